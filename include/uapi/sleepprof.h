@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * What the sleepprof module shows to user space: three trace events and one
+ * ioctl. Fields are only ever appended, so a reader takes the size it is given
+ * and ignores what it does not know. Times are CLOCK_MONOTONIC nanoseconds,
+ * and task ids are those of the initial pid namespace unless said otherwise.
+ */
+#ifndef _UAPI_SLEEPPROF_H
+#define _UAPI_SLEEPPROF_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/* Changes only if an existing field moves or changes its meaning. */
+#define SLEEPPROF_LAYOUT_VERSION 1
+
+/*
+ * World-readable, one decimal number a file: layout_version, the event ids
+ * (finish_id, totals_id, wake_id, sched_switch_id) and the counters (missed,
+ * overflows).
+ */
+#define SLEEPPROF_SYSFS "/sys/kernel/sleepprof"
+#define SLEEPPROF_DEVICE "/dev/sleepprof"
+
+/* The encoding of sched_switch's prev_state, and one value of our own. */
+#define SLEEPPROF_STATE_RUNNING 0x0
+#define SLEEPPROF_STATE_INTERRUPTIBLE 0x1
+#define SLEEPPROF_STATE_UNINTERRUPTIBLE 0x2
+#define SLEEPPROF_STATE_STOPPED 0x4
+#define SLEEPPROF_STATE_TRACED 0x8
+#define SLEEPPROF_STATE_DEAD 0x10
+#define SLEEPPROF_STATE_ZOMBIE 0x20
+#define SLEEPPROF_STATE_PARKED 0x40
+#define SLEEPPROF_STATE_IDLE 0x80
+#define SLEEPPROF_STATE_PREEMPTED 0x100
+#define SLEEPPROF_STATE_UNKNOWN 0x200
+
+/* No switch-out on record: the time runs from when the hooks were armed. */
+#define SLEEPPROF_FLAG_NO_SWITCH_OUT 0x1
+#define SLEEPPROF_FLAG_IOWAIT 0x2
+/* Snapshots only: the task is on a CPU. */
+#define SLEEPPROF_FLAG_ON_CPU 0x4
+/* Snapshots only: regs is filled in. */
+#define SLEEPPROF_FLAG_REGS 0x8
+
+/* No wake-up was seen, as for a preempted task. */
+#define SLEEPPROF_WAKER_NONE 0
+/* A task of the same user. Only this kind comes with ids. */
+#define SLEEPPROF_WAKER_TASK 1
+#define SLEEPPROF_WAKER_OTHER_USER 2
+#define SLEEPPROF_WAKER_KERNEL_THREAD 3
+#define SLEEPPROF_WAKER_INTERRUPT 4
+#define SLEEPPROF_WAKER_TIMER 5
+
+#define SLEEPPROF_TOTALS_EXEC 1
+#define SLEEPPROF_TOTALS_EXIT 2
+
+struct sleepprof_event_header {
+	__u16 type;
+	__u8 flags;
+	__u8 preempt_count;
+	__s32 tid;
+};
+
+/*
+ * A task's time since its birth, or since arming if that is later. The first
+ * seven add up to all of it. This structure is embedded, and never grows.
+ */
+struct sleepprof_totals {
+	__u64 on_cpu_ns;
+	__u64 preempted_ns; /* includes the wait for a new task's first run */
+	__u64 interruptible_ns;
+	__u64 uninterruptible_ns;
+	__u64 idle_ns;
+	__u64 stopped_ns; /* stopped, traced or parked */
+	__u64 unknown_ns; /* off the CPU with no switch-out on record */
+	__u64 iowait_ns; /* the part of the sleeps spent with in_iowait set */
+	__u64 runqueue_ns; /* the part of the sleeps after the wake-up */
+	__u64 sleeps;
+};
+
+/* sched:sched_switch_finish, in the context of the task that runs again. */
+struct sleepprof_finish_event {
+	struct sleepprof_event_header header;
+	__u32 state;
+	__u32 flags;
+	__u64 blocked_ns;
+	__u64 rank; /* blocked_ns over a uniform random number in (0, 1] */
+	__s32 tgid;
+	__u32 waker_kind;
+	__s32 waker_tid;
+	__s32 waker_tgid;
+	__u64 start_ns;
+	__u64 runqueue_ns;
+	__u64 cookie; /* random; the same in this sleep's wake event */
+	struct sleepprof_totals totals; /* as of start_ns + blocked_ns */
+};
+
+/* sched:sched_task_totals, in the context of a task that execs or exits. */
+struct sleepprof_totals_event {
+	struct sleepprof_event_header header;
+	__u32 reason;
+	__s32 tgid;
+	__u64 time_ns;
+	struct sleepprof_totals totals;
+};
+
+/*
+ * sched:sched_sleep_wake, in the context of a task that wakes a sleeping one.
+ * If the two belong to different users, tgid is 0 and rank is all ones.
+ */
+struct sleepprof_wake_event {
+	struct sleepprof_event_header header;
+	__u64 cookie;
+	__u64 rank; /* the sleep so far, over the same random number */
+	__s32 tgid; /* of the sleeper */
+	__u32 state;
+};
+
+#define SLEEPPROF_SNAPSHOT_REGS 33
+
+/*
+ * Where a task stands now. The caller sets size and tid. It needs CAP_PERFMON,
+ * or to have opened a perf event that gets this task's finish events.
+ */
+struct sleepprof_snapshot {
+	__u32 size;
+	__s32 tid; /* in the caller's pid namespace */
+	__s32 global_tid;
+	__s32 global_tgid;
+	__u32 state; /* read from the task if no switch-out is on record */
+	__u32 flags;
+	__u64 time_ns;
+	__u64 since_ns; /* the last switch in or out, or arming */
+	struct sleepprof_totals totals; /* as of since_ns */
+	__u64 regs[SLEEPPROF_SNAPSHOT_REGS]; /* user mode, by PERF_REG_* */
+};
+
+/* The number leaves out the size, so that the structure can grow. */
+#define SLEEPPROF_IOC_SNAPSHOT _IOC(_IOC_READ | _IOC_WRITE, 0xb9, 0x50, 0)
+
+#endif
