@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the development scripts and the test harness share."""

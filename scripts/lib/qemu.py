@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A guest's hardware, as a QEMU command line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .common import program
+from .kernels import Kernel
+
+DISK_WRITES_PER_SECOND = 200
+KERNEL_ARGUMENTS = (
+    "loglevel=5", "panic=-1", "oops=panic", "panic_on_warn=1",
+    # A busy host is not a broken timer.
+    "no_timer_check", "tsc=reliable",
+    # Seconds of self-tests and probing.
+    "cryptomgr.notests", "noreplace-smp", "edd=off",
+)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    cpus: int = 2
+    memory_mib: int = 3072
+    icount: bool = False
+    # Host folders that the guest may write, and whose changes it sees.
+    shares: Sequence[Path] = ()
+    kernel_arguments: Sequence[str] = ()
+
+
+def escape(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+def processor(hardware: Hardware) -> list[str]:
+    # Newer vector instructions are slower to emulate than to do without.
+    model = ["-cpu", "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt"]
+    if hardware.icount:
+        return [*model, "-accel", "tcg", "-icount", "shift=0,sleep=off"]
+    return [*model, "-accel", "tcg", "-smp", str(hardware.cpus)]
+
+
+def export(tag: str, path: Path, options: str = "") -> list[str]:
+    return ["-virtfs", f"local,mount_tag={tag},path={escape(path)},"
+            f"security_model=none,multidevs=remap{options}"]
+
+
+def command(kernel: Kernel, hardware: Hardware, folder: Path,
+            port_fd: int) -> list[str]:
+    """The folder holds initramfs and disk, and receives console."""
+    arguments = "console=ttyS0", *KERNEL_ARGUMENTS, *hardware.kernel_arguments
+    return [
+        program("qemu-system-x86_64"), *processor(hardware),
+        "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
+        "-m", str(hardware.memory_mib),
+        "-kernel", str(kernel.image), "-initrd", str(folder / "initramfs"),
+        "-append", " ".join(arguments),
+        "-serial", f"file:{folder}/console",
+        "-device", "virtio-serial-pci,max_ports=2",
+        "-chardev", f"socket,id=agent,fd={port_fd}",
+        "-device", "virtserialport,chardev=agent",
+        "-drive", f"file={escape(folder)}/disk,format=raw,if=virtio,"
+        f"cache=unsafe,throttling.iops-write={DISK_WRITES_PER_SECOND}",
+        *export("root", Path("/"), ",readonly=on"),
+        *(word for number, path in enumerate(hardware.shares)
+          for word in export(f"share{number}", path)),
+    ]
