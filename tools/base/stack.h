@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Interned strings, frames and stacks. Equal things are the same pointer, and
+ * stay valid for as long as the pool. Each has an id that counts up from 0 in
+ * its pool, for tables on the side. Every call gives NULL when out of memory.
+ */
+#ifndef BASE_STACK_H
+#define BASE_STACK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+enum frame_flag {
+	FRAME_KERNEL = 1 << 0,
+	/* Inlined into the frame before it, and at the same offset. */
+	FRAME_INLINED = 1 << 1,
+	/* No symbol is known: name is "file+0xoffset" or "[unknown]". */
+	FRAME_UNNAMED = 1 << 2,
+	/* Not code but a remark in brackets, such as "[stack lost]". */
+	FRAME_MARKER = 1 << 3,
+};
+
+/* Strings come from the pool. All but name may be NULL. */
+struct frame {
+	const char *name;
+	const char *object; /* the path of the file, or the kernel module */
+	const char *build_id; /* in hexadecimal */
+	const char *source;
+	uint64_t offset; /* in the object; never a run-time kernel address */
+	uint32_t line;
+	uint32_t flags;
+	uint32_t id;
+};
+
+enum stack_flag {
+	/* It reaches the thread's entry point. If not, frames[0] says why. */
+	STACK_WHOLE = 1 << 0,
+};
+
+struct stack {
+	uint32_t id;
+	uint32_t flags;
+	uint32_t count;
+	/* User root to user leaf, then kernel root to kernel leaf. */
+	const struct frame *frames[];
+};
+
+struct pool;
+
+struct pool *pool_create(void);
+void pool_destroy(struct pool *pool);
+DEFINE_CLEANUP(struct pool *, pool_destroy)
+
+/* Bytes are kept as they are: output makes them text. */
+const char *pool_string(struct pool *pool, const char *text);
+const char *pool_string_n(struct pool *pool, const char *text, size_t length);
+uint32_t string_id(const char *interned);
+
+/* The id of like is ignored. */
+const struct frame *pool_frame(struct pool *pool, const struct frame *like);
+const struct stack *pool_stack(struct pool *pool,
+			       const struct frame *const *frames,
+			       uint32_t count, uint32_t flags);
+
+/* A stack of one marker frame. */
+const struct stack *pool_marker_stack(struct pool *pool, const char *name);
+
+/*
+ * Gives a frame the name, source, line and flags of like, for a name that is
+ * found late. It is still interned under what it was.
+ */
+void frame_rename(const struct frame *frame, const struct frame *like);
+
+#endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Names what the sleeps of a live run wait on. */
+#ifndef CMD_OBJECTS_H
+#define CMD_OBJECTS_H
+
+#include "cmd/naming.h"
+
+struct objects;
+
+struct objects *objects_create(struct pool *pool, struct naming *naming);
+void objects_destroy(struct objects *objects);
+DEFINE_CLEANUP(struct objects *, objects_destroy)
+
+/* Takes each record about a task of the target. */
+int objects_record(struct objects *objects, const struct record *record);
+
+/* Called every 10 to 20 ms, between rounds of records. */
+int objects_tick(struct objects *objects, uint64_t now_ns);
+
+/* As in struct namer. */
+int objects_name(struct objects *objects, struct sleep *sleep,
+		 const struct syscall_args *args);
+
+#endif

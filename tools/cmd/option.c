@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/option.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/duration.h"
+#include "base/log.h"
+
+/* getopt's value for an option with no letter is this plus its index. */
+#define FIRST_LONG_VALUE 256
+#define HELP_COLUMN 26
+
+static const struct option_spec common_specs[] = {
+	{ .name = "help", .letter = 'h', .help = "show this help" },
+	{ .name = "version", .help = "show the version" },
+	{}
+};
+
+struct binding {
+	const struct option_spec *spec;
+	void *values;
+	int value;
+};
+
+struct parser {
+	ARRAY(struct binding) bindings;
+	ARRAY(struct option) longs;
+	ARRAY(char) letters;
+};
+
+struct label {
+	char text[64];
+};
+
+static struct label option_label(const struct option_spec *spec)
+{
+	struct label label;
+
+	if (spec->name)
+		snprintf(label.text, sizeof(label.text), "--%s", spec->name);
+	else
+		snprintf(label.text, sizeof(label.text), "-%c", spec->letter);
+	return label;
+}
+
+int option_reject(const struct option_spec *spec, const char *text,
+		  const char *accepted)
+{
+	return log_fail(-EINVAL, "%s: '%s' is not accepted; give %s",
+			option_label(spec).text, text, accepted);
+}
+
+int option_choose(const struct option_spec *spec, const char *text,
+		  const char *const *choices)
+{
+	char accepted[256] = "";
+
+	for (int i = 0; choices[i]; i++) {
+		size_t used = strlen(accepted);
+		const char *joint = choices[i + 1] ? ", " : " or ";
+
+		if (!strcmp(text, choices[i]))
+			return i;
+		snprintf(accepted + used, sizeof(accepted) - used, "%s%s",
+			 i ? joint : "", choices[i]);
+	}
+	return option_reject(spec, text, accepted);
+}
+
+int option_flag(const struct option_spec *spec, const char *text, void *field)
+{
+	*(bool *)field = true;
+	return 0;
+}
+
+int option_string(const struct option_spec *spec, const char *text, void *field)
+{
+	*(const char **)field = text;
+	return 0;
+}
+
+int option_duration(const struct option_spec *spec, const char *text,
+		    void *field)
+{
+	int error = duration_parse(text, field);
+
+	if (error == -ERANGE)
+		return option_reject(spec, text, "a time under 290 years");
+	if (error)
+		return option_reject(
+			spec, text,
+			"a number with ns, us, ms, s, m or h, such as 10ms");
+	return 0;
+}
+
+int option_count(const struct option_spec *spec, const char *text, void *field)
+{
+	char *end;
+
+	errno = 0;
+	*(uint64_t *)field = strtoull(text, &end, 10);
+	if (*text < '0' || *text > '9' || *end || errno)
+		return option_reject(spec, text, "a whole number");
+	return 0;
+}
+
+static void print_group(const char *title, const struct option_spec *specs)
+{
+	printf("\n%s:\n", title);
+	for (const struct option_spec *spec = specs; spec->help; spec++) {
+		int width = printf("  ");
+
+		if (spec->letter && spec->name)
+			width += printf("-%c, ", spec->letter);
+		else if (spec->name)
+			width += printf("    ");
+		width += printf("%s", option_label(spec).text);
+		if (spec->argument)
+			width += printf(" %s", spec->argument);
+		if (width > HELP_COLUMN - 2) {
+			putchar('\n');
+			width = 0;
+		}
+		printf("%*s%s\n", HELP_COLUMN - width, "", spec->help);
+	}
+}
+
+static void print_help(const struct usage *usage)
+{
+	printf("Usage:\n");
+	for (const char *line = usage->synopsis; *line;) {
+		int length = (int)strcspn(line, "\n");
+
+		printf("  %.*s\n", length, line);
+		line += length + !!line[length];
+	}
+	printf("\n%s\n", usage->summary);
+	for (size_t i = 0; i < usage->group_count; i++)
+		print_group(usage->groups[i].title, usage->groups[i].specs);
+	print_group("Help", common_specs);
+}
+
+static int parser_add(struct parser *parser, const struct option_spec *spec,
+		      void *values)
+{
+	int value = spec->letter ?:
+				   FIRST_LONG_VALUE + (int)parser->bindings.count;
+	struct binding binding = { spec, values, value };
+	struct option option = { spec->name, !!spec->argument, NULL, value };
+
+	if (array_push(&parser->bindings, binding) ||
+	    (spec->name && array_push(&parser->longs, option)) ||
+	    (spec->letter && array_push(&parser->letters, spec->letter)) ||
+	    (spec->letter && spec->argument &&
+	     array_push(&parser->letters, ':')))
+		return -ENOMEM;
+	return 0;
+}
+
+static int parser_init(struct parser *parser, const struct usage *usage)
+{
+	const struct option_spec *spec;
+
+	if ((!usage->permute && array_push(&parser->letters, '+')) ||
+	    array_push(&parser->letters, ':'))
+		return -ENOMEM;
+	for (size_t i = 0; i < usage->group_count; i++)
+		for (spec = usage->groups[i].specs; spec->help; spec++)
+			if (parser_add(parser, spec, usage->groups[i].values))
+				return -ENOMEM;
+	for (spec = common_specs; spec->help; spec++)
+		if (parser_add(parser, spec, NULL))
+			return -ENOMEM;
+	if (array_push(&parser->longs, (struct option){}))
+		return -ENOMEM;
+	return array_push(&parser->letters, '\0');
+}
+
+static void parser_deinit(struct parser *parser)
+{
+	array_deinit(&parser->bindings);
+	array_deinit(&parser->longs);
+	array_deinit(&parser->letters);
+}
+
+static const struct binding *parser_find(const struct parser *parser, int value)
+{
+	array_for_each(binding, &parser->bindings)
+		if (binding->value == value)
+			return binding;
+	return NULL;
+}
+
+static int reject_unknown(const struct usage *usage, const char *word)
+{
+	return log_fail(-EINVAL, "unknown option %s; '%s --help' lists them",
+			word, usage->name);
+}
+
+static int reject_misuse(const struct parser *parser, const struct usage *usage,
+			 const char *word)
+{
+	const struct binding *binding = parser_find(parser, optopt);
+	const char letter[] = { '-', (char)optopt, '\0' };
+
+	if (!binding)
+		return reject_unknown(usage, optopt ? letter : word);
+	if (!binding->spec->argument)
+		return log_fail(-EINVAL, "%s takes no value",
+				option_label(binding->spec).text);
+	return log_fail(-EINVAL, "%s needs a value: %s (%s)",
+			option_label(binding->spec).text,
+			binding->spec->argument, binding->spec->help);
+}
+
+/*
+ * getopt takes any unique prefix of a name. A script that used one would break
+ * on the day that a new option shares it.
+ */
+static bool is_abbreviated(const char *word, const char *name)
+{
+	return strcspn(word + strlen("--"), "=") != strlen(name);
+}
+
+static int apply(const struct usage *usage, const struct binding *binding)
+{
+	const struct option_spec *spec = binding->spec;
+
+	if (spec->parse)
+		return spec->parse(spec, optarg,
+				   (char *)binding->values + spec->offset);
+	if (spec->letter == 'h')
+		print_help(usage);
+	else
+		puts("sleepprof " SLEEPPROF_VERSION);
+	return OPTIONS_HELP_SHOWN;
+}
+
+int options_parse(const struct usage *usage, int argc, char **argv, int *first)
+{
+	__cleanup(parser_deinit) struct parser parser = {};
+	int result = parser_init(&parser, usage);
+
+	optind = 0;
+	while (!result) {
+		int index = -1;
+		int value = getopt_long(argc, argv, parser.letters.items,
+					parser.longs.items, &index);
+		const struct binding *binding = parser_find(&parser, value);
+		const char *word = argv[optind - 1];
+
+		if (value == -1)
+			break;
+		if (!binding)
+			return reject_misuse(&parser, usage, word);
+		if (optarg == word)
+			word = argv[optind - 2];
+		if (index >= 0 && is_abbreviated(word, binding->spec->name))
+			return reject_unknown(usage, word);
+		result = apply(usage, binding);
+	}
+	*first = optind;
+	return result;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An option is declared once, in a table that feeds the parser and --help. */
+#ifndef CMD_OPTION_H
+#define CMD_OPTION_H
+
+#include <stddef.h>
+#include <stdbool.h>
+
+struct option_spec;
+
+/* Stores text in field, or reports a failure with option_reject(). */
+typedef int option_parser(const struct option_spec *spec, const char *text,
+			  void *field);
+
+/* A table of them ends with an empty one. */
+struct option_spec {
+	const char *name; /* without "--"; may be NULL if there is a letter */
+	char letter;
+	const char *argument; /* "TIME"; NULL if it takes none */
+	const char *help;
+	option_parser *parse;
+	size_t offset; /* of the field in the group's values */
+};
+
+struct option_group {
+	const char *title;
+	const struct option_spec *specs;
+	void *values;
+};
+
+struct usage {
+	const char *name; /* "sleepprof report" */
+	const char *synopsis; /* lines, each ending in a newline */
+	const char *summary;
+	const struct option_group *groups;
+	size_t group_count;
+	/* Options may also follow the operands, as none of those is a command. */
+	bool permute;
+};
+
+#define OPTIONS_HELP_SHOWN 1
+
+/*
+ * Returns 0 with the index of the first operand in *first, OPTIONS_HELP_SHOWN
+ * after --help or --version, or a negative errno.
+ */
+int options_parse(const struct usage *usage, int argc, char **argv, int *first);
+
+/* Says that text is wrong for this option, and what is accepted. */
+int option_reject(const struct option_spec *spec, const char *text,
+		  const char *accepted);
+
+/* Gives the index of text in a NULL-ended list, or rejects it. */
+int option_choose(const struct option_spec *spec, const char *text,
+		  const char *const *choices);
+
+option_parser option_flag; /* bool */
+option_parser option_string; /* const char * */
+option_parser option_duration; /* uint64_t, nanoseconds */
+option_parser option_count; /* uint64_t */
+
+#endif

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What sleep/ asks of later stages, which cmd/ wires in. A raw stack is up to
+ * 64 KiB that lie in a ring, so it is resolved on the spot and never copied.
+ */
+#ifndef SLEEP_NAMER_H
+#define SLEEP_NAMER_H
+
+#include "record/record.h"
+#include "sleep/stream.h"
+
+struct syscall_args {
+	bool known;
+	uint64_t values[SYSCALL_ARG_COUNT];
+};
+
+struct namer {
+	/* In pid's address space as of the last record. NULL: out of memory. */
+	const struct stack *(*stack)(struct namer *namer, int32_t pid,
+				     const struct raw_stack *raw);
+	/*
+	 * Fills in command, cgroup, container and the inner ids, after a fork
+	 * (creator is then set), an exec, a change of namespace, or for a thread
+	 * found in /proc. They hold the creator's or the earlier values to begin
+	 * with, the inner ids apart. command is from malloc(), the thread's own,
+	 * and may be replaced. Optional.
+	 */
+	int (*identity)(struct namer *namer, struct thread *thread,
+			const struct thread *creator);
+	/* Fills in sleep->object, just before the sleep goes out. Optional. */
+	int (*object)(struct namer *namer, struct sleep *sleep,
+		      const struct syscall_args *args);
+};
+
+#endif

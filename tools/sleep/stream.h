@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The stream of resolved sleeps: what a live run, a recording and a perf.data
+ * file all produce, and what every report is made from.
+ *
+ * It is ITEM_BEGIN, then anything, then ITEM_END. Sleeps come nearly in the
+ * order of their ends. Stacks, frames and the strings marked "pooled" live as
+ * long as run_info.pool; everything else only until put() returns. A string may
+ * be NULL unless it says otherwise, and may hold any bytes.
+ */
+#ifndef SLEEP_STREAM_H
+#define SLEEP_STREAM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/arch.h"
+#include "base/stack.h"
+
+enum state {
+	STATE_S,
+	STATE_D,
+	STATE_I,
+	STATE_T,
+	/* Blocked in a state that is not known. No state filter drops it. */
+	STATE_UNKNOWN,
+	/* Preempted or on a CPU: not a sleep. */
+	STATE_R,
+	STATE_COUNT,
+};
+
+#define BLOCKED_STATE_COUNT STATE_R
+#define STATE_LETTERS "SDIT?R"
+
+/* Which time is wanted. */
+struct selection {
+	uint32_t states; /* bits by enum state */
+	uint64_t min_ns;
+	uint64_t max_ns; /* 0 for no limit */
+	bool on_cpu;
+};
+
+enum backend {
+	BACKEND_MODULE,
+	BACKEND_STOCK,
+};
+
+enum target_kind {
+	TARGET_COMMAND,
+	TARGET_PROCESSES,
+	TARGET_THREADS,
+	TARGET_CGROUP,
+	TARGET_ALL,
+};
+
+/* What this run can tell. The rest is unknown, which is not zero. */
+enum knowledge {
+	KNOWS_STATES = 1 << 0,
+	KNOWS_IOWAIT = 1 << 1,
+	KNOWS_RUNQUEUE = 1 << 2,
+	/* Sleeps have wakers: with the module all, without it some. */
+	KNOWS_WAKERS = 1 << 3,
+	/* --wakers: there are wakers' stacks, and links when sampling. */
+	KNOWS_WAKER_STACKS = 1 << 4,
+	/* The ledger has on-CPU and preempted time. */
+	KNOWS_CPU_TIME = 1 << 5,
+};
+
+struct run_info {
+	struct pool *pool;
+	enum backend backend;
+	enum target_kind target;
+	const char *title; /* "./server -v", "pid 12"; never NULL */
+	const char *kernel; /* its release */
+	int32_t command_pid; /* of a launched command, or 0 */
+	uint32_t cpu_count; /* that the target may run on; 0 if unknown */
+	uint32_t knows;
+	/* The stream holds at least this, and may hold more. */
+	struct selection selection;
+	uint64_t start_ns;
+	uint64_t start_realtime_ns;
+};
+
+struct thread {
+	/* Counts up from 1 and is never reused, as a tid is. */
+	uint32_t id;
+	/* Goes up when any field below changes. */
+	uint32_t version;
+	/* The id of the thread that created it, or 0. */
+	uint32_t creator_id;
+	int32_t pid;
+	int32_t tid;
+	int32_t parent_pid;
+	/* In the thread's own pid namespace if that is not ours; otherwise 0. */
+	int32_t inner_pid;
+	int32_t inner_tid;
+	const char *comm; /* pooled, never NULL */
+	const char *command; /* the process's arguments, joined by spaces */
+	const char *cgroup; /* pooled */
+	const char *container; /* pooled */
+	uint64_t born_ns; /* 0 if before the window */
+	uint64_t exit_ns; /* 0 while it lives */
+};
+
+enum sleep_kind {
+	SLEEP_BLOCKED,
+	SLEEP_PREEMPTED,
+	/* A cpu-clock sample, standing for the time up to it. */
+	SLEEP_ON_CPU,
+};
+
+enum sleep_flag {
+	/* It began before the window: the true length is greater. */
+	SLEEP_BEGAN_EARLIER = 1 << 0,
+	/* It was still going on at an ITEM_CUT or at the window's end. */
+	SLEEP_UNFINISHED = 1 << 1,
+	/* The rest of one whose first part came before an ITEM_CUT. */
+	SLEEP_CONTINUED = 1 << 2,
+	/*
+	 * Not one sleep but a sum of many, spread somehow between start_ns and
+	 * end_ns. It counts in every total, and has no place on a timeline.
+	 */
+	SLEEP_AGGREGATE = 1 << 3,
+	/* Time whose stack was lost: the stack is a marker that says so. */
+	SLEEP_STACK_LOST = 1 << 4,
+	SLEEP_IOWAIT = 1 << 5,
+	/* runqueue_ns is known. */
+	SLEEP_HAS_RUNQUEUE = 1 << 6,
+};
+
+enum waker_kind {
+	WAKER_UNKNOWN,
+	WAKER_TASK,
+	WAKER_OTHER_USER,
+	WAKER_KERNEL_THREAD,
+	WAKER_INTERRUPT,
+	WAKER_TIMER,
+};
+
+struct waker {
+	enum waker_kind kind;
+	uint32_t thread_id; /* 0 unless it is one of the target's threads */
+	int32_t pid; /* 0 if unknown */
+	int32_t tid;
+	const char *comm; /* pooled */
+	const struct stack *stack; /* may be NULL */
+};
+
+/* What a sleep waited on. All zeroes if that is not known for sure. */
+struct wait_object {
+	const char *name; /* pooled: "cache_lock", "/var/wal.log" */
+	int32_t owner_tid; /* of a mutex, where it could be read */
+};
+
+#define COUNT_ONE 1024
+
+struct sleep {
+	const struct thread *thread;
+	const struct stack *stack; /* NULL only in an ITEM_LINK */
+	enum sleep_kind kind;
+	enum state state;
+	uint32_t flags;
+	/* Clipped to the window. */
+	uint64_t start_ns;
+	uint64_t end_ns;
+	/* Of one sleep as far as it is known, for filters and percentiles. */
+	uint64_t length_ns;
+	/* What it stands for. This, and never end - start, is what is summed. */
+	uint64_t time_ns;
+	/* The sleeps that it stands for, times COUNT_ONE. */
+	uint64_t count;
+	/* Standard error of time_ns; 0 if exact. Errors add in squares. */
+	uint64_t error_ns;
+	/* The tail of length_ns, from the wake-up on. */
+	uint64_t runqueue_ns;
+	struct waker waker;
+	struct wait_object object;
+};
+
+/*
+ * A stretch of a thread's life. A thread has one or more, which do not overlap;
+ * the last comes at its exit or the window's end. Filters do not touch them.
+ * What the measured parts leave of to_ns - from_ns is unaccounted.
+ */
+struct ledger {
+	const struct thread *thread;
+	uint64_t from_ns;
+	uint64_t to_ns;
+	uint64_t on_cpu_ns;
+	uint64_t preempted_ns;
+	uint64_t blocked_ns[BLOCKED_STATE_COUNT];
+	/* Parts of the blocked time. */
+	uint64_t iowait_ns;
+	uint64_t runqueue_ns;
+	uint64_t sleeps;
+	/* The part of the unaccounted time that fell into lost records. */
+	uint64_t lost_ns;
+	/*
+	 * Blocked time that run_info.selection kept out of the stream. Under
+	 * sampling it is an estimate, and one stretch's may be negative.
+	 */
+	int64_t filtered_ns;
+};
+
+/* How the capture has gone, from ITEM_BEGIN to time_ns. */
+struct progress {
+	uint64_t time_ns;
+	/* The highest T so far, and the one in force. 0 means exact. */
+	uint64_t threshold_ns;
+	uint64_t current_threshold_ns;
+	uint64_t sleeps; /* an estimate under sampling */
+	uint64_t lost_records;
+	/* Records that contradict each other, and were not summed. */
+	uint64_t anomalies;
+	/* Finish events that were paired with their sched_switch. */
+	uint64_t paired;
+	/* ITEM_END only: the source stopped short, as a truncated file does. */
+	bool incomplete;
+};
+
+enum item_type {
+	ITEM_BEGIN,
+	ITEM_SLEEP,
+	/*
+	 * A sleep with no stack and no weight, for following wakers. The same
+	 * sleep may also come as ITEM_SLEEP, with the same thread and start_ns.
+	 */
+	ITEM_LINK,
+	ITEM_LEDGER,
+	/* A sentence for the report: a limit that was met, and its remedy. */
+	ITEM_NOTE,
+	/* A frame that has been seen has had frame_rename() called on it. */
+	ITEM_RENAME,
+	/* About ten times a second. */
+	ITEM_TICK,
+	/*
+	 * On request. All time up to here has been delivered, and none of it
+	 * will be again: what lies between two cuts is a complete profile.
+	 */
+	ITEM_CUT,
+	ITEM_END,
+};
+
+struct item {
+	enum item_type type;
+	union {
+		const struct run_info *info;
+		const struct sleep *sleep;
+		const struct ledger *ledger;
+		const char *note;
+		const struct frame *frame;
+		/* ITEM_TICK, ITEM_CUT and ITEM_END */
+		const struct progress *progress;
+	};
+};
+
+/* From ITEM_TICK or ITEM_CUT: end the run in good order. */
+#define SINK_STOP 1
+
+/* Embedded in whatever takes the stream. put() gives 0 or a negative errno. */
+struct sink {
+	int (*put)(struct sink *sink, const struct item *item);
+};
+
+#endif

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What source/ hands on: perf's own records, and how to read them. */
+#ifndef SOURCE_EVENT_H
+#define SOURCE_EVENT_H
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/arch.h"
+
+enum event_role {
+	/* Samples are ignored; records of tasks and mappings are not. */
+	EVENT_OTHER,
+	/* sched:sched_switch, or the context-switches software event. */
+	EVENT_SWITCH,
+	/* sched:sched_switch_finish. */
+	EVENT_FINISH,
+	/* The same without a stack, only to follow chains of wakers. */
+	EVENT_LINK,
+	/* sched:sched_task_totals. */
+	EVENT_TOTALS,
+	/* sched:sched_sleep_wake. */
+	EVENT_WAKE,
+	/* sched:sched_waking. */
+	EVENT_WAKING,
+	EVENT_CPU_CLOCK,
+};
+
+/* A field of a tracepoint's raw data. The size is 0 if it is absent. */
+struct raw_field {
+	uint16_t offset;
+	uint16_t size;
+};
+
+struct event_layout {
+	enum event_role role;
+	/* These are as in perf_event_attr. */
+	uint64_t sample_type;
+	uint64_t read_format;
+	uint64_t regs_mask;
+	uint64_t period;
+	/* The event's filter is "rank >= threshold_ns". */
+	uint64_t threshold_ns;
+	/* sched_switch's prev_state. */
+	struct raw_field state;
+	/* sched_switch's prev_pid, or sched_waking's pid. */
+	struct raw_field tid;
+};
+
+/* A thread's stack as the kernel gave it. Any part may be absent. */
+struct raw_stack {
+	/* Leaf first, without PERF_CONTEXT_* markers. Maybe unaligned. */
+	const void *kernel;
+	uint32_t kernel_count;
+	/* The kernel's own walk of frame pointers, in the same form. */
+	const void *user;
+	uint32_t user_count;
+	/*
+	 * Kernel frames by name, leaf first, as /proc gives them. With
+	 * only_wchan there is one, and it is not the whole path.
+	 */
+	const char *const *kernel_names;
+	uint32_t kernel_name_count;
+	bool only_wchan;
+	/* The task runs 32-bit code. */
+	bool compat;
+	/* Bit n says that regs[n] is known. 0 for a kernel thread. */
+	uint64_t regs_mask;
+	uint64_t regs[ARCH_REG_COUNT];
+	/* User memory from the stack pointer up, and how much was asked for. */
+	const void *memory;
+	uint32_t memory_size;
+	uint32_t memory_limit;
+};
+
+#endif
