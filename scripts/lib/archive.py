@@ -15,6 +15,7 @@ from pathlib import Path
 from .common import Failure, Word, run
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+BOOKWORM = ("bookworm", "bookworm-security")
 
 
 def mirror(label: str = "Debian") -> str:

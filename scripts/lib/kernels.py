@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .archive import open_archive
+from .archive import BOOKWORM, open_archive
 from .common import CACHE, Word, cached, run, say
-
-BOOKWORM = ("bookworm", "bookworm-security")
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,9 @@ class Kernel:
             if self.toolchain:
                 packages.update(archive.closure(self.toolchain))
             archive.unpack(sorted(packages), root)
-        if not self.toolchain:
+        if self.toolchain:
+            (root / "usr/bin/awk").symlink_to("mawk")
+        else:
             relocate_headers(root)
         for modules in root.glob("lib/modules/*"):
             run("depmod", "--basedir", root, modules.name)
@@ -91,6 +91,6 @@ KERNELS = {kernel.name: kernel for kernel in (
     Kernel("6.12-rt", "6.12-rt-amd64"),
     Kernel("latest", "amd64", ("trixie", "trixie-backports"), toolchain=(
         "bash", "binutils", "coreutils", "dash", "diffutils", "findutils",
-        "gcc", "grep", "libdw1t64", "libssl3t64", "make", "perl-base", "sed",
-        "sparse")),
+        "gcc", "grep", "libdw1t64", "libssl3t64", "make", "mawk", "pahole",
+        "perl-base", "sed", "sparse")),
 )}

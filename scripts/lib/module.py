@@ -6,29 +6,24 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from .common import BUILD, JOBS, ROOT, Failure, digest, locked, run
+from .common import BUILD, JOBS, ROOT, digest, locked, run
 from .kernels import Kernel
 
-SOURCE_SUFFIXES = ".c", ".h"
 
-
-def sources() -> list[Path]:
+def sources(*more_folders: str) -> list[Path]:
     """The module's files, less what `make module` leaves among them."""
-    if not (ROOT / "Kbuild").exists():
-        raise Failure(f"{ROOT} has no Kbuild: pass --no-module")
-    found = (path for folder in ("module", "include")
-             for path in (ROOT / folder).rglob("*")
-             if path.suffix in SOURCE_SUFFIXES or path.name == "Kbuild")
+    found = (path for folder in ("module", "include", *more_folders)
+             for pattern in ("*.[ch]", "Kbuild")
+             for path in (ROOT / folder).rglob(pattern))
     return [ROOT / "Kbuild", *sorted(found)]
 
 
-def copy_sources(folder: Path) -> None:
+def copy_sources(files: Sequence[Path], folder: Path) -> None:
     """Leave unchanged files alone, so that make rebuilds the least."""
-    wanted = {folder / path.relative_to(ROOT): path for path in sources()}
-    for name in "module", "include":
-        for old in (folder / name).rglob("*.[ch]"):
-            if old not in wanted:
-                old.unlink()
+    wanted = {folder / path.relative_to(ROOT): path for path in files}
+    for old in folder.glob("*/**/*.[ch]"):
+        if old not in wanted:
+            old.unlink()
     for copy, source in wanted.items():
         if not copy.exists() or copy.read_bytes() != source.read_bytes():
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -36,7 +31,7 @@ def copy_sources(folder: Path) -> None:
 
 
 def make(kernel: Kernel, folder: Path, flags: Sequence[str] = ()) -> str:
-    copy_sources(folder)
+    copy_sources(sources(), folder)
     return run(*kernel.kbuild(folder), f"-j{JOBS}", *flags, "modules",
                merge=True)
 
