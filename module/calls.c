@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "calls.h"
+#include "compat.h"
+#include "hooks.h"
+
+/*
+ * Arms the hooks for as long as an event has a listener. TRACE_EVENT_FN would
+ * not do: its callbacks run under the mutex that registering a probe takes.
+ */
+static int call_register(struct trace_event_call *call, enum trace_reg type,
+			 void *data)
+{
+	int err;
+
+	switch (type) {
+	case TRACE_REG_REGISTER:
+	case TRACE_REG_PERF_REGISTER:
+		err = hooks_get();
+		if (err)
+			return err;
+		err = trace_event_reg(call, type, data);
+		if (err)
+			hooks_put();
+		return err;
+	case TRACE_REG_UNREGISTER:
+	case TRACE_REG_PERF_UNREGISTER:
+		err = trace_event_reg(call, type, data);
+		hooks_put();
+		return err;
+	default:
+		return trace_event_reg(call, type, data);
+	}
+}
+
+/* Wrapped at build time, since an event can be enabled before module init. */
+#define trace_event_reg call_register
+#define CREATE_TRACE_POINTS
+#include "events.h"
+#undef trace_event_reg
+
+#define ASSERT_MEMBER(raw, field, uapi, member)                            \
+	static_assert(offsetof(struct trace_event_raw_##raw, field) ==     \
+		      offsetof(struct uapi, member));                      \
+	static_assert(sizeof_field(struct trace_event_raw_##raw, field) == \
+		      sizeof_field(struct uapi, member))
+#define ASSERT_FINISH(field, member)                    \
+	ASSERT_MEMBER(sched_switch_finish_class, field, \
+		      sleepprof_finish_event, member)
+#define ASSERT_TOTALS(field, member) \
+	ASSERT_MEMBER(sched_task_totals, field, sleepprof_totals_event, member)
+#define ASSERT_WAKE(field, member) \
+	ASSERT_MEMBER(sched_sleep_wake, field, sleepprof_wake_event, member)
+#define ASSERT_TOTAL(name)                        \
+	ASSERT_FINISH(total_##name, totals.name); \
+	ASSERT_TOTALS(total_##name, totals.name);
+
+ASSERT_FINISH(ent, header);
+ASSERT_FINISH(ent.type, header.type);
+ASSERT_FINISH(ent.pid, header.tid);
+ASSERT_FINISH(state, state);
+ASSERT_FINISH(flags, flags);
+ASSERT_FINISH(blocked_ns, blocked_ns);
+ASSERT_FINISH(rank, rank);
+ASSERT_FINISH(tgid, tgid);
+ASSERT_FINISH(waker_kind, waker_kind);
+ASSERT_FINISH(waker_tid, waker_tid);
+ASSERT_FINISH(waker_tgid, waker_tgid);
+ASSERT_FINISH(start_ns, start_ns);
+ASSERT_FINISH(runqueue_ns, runqueue_ns);
+ASSERT_FINISH(cookie, cookie);
+ASSERT_TOTALS(reason, reason);
+ASSERT_TOTALS(tgid, tgid);
+ASSERT_TOTALS(time_ns, time_ns);
+ASSERT_WAKE(cookie, cookie);
+ASSERT_WAKE(rank, rank);
+ASSERT_WAKE(tgid, tgid);
+ASSERT_WAKE(state, state);
+static_assert(sizeof(struct trace_event_raw_sched_switch_finish_class) ==
+	      sizeof(struct sleepprof_finish_event));
+static_assert(sizeof(struct trace_event_raw_sched_task_totals) ==
+	      sizeof(struct sleepprof_totals_event));
+static_assert(sizeof(struct trace_event_raw_sched_sleep_wake) ==
+	      sizeof(struct sleepprof_wake_event));
+TOTALS_FOR_EACH(ASSERT_TOTAL)
+
+static struct trace_event_call *const calls[CALL_COUNT] = {
+	[CALL_FINISH] = &event_sched_switch_finish,
+	[CALL_TOTALS] = &event_sched_task_totals,
+	[CALL_WAKE] = &event_sched_sleep_wake,
+};
+
+/* TRACE_EVENT_FLAGS() is an initcall, and a module can have only one. */
+void calls_init(void)
+{
+	int i;
+
+	for (i = 0; i < CALL_COUNT; i++)
+		calls[i]->flags |= TRACE_EVENT_FL_CAP_ANY;
+}
+
+int call_id(enum call_index index)
+{
+	return calls[index]->event.type;
+}
+
+bool call_is_ours(const struct trace_event_call *call)
+{
+	return call && call->class->reg == call_register;
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/errno.h>
+#include <linux/minmax.h>
+#include <linux/string.h>
+
+#include "ledger.h"
+#include "state.h"
+
+void ledger_init(struct ledger *ledger, enum ledger_phase phase, u64 since_ns,
+		 u64 cookie)
+{
+	memset(ledger, 0, sizeof(*ledger));
+	seqcount_init(&ledger->seq);
+	ledger->phase = phase;
+	if (phase == LEDGER_UNSEEN)
+		ledger->state = SLEEPPROF_STATE_UNKNOWN;
+	ledger->since_ns = since_ns;
+	ledger->cookie = cookie;
+}
+
+void ledger_switch_out(struct ledger *ledger, u64 now, u32 state, bool queued,
+		       u64 cookie)
+{
+	u64 ran_ns = ledger_elapsed(ledger, now);
+
+	raw_write_seqcount_begin(&ledger->seq);
+	if (likely(ledger->phase == LEDGER_ON_CPU ||
+		   ledger->phase == LEDGER_UNSEEN))
+		ledger->totals.on_cpu_ns += ran_ns;
+	ledger->since_ns += ran_ns;
+	ledger->state = state;
+	ledger->cookie = cookie;
+	/* A waker that finds the task asleep goes on to read the above. */
+	smp_store_release(&ledger->phase,
+			  queued ? LEDGER_QUEUED : LEDGER_ASLEEP);
+	raw_write_seqcount_end(&ledger->seq);
+}
+
+static u64 *totals_for_sleep(struct sleepprof_totals *totals, u32 state)
+{
+	if (likely(state == SLEEPPROF_STATE_INTERRUPTIBLE))
+		return &totals->interruptible_ns;
+
+	switch (state) {
+	case SLEEPPROF_STATE_UNINTERRUPTIBLE:
+		return &totals->uninterruptible_ns;
+	case SLEEPPROF_STATE_IDLE:
+		return &totals->idle_ns;
+	case SLEEPPROF_STATE_UNKNOWN:
+		return &totals->unknown_ns;
+	default:
+		return &totals->stopped_ns;
+	}
+}
+
+/*
+ * A wake-up can come before the switch-out that it ends, or end no sleep at
+ * all, and at the time the two look alike. But exactly one wake-up ends each
+ * sleep, and no other can follow until the task runs, so the latest is right.
+ */
+static void ledger_take_waker(struct ledger *ledger, struct absence *absence)
+{
+	u64 asleep_ns;
+
+	if (ledger->phase == LEDGER_QUEUED ||
+	    ledger->waker.kind == SLEEPPROF_WAKER_NONE)
+		return;
+
+	asleep_ns = ledger_elapsed(ledger, ledger->waker.time_ns);
+	if (asleep_ns < absence->blocked_ns)
+		absence->runqueue_ns = absence->blocked_ns - asleep_ns;
+	absence->waker = ledger->waker;
+	ledger->waker.kind = SLEEPPROF_WAKER_NONE;
+}
+
+static void ledger_end_absence(struct ledger *ledger, u64 blocked_ns,
+			       bool iowait, struct absence *absence)
+{
+	struct sleepprof_totals *totals = &ledger->totals;
+
+	absence->state = ledger->state;
+	absence->flags = 0;
+	absence->start_ns = ledger->since_ns;
+	absence->blocked_ns = blocked_ns;
+	absence->runqueue_ns = 0;
+	absence->cookie = ledger->cookie;
+	absence->waker = (struct waker){};
+
+	if (state_is_runnable(ledger->state)) {
+		totals->preempted_ns += blocked_ns;
+		return;
+	}
+
+	if (unlikely(ledger->phase == LEDGER_UNSEEN))
+		absence->flags |= SLEEPPROF_FLAG_NO_SWITCH_OUT;
+	if (iowait) {
+		absence->flags |= SLEEPPROF_FLAG_IOWAIT;
+		totals->iowait_ns += blocked_ns;
+	}
+	ledger_take_waker(ledger, absence);
+	*totals_for_sleep(totals, ledger->state) += blocked_ns;
+	totals->runqueue_ns += absence->runqueue_ns;
+	totals->sleeps++;
+}
+
+int ledger_switch_in(struct ledger *ledger, u64 now, bool iowait,
+		     struct absence *absence)
+{
+	u64 away_ns = ledger_elapsed(ledger, now);
+	int ret = -ENODATA;
+
+	raw_write_seqcount_begin(&ledger->seq);
+	if (likely(ledger->phase != LEDGER_ON_CPU)) {
+		ledger_end_absence(ledger, away_ns, iowait, absence);
+		ret = ledger->phase != LEDGER_NEW;
+	}
+	ledger->since_ns += away_ns;
+	ledger->state = SLEEPPROF_STATE_RUNNING;
+	WRITE_ONCE(ledger->phase, LEDGER_ON_CPU);
+	raw_write_seqcount_end(&ledger->seq);
+	return ret;
+}
+
+bool ledger_wake(struct ledger *ledger, const struct waker *waker)
+{
+	ledger->waker = *waker;
+	/* Pairs with the release in ledger_switch_out(). */
+	return smp_load_acquire(&ledger->phase) == LEDGER_ASLEEP;
+}
+
+void ledger_read(const struct ledger *ledger, struct ledger *copy)
+{
+	unsigned int seq;
+
+	do {
+		seq = raw_read_seqcount_begin(&ledger->seq);
+		*copy = data_race(*ledger);
+	} while (read_seqcount_retry(&ledger->seq, seq));
+}

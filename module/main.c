@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+
+#include "attributes.h"
+#include "calls.h"
+#include "hooks.h"
+#include "snapshot.h"
+
+static int __init sleepprof_init(void)
+{
+	int err;
+
+	calls_init();
+	err = hooks_init();
+	if (err)
+		return err;
+	err = attributes_init();
+	if (err)
+		goto deinit_hooks;
+	/* Last, since a failed load would free the code under an open file. */
+	err = snapshot_init();
+	if (err)
+		goto deinit_attributes;
+	return 0;
+
+deinit_attributes:
+	attributes_deinit();
+deinit_hooks:
+	hooks_deinit();
+	return err;
+}
+
+static void __exit sleepprof_exit(void)
+{
+	snapshot_deinit();
+	attributes_deinit();
+	hooks_deinit();
+}
+
+module_init(sleepprof_init);
+module_exit(sleepprof_exit);
+
+MODULE_DESCRIPTION("Trace events for the end of a sleep, for off-CPU profiling");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * finish_task_switch() schedules the incoming task's perf events in, so only
+ * its return is late enough for a per-task event to see ours.
+ */
+#include <linux/kprobes.h>
+#include <linux/moduleparam.h>
+#include <linux/string.h>
+
+#include "resume.h"
+#include "tracker.h"
+
+#ifndef COMPAT_SCHED_EXIT_ARGS
+static char *symbol;
+module_param(symbol, charp, 0444);
+MODULE_PARM_DESC(
+	symbol,
+	"finish_task_switch's name in /proc/kallsyms (default: try the usual ones)");
+
+static const char *const usual_symbols[] = {
+	"finish_task_switch",
+	"finish_task_switch.isra.0",
+	"finish_task_switch.constprop.0",
+	"finish_task_switch.constprop.0.isra.0",
+};
+
+static struct kretprobe probe;
+
+/* Spares every switch to the idle task the cost of the return. */
+static int resume_enter(struct kretprobe_instance *instance,
+			struct pt_regs *regs)
+{
+	return !current->pid;
+}
+
+static int resume_return(struct kretprobe_instance *instance,
+			 struct pt_regs *regs)
+{
+	tracker_resume();
+	return 0;
+}
+
+static int resume_attach_to(const char *name)
+{
+	probe = (struct kretprobe){
+		.kp.symbol_name = name,
+		.entry_handler = resume_enter,
+		.handler = resume_return,
+		/* The function is not preemptible; the rest is slack. */
+		.maxactive = 2 * num_possible_cpus() + 8,
+	};
+	return register_kretprobe(&probe);
+}
+
+static int resume_attach_to_usual(void)
+{
+	int err = -ENOENT;
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(usual_symbols) && err == -ENOENT; i++)
+		err = resume_attach_to(usual_symbols[i]);
+	return err;
+}
+
+int resume_attach(void)
+{
+	int err;
+
+	/* It is entered by a jump, so it has no return address to replace. */
+	if (symbol && strstr(symbol, ".cold")) {
+		pr_err("%s is a fragment: name the function itself\n", symbol);
+		return -EINVAL;
+	}
+
+	err = symbol ? resume_attach_to(symbol) : resume_attach_to_usual();
+	if (!err || err == -ENOMEM)
+		return err;
+	pr_err_ratelimited("cannot probe %s (error %d): " RESUME_REMEDY "\n",
+			   symbol ?: usual_symbols[0], err);
+	/* insmod would report -ENOENT as an unknown symbol in the module. */
+	return -EOPNOTSUPP;
+}
+
+void resume_detach(void)
+{
+	unregister_kretprobe(&probe);
+}
+#endif

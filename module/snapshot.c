@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/fs.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/pid.h>
+#include <linux/sched/task.h>
+#include <linux/timekeeping.h>
+#include <linux/uaccess.h>
+
+#include "access.h"
+#include "compat.h"
+#include "hooks.h"
+#include "regs.h"
+#include "snapshot.h"
+#include "state.h"
+#include "tracker.h"
+
+/* A task that switches during every try is reported without registers. */
+#define SNAPSHOT_TRIES 4
+
+static void snapshot_describe(struct sleepprof_snapshot *snapshot,
+			      const struct task_struct *task,
+			      const struct ledger *ledger)
+{
+	bool unseen = ledger->phase == LEDGER_UNSEEN;
+
+	snapshot->global_tid = task->pid;
+	snapshot->global_tgid = task->tgid;
+	snapshot->state = ledger->state;
+	snapshot->flags = 0;
+	snapshot->since_ns = ledger->since_ns;
+	snapshot->time_ns = max(ktime_get_mono_fast_ns(), ledger->since_ns);
+	snapshot->totals = ledger->totals;
+
+	if (unseen ? compat_task_on_cpu(task) :
+		     ledger->phase == LEDGER_ON_CPU) {
+		snapshot->state = SLEEPPROF_STATE_RUNNING;
+		snapshot->flags = SLEEPPROF_FLAG_ON_CPU;
+	} else if (unseen) {
+		snapshot->state =
+			state_encode(false, READ_ONCE(task->__state), 0);
+		snapshot->flags = SLEEPPROF_FLAG_NO_SWITCH_OUT;
+	}
+	if (!state_is_runnable(snapshot->state) && task->in_iowait)
+		snapshot->flags |= SLEEPPROF_FLAG_IOWAIT;
+}
+
+static int snapshot_take(struct sleepprof_snapshot *snapshot,
+			 struct task_struct *task)
+{
+	struct ledger before, after;
+	int tries, err;
+
+	for (tries = 0; tries < SNAPSHOT_TRIES; tries++) {
+		bool has_regs;
+
+		err = tracker_read(task, &before);
+		if (err)
+			return err;
+		snapshot_describe(snapshot, task, &before);
+		has_regs = !(snapshot->flags & SLEEPPROF_FLAG_ON_CPU) &&
+			   regs_read(task, snapshot->regs);
+
+		/* All that was read from the task precedes the second look. */
+		smp_rmb();
+		err = tracker_read(task, &after);
+		if (err)
+			return err;
+		if (after.phase == before.phase &&
+		    after.since_ns == before.since_ns) {
+			if (has_regs)
+				snapshot->flags |= SLEEPPROF_FLAG_REGS;
+			return 0;
+		}
+		memset(snapshot->regs, 0, sizeof(snapshot->regs));
+	}
+	return 0;
+}
+
+static int snapshot_fill(struct sleepprof_snapshot *snapshot)
+{
+	struct task_struct *task;
+	int err;
+
+	rcu_read_lock();
+	task = get_pid_task(find_vpid(snapshot->tid), PIDTYPE_PID);
+	rcu_read_unlock();
+	if (!task)
+		return -ESRCH;
+
+	err = hooks_lock_armed();
+	if (!err) {
+		err = snapshot_take(snapshot, task);
+		hooks_unlock();
+	}
+	/* Afterwards, so that a setuid exec cannot slip in between the two. */
+	if (!access_is_allowed(task))
+		err = READ_ONCE(task->flags) & PF_EXITING ? -ESRCH : -EPERM;
+	put_task_struct(task);
+	return err;
+}
+
+static long snapshot_ioctl(struct file *file, unsigned int command,
+			   unsigned long argument)
+{
+	const size_t request = offsetofend(struct sleepprof_snapshot, tid);
+	void __user *user = (void __user *)argument;
+	struct sleepprof_snapshot snapshot = {};
+	int err;
+
+	if (command != SLEEPPROF_IOC_SNAPSHOT)
+		return -ENOTTY;
+	if (copy_from_user(&snapshot, user, request))
+		return -EFAULT;
+	if (snapshot.size < request)
+		return -EINVAL;
+
+	err = snapshot_fill(&snapshot);
+	if (err)
+		return err;
+	snapshot.size = min_t(size_t, snapshot.size, sizeof(snapshot));
+	return copy_to_user(user, &snapshot, snapshot.size) ? -EFAULT : 0;
+}
+
+static const struct file_operations snapshot_operations = {
+	.owner = THIS_MODULE,
+	.open = nonseekable_open,
+	.unlocked_ioctl = snapshot_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};
+
+static struct miscdevice snapshot_device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = KBUILD_MODNAME,
+	.fops = &snapshot_operations,
+	.mode = 0666,
+};
+
+int snapshot_init(void)
+{
+	return misc_register(&snapshot_device);
+}
+
+void snapshot_deinit(void)
+{
+	misc_deregister(&snapshot_device);
+}

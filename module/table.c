@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/bitops.h>
+#include <linux/log2.h>
+#include <linux/mm.h>
+#include <linux/slab.h>
+
+#include "table.h"
+
+int table_init(struct table *table, unsigned int slots)
+{
+	const gfp_t gfp = GFP_KERNEL | __GFP_NOWARN;
+
+	slots = roundup_pow_of_two(clamp(slots, TABLE_REACH, TABLE_MAX_SLOTS));
+	table->slots = slots;
+	table->shift = 32 - ilog2(slots);
+	raw_spin_lock_init(&table->insert_lock);
+
+	table->ledgers = kvmalloc_array(slots, sizeof(*table->ledgers), gfp);
+	if (!table->ledgers)
+		return -ENOMEM;
+	table->keys = kvcalloc(slots, sizeof(*table->keys), gfp);
+	if (!table->keys)
+		goto free_ledgers;
+	table->refused = kvcalloc(BITS_TO_LONGS(slots), sizeof(long), gfp);
+	if (!table->refused)
+		goto free_keys;
+	return 0;
+
+free_keys:
+	kvfree(table->keys);
+free_ledgers:
+	kvfree(table->ledgers);
+	return -ENOMEM;
+}
+
+void table_deinit(struct table *table)
+{
+	kvfree(table->refused);
+	kvfree(table->keys);
+	kvfree(table->ledgers);
+}
+
+static struct ledger *table_scan(const struct table *table, unsigned int home,
+				 const void *key)
+{
+	unsigned int i;
+
+	for (i = 0; i < TABLE_REACH; i++) {
+		unsigned int slot = (home + i) & (table->slots - 1);
+
+		/* Pairs with the releases in insertion and removal. */
+		if (smp_load_acquire(&table->keys[slot]) == key)
+			return &table->ledgers[slot];
+	}
+	return NULL;
+}
+
+struct ledger *table_search(const struct table *table, const void *key)
+{
+	return table_scan(table, table_home(table, key), key);
+}
+
+static void table_set_key(struct table *table, const struct ledger *ledger,
+			  const void *key)
+{
+	/* Whoever sees the key, or the free slot, sees the ledger's writes. */
+	smp_store_release(&table->keys[ledger - table->ledgers], key);
+}
+
+struct ledger *table_insert(struct table *table, const void *key,
+			    enum ledger_phase phase, u64 since_ns, u64 cookie)
+{
+	unsigned int home = table_home(table, key);
+	struct ledger *ledger;
+	unsigned long flags;
+
+	/* A full table must not make every switch contend for one lock. */
+	if (test_bit(home, table->refused) && !table_scan(table, home, NULL))
+		return table_scan(table, home, key);
+
+	/* A task's waker and its own switch may both come to insert it. */
+	raw_spin_lock_irqsave(&table->insert_lock, flags);
+	ledger = table_scan(table, home, key);
+	if (ledger)
+		goto unlock;
+
+	ledger = table_scan(table, home, NULL);
+	if (ledger) {
+		ledger_init(ledger, phase, since_ns, cookie);
+		table_set_key(table, ledger, key);
+	} else {
+		set_bit(home, table->refused);
+	}
+unlock:
+	raw_spin_unlock_irqrestore(&table->insert_lock, flags);
+	return ledger;
+}
+
+void table_remove(struct table *table, struct ledger *ledger)
+{
+	table_set_key(table, ledger, NULL);
+}
+
+bool table_may_have_refused(const struct table *table, const void *key)
+{
+	return test_bit(table_home(table, key), table->refused);
+}

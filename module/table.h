@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A ledger for each task, in memory allocated beforehand: the hooks run under
+ * scheduler locks. The key is the task's address, as exec can change its tid.
+ *
+ * A key lives within TABLE_REACH slots of its home and never moves. A search
+ * does not stop at an empty slot, so a removal needs no tombstone.
+ */
+#ifndef SLEEPPROF_TABLE_H
+#define SLEEPPROF_TABLE_H
+
+#include <linux/hash.h>
+#include <linux/spinlock.h>
+
+#include "ledger.h"
+
+#define TABLE_REACH 64U
+#define TABLE_MAX_SLOTS (1U << 24)
+
+struct table {
+	const void **keys;
+	struct ledger *ledgers;
+	unsigned int shift; /* from a 32-bit hash to a slot */
+	unsigned int slots;
+	unsigned long *refused; /* by home slot: a key found no room */
+	raw_spinlock_t insert_lock; /* a leaf */
+};
+
+/* @slots is rounded up to a power of two, from TABLE_REACH to the maximum. */
+int table_init(struct table *table, unsigned int slots);
+void table_deinit(struct table *table);
+
+/*
+ * Returns the ledger that @key already has, or else a new one, or NULL if there
+ * is no room. Callable from any context but NMI.
+ */
+struct ledger *table_insert(struct table *table, const void *key,
+			    enum ledger_phase phase, u64 since_ns, u64 cookie);
+void table_remove(struct table *table, struct ledger *ledger);
+
+/* If false, a key that is absent was never offered, or was removed. */
+bool table_may_have_refused(const struct table *table, const void *key);
+
+struct ledger *table_search(const struct table *table, const void *key);
+
+static inline unsigned int table_home(const struct table *table,
+				      const void *key)
+{
+	return hash_ptr(key, 32) >> table->shift;
+}
+
+/* Lockless. The result stays valid for as long as the task cannot die. */
+static inline struct ledger *table_find(const struct table *table,
+					const void *key)
+{
+	unsigned int home = table_home(table, key);
+
+	/* Pairs with the release in table_insert(). */
+	if (likely(smp_load_acquire(&table->keys[home]) == key))
+		return &table->ledgers[home];
+	return table_search(table, key);
+}
+
+#endif

@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * All the accounting is done at sched_switch, for both tasks, from one reading
+ * of the clock. The resume hook only fires the event, so a missed one loses a
+ * sample but leaves the totals right.
+ */
+#include <linux/mm.h>
+#include <linux/moduleparam.h>
+#include <linux/percpu.h>
+#include <linux/random.h>
+#include <linux/sched/signal.h>
+#include <linux/timekeeping.h>
+
+#include "compat.h"
+#include "events.h"
+#include "rank.h"
+#include "state.h"
+#include "table.h"
+#include "tracker.h"
+#include "waker.h"
+
+static unsigned int table_slots;
+module_param(table_slots, uint, 0644);
+MODULE_PARM_DESC(
+	table_slots,
+	"Tasks that can be tracked, from the next arming (0: automatic)");
+
+struct tracker_cpu {
+	u64 seed;
+	bool resume_due;
+	/* What the resume hook is to report: nothing if @totals is NULL. */
+	const struct sleepprof_totals *totals;
+	struct absence absence;
+};
+
+static DEFINE_PER_CPU(struct tracker_cpu, tracker_cpus);
+static struct table table;
+static u64 started_ns __read_mostly;
+static bool started __read_mostly;
+static atomic_long_t missed;
+static atomic_long_t overflows;
+
+/*
+ * Twice the kernel's default limit on threads. On a large machine that is far
+ * more than will ever run, so there go by the threads that exist.
+ */
+static unsigned int tracker_choose_slots(void)
+{
+	unsigned long limit = totalram_pages() / (8 * THREAD_SIZE / PAGE_SIZE);
+	struct task_struct *process;
+	unsigned long threads = 0;
+
+	rcu_read_lock();
+	for_each_process(process)
+		threads += get_nr_threads(process);
+	rcu_read_unlock();
+	return max(4 * threads, min(2 * limit, 1UL << 17));
+}
+
+int tracker_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		per_cpu(tracker_cpus, cpu) =
+			(struct tracker_cpu){ .seed = get_random_u64() };
+	waker_reset();
+	return table_init(&table,
+			  READ_ONCE(table_slots) ?: tracker_choose_slots());
+}
+
+void tracker_start(void)
+{
+	started_ns = ktime_get_mono_fast_ns();
+	/* Publishes the table and the time to tracker_is_started(). */
+	smp_store_release(&started, true);
+}
+
+void tracker_stop(void)
+{
+	WRITE_ONCE(started, false);
+}
+
+void tracker_deinit(void)
+{
+	table_deinit(&table);
+}
+
+static bool tracker_is_started(void)
+{
+	/* Pairs with the release in tracker_start(). */
+	return likely(smp_load_acquire(&started));
+}
+
+static struct ledger *tracker_insert(const struct task_struct *task,
+				     enum ledger_phase phase, u64 since_ns)
+{
+	u64 cookie = cookie_draw(this_cpu_ptr(&tracker_cpus.seed));
+	struct ledger *ledger;
+
+	ledger = table_insert(&table, task, phase, since_ns, cookie);
+	if (!ledger)
+		atomic_long_inc(&overflows);
+	return ledger;
+}
+
+/*
+ * A task with no ledger has not switched since the start, unless the table
+ * turned it away. Then its past is unknown, and its ledger opens now.
+ */
+static noinline struct ledger *tracker_adopt(const struct task_struct *task,
+					     u64 now)
+{
+	struct ledger *ledger;
+
+	if (!table_may_have_refused(&table, task)) {
+		bool has_run = task == current || task->nvcsw || task->nivcsw;
+
+		return tracker_insert(
+			task, has_run ? LEDGER_UNSEEN : LEDGER_NEW, started_ns);
+	}
+
+	ledger = tracker_insert(
+		task, task == current ? LEDGER_ON_CPU : LEDGER_NEW, now);
+	if (ledger)
+		atomic_long_inc(&overflows);
+	return ledger;
+}
+
+/* For the current task or the incoming one. NULL if the table is full. */
+static __always_inline struct ledger *
+tracker_ledger(const struct task_struct *task, u64 now)
+{
+	return table_find(&table, task) ?: tracker_adopt(task, now);
+}
+
+static void tracker_switch_out(struct tracker_cpu *cpu, bool preempt,
+			       struct task_struct *task, unsigned int raw_state,
+			       u64 now)
+{
+	struct ledger *ledger = tracker_ledger(task, now);
+
+	if (unlikely(!ledger))
+		return;
+	if (unlikely(raw_state & TASK_DEAD)) {
+		table_remove(&table, ledger);
+		return;
+	}
+	/* A pending signal cancels a sleep after @raw_state was read. */
+	ledger_switch_out(ledger, now,
+			  state_encode(preempt, raw_state, task->exit_state),
+			  preempt || task_is_running(task),
+			  cookie_draw(&cpu->seed));
+}
+
+static void tracker_switch_in(struct tracker_cpu *cpu, struct task_struct *task,
+			      u64 now)
+{
+	struct ledger *ledger = tracker_ledger(task, now);
+	int ret;
+
+	cpu->resume_due = true;
+	cpu->totals = NULL;
+	if (unlikely(!ledger))
+		return;
+
+	ret = ledger_switch_in(ledger, now, task->in_iowait, &cpu->absence);
+	if (likely(ret > 0))
+		cpu->totals = &ledger->totals;
+	else if (ret < 0)
+		atomic_long_inc(&missed);
+}
+
+void tracker_switch(void *data, bool preempt, struct task_struct *prev,
+		    struct task_struct *next, unsigned int prev_state)
+{
+	struct tracker_cpu *cpu = this_cpu_ptr(&tracker_cpus);
+	u64 now;
+
+	if (!tracker_is_started())
+		return;
+	if (unlikely(cpu->resume_due)) {
+		cpu->resume_due = false;
+		atomic_long_inc(&missed);
+	}
+
+	now = ktime_get_mono_fast_ns();
+	/* Not is_idle_task(): idle injection lends that flag to real tasks. */
+	if (prev->pid)
+		tracker_switch_out(cpu, preempt, prev, prev_state, now);
+	if (next->pid)
+		tracker_switch_in(cpu, next, now);
+}
+
+void tracker_resume(void)
+{
+	struct tracker_cpu *cpu = this_cpu_ptr(&tracker_cpus);
+
+	if (!cpu->resume_due)
+		return;
+	cpu->resume_due = false;
+	if (likely(cpu->totals))
+		trace_sched_switch_finish(&cpu->absence, cpu->totals,
+					  cpu->absence.blocked_ns);
+}
+
+bool tracker_resume_is_due(void)
+{
+	return this_cpu_read(tracker_cpus.resume_due);
+}
+
+static noinline void tracker_report_wake(const struct task_struct *task,
+					 const struct ledger *ledger,
+					 bool asleep)
+{
+	u64 rank = U64_MAX;
+	pid_t tgid = 0;
+
+	if (ledger->waker.kind == SLEEPPROF_WAKER_INTERRUPT ||
+	    ledger->waker.kind == SLEEPPROF_WAKER_TIMER)
+		return;
+	/* With no record, trust only a task that has left its run queue too. */
+	if (!asleep && (READ_ONCE(task->on_rq) || compat_task_on_cpu(task) ||
+			READ_ONCE(ledger->phase) != LEDGER_UNSEEN))
+		return;
+
+	if (waker_shares_user(task)) {
+		rank = rank_compute(ledger_elapsed(ledger,
+						   ledger->waker.time_ns),
+				    ledger->cookie);
+		tgid = task->tgid;
+	}
+	trace_sched_sleep_wake(ledger->cookie, rank, tgid, ledger->state);
+}
+
+/* @task's pi_lock is held, which keeps it from dying, unless it is current. */
+void tracker_waking(void *data, struct task_struct *task)
+{
+	struct ledger *ledger;
+	struct waker waker;
+	bool asleep;
+
+	if (!tracker_is_started() || task == current)
+		return;
+
+	ledger = table_find(&table, task);
+	if (unlikely(!ledger)) {
+		if (!task->pid || table_may_have_refused(&table, task))
+			return;
+		ledger = tracker_insert(task, LEDGER_UNSEEN, started_ns);
+		if (!ledger)
+			return;
+	}
+
+	waker.time_ns = ktime_get_mono_fast_ns();
+	waker_identify(&waker, task);
+	asleep = ledger_wake(ledger, &waker);
+	if (trace_sched_sleep_wake_enabled())
+		tracker_report_wake(task, ledger, asleep);
+}
+
+void tracker_birth(void *data, struct task_struct *task)
+{
+	if (tracker_is_started())
+		tracker_insert(task, LEDGER_NEW, ktime_get_mono_fast_ns());
+}
+
+void tracker_report_totals(u32 reason)
+{
+	struct sleepprof_totals totals;
+	struct ledger *ledger;
+	u64 now, ran_ns;
+
+	if (!tracker_is_started())
+		return;
+
+	/* Only a switch changes the caller's ledger. */
+	preempt_disable();
+	now = ktime_get_mono_fast_ns();
+	ledger = tracker_ledger(current, now);
+	if (ledger) {
+		ran_ns = ledger_elapsed(ledger, now);
+		totals = ledger->totals;
+		totals.on_cpu_ns += ran_ns;
+		trace_sched_task_totals(reason, ledger->since_ns + ran_ns,
+					&totals);
+	}
+	preempt_enable();
+}
+
+int tracker_read(const struct task_struct *task, struct ledger *copy)
+{
+	const struct ledger *ledger = table_find(&table, task);
+
+	if (ledger)
+		ledger_read(ledger, copy);
+	else
+		ledger_init(copy, LEDGER_UNSEEN, started_ns, 0);
+
+	/* exit_state is set before the slot is given up, or goes to another. */
+	smp_rmb();
+	if (READ_ONCE(task->exit_state))
+		return -ESRCH;
+	/* A task can be looked up a moment before sched_wakeup_new. */
+	if (!ledger && (task->start_time > started_ns ||
+			table_may_have_refused(&table, task)))
+		return -ENODATA;
+	return 0;
+}
+
+unsigned long tracker_missed(void)
+{
+	return atomic_long_read(&missed);
+}
+
+unsigned long tracker_overflows(void)
+{
+	return atomic_long_read(&overflows);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Follows every task through the scheduler, and fires our events. */
+#ifndef SLEEPPROF_TRACKER_H
+#define SLEEPPROF_TRACKER_H
+
+#include <linux/sched.h>
+
+#include "ledger.h"
+
+/*
+ * The hooks come and go one at a time, so they do nothing outside start and
+ * stop. They must all have returned before deinit.
+ */
+int tracker_init(void);
+void tracker_start(void);
+void tracker_stop(void);
+void tracker_deinit(void);
+
+/* Probes for sched_switch, sched_waking and sched_wakeup_new. */
+void tracker_switch(void *data, bool preempt, struct task_struct *prev,
+		    struct task_struct *next, unsigned int prev_state);
+void tracker_waking(void *data, struct task_struct *task);
+void tracker_birth(void *data, struct task_struct *task);
+
+/* For the incoming task, once its perf events are in. Preemption is off. */
+void tracker_resume(void);
+
+/* Whether the caller's last switch-in never reached tracker_resume(). */
+bool tracker_resume_is_due(void);
+
+/* Fires sched_task_totals for the caller. */
+void tracker_report_totals(u32 reason);
+
+/*
+ * Copies the ledger of a task that the caller holds a reference to, between
+ * start and stop. Returns 0, -ESRCH if it has exited, or -ENODATA.
+ */
+int tracker_read(const struct task_struct *task, struct ledger *copy);
+
+/* Both count from the module's load. */
+unsigned long tracker_missed(void);
+unsigned long tracker_overflows(void);
+
+#endif
