@@ -98,7 +98,7 @@ class Guest:
                  *qemu.command(self.kernel, self.hardware, self.folder,
                                far_end.fileno())],
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                pass_fds=[far_end.fileno()], start_new_session=True)
+                pass_fds=[far_end.fileno()], process_group=0)
         self.cleanup.callback(self.qemu.wait)
         self.cleanup.callback(self.qemu.kill)
         self.receive()

@@ -1,37 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The kernels we test on, each unpacked into a folder laid out like /."""
+"""The kernels we test on, each in a folder laid out like /."""
 
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from . import source
 from .archive import BOOKWORM, open_archive
-from .common import CACHE, Word, cached, run, say
+from .common import CACHE, ROOT, Word, cached, run, say
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Kernel(ABC):
     name: str
-    # What follows "linux-image-" in the meta package, whose dependencies
-    # name the current ABI.
-    flavour: str
-    suites: tuple[str, ...] = BOOKWORM
     arch: str = "amd64"
-    # For a kernel of another Debian release: what builds its modules there.
-    toolchain: tuple[str, ...] = ()
+
+    @abstractmethod
+    def recipe(self) -> list[Word]:
+        """What the content of the root depends on."""
+
+    @abstractmethod
+    def fill(self, root: Path) -> None:
+        """Provide the image, lib/modules/RELEASE and the headers."""
 
     @cached_property
     def root(self) -> Path:
-        recipe = [self.flavour, *self.suites, *self.toolchain]
-        return cached(CACHE / "kernels" / self.name, recipe, self.fill)
-
-    @property
-    def image(self) -> Path:
-        beside_modules = self.modules / "vmlinuz"
-        if beside_modules.exists():
-            return beside_modules
-        return self.root / "boot" / f"vmlinuz-{self.release}"
+        return cached(CACHE / "kernels" / self.name, self.recipe(), self.fill)
 
     @property
     def modules(self) -> Path:
@@ -42,22 +38,34 @@ class Kernel:
         return self.modules.name
 
     @property
+    def image(self) -> Path:
+        places = "boot/vmlinuz-*", "lib/modules/*/vmlinuz", "arch/*/*/bzImage"
+        return next(path for place in places for path in self.root.glob(place))
+
+    @property
     def headers(self) -> Path:
-        """As make sees them."""
-        root = Path("/") if self.toolchain else self.root
-        return root / "usr/src" / f"linux-headers-{self.release}"
+        """The folder to give kbuild."""
+        return self.root / "usr/src" / f"linux-headers-{self.release}"
 
     def kbuild(self, folder: Path) -> list[Word]:
         """The make command for the module whose source is in folder."""
         # Type information for BPF would need pahole and serves no test.
-        make: list[Word] = ["make", "-s", "-C", self.headers, f"M={folder}",
-                            "CONFIG_DEBUG_INFO_BTF_MODULES="]
-        if not self.toolchain:
-            return make
-        return ["bwrap", "--bind", self.root, "/", "--dev", "/dev",
-                "--bind", "/proc", "/proc", "--tmpfs", "/tmp",
-                "--bind", folder, folder, "--setenv", "PATH", "/usr/bin",
-                *make]
+        return ["make", "-s", "-C", self.headers, f"M={folder}",
+                "CONFIG_DEBUG_INFO_BTF_MODULES="]
+
+
+@dataclass(frozen=True)
+class PackagedKernel(Kernel):
+    """One of Debian's, whose modules the host's compilers can build."""
+
+    # What follows "linux-image-" in the meta package, whose dependencies
+    # name the current ABI.
+    flavour: str = "amd64"
+    suites: tuple[str, ...] = BOOKWORM
+    toolchain: tuple[str, ...] = ()
+
+    def recipe(self) -> list[Word]:
+        return [self.flavour, *self.suites, *self.toolchain]
 
     def fill(self, root: Path) -> None:
         say(f"fetching kernel {self.name} into {root}")
@@ -70,27 +78,70 @@ class Kernel:
             if self.toolchain:
                 packages.update(archive.closure(self.toolchain))
             archive.unpack(sorted(packages), root)
-        if self.toolchain:
-            (root / "usr/bin/awk").symlink_to("mawk")
-        else:
-            relocate_headers(root)
+        if self.arch != "amd64":
+            with open_archive(self.suites, "amd64") as archive:
+                archive.unpack([package for package in packages
+                                if package.startswith("linux-kbuild")], root)
+        self.configure(root)
         for modules in root.glob("lib/modules/*"):
             run("depmod", "--basedir", root, modules.name)
 
+    def configure(self, root: Path) -> None:
+        """Debian's headers find their common part by an absolute path."""
+        for makefile in root.glob("usr/src/linux-headers-*/Makefile"):
+            makefile.write_text(re.sub(
+                r"(?<=\s)/usr/src/", f"{root}/usr/src/", makefile.read_text()))
 
-def relocate_headers(root: Path) -> None:
-    """Debian's headers find their common part by an absolute path."""
-    for makefile in root.glob("usr/src/linux-headers-*/Makefile"):
-        makefile.write_text(re.sub(r"(?<=\s)/usr/src/", f"{root}/usr/src/",
-                                   makefile.read_text()))
+
+@dataclass(frozen=True)
+class ForeignKernel(PackagedKernel):
+    """Another release's. Its modules are built inside its root."""
+
+    def configure(self, root: Path) -> None:
+        (root / "usr/bin/awk").symlink_to("mawk")
+
+    @property
+    def headers(self) -> Path:
+        return "/" / super().headers.relative_to(self.root)
+
+    def kbuild(self, folder: Path) -> list[Word]:
+        return ["bwrap", "--bind", self.root, "/", "--dev", "/dev",
+                "--bind", "/proc", "/proc", "--tmpfs", "/tmp",
+                "--bind", folder, folder, "--setenv", "PATH", "/usr/bin",
+                *super().kbuild(folder)]
+
+
+class BuiltKernel(Kernel):
+    """Built from source, with the options in scripts/kernels/NAME.config."""
+
+    # Leaves finish_task_switch without the suffix that it has in Debian's
+    # kernels, so that the matrix covers both names.
+    FLAGS = "KCFLAGS=-fno-ipa-sra",
+
+    @property
+    def options(self) -> Path:
+        return ROOT / "scripts/kernels" / f"{self.name}.config"
+
+    def recipe(self) -> list[Word]:
+        return [self.options, *self.FLAGS]
+
+    def fill(self, root: Path) -> None:
+        source.build(root, self.options, self.FLAGS)
+        source.make(root, [f"INSTALL_MOD_PATH={root}", "modules_install"])
+
+    @property
+    def headers(self) -> Path:
+        return self.root
 
 
 KERNELS = {kernel.name: kernel for kernel in (
-    Kernel("6.1", "amd64"),
-    Kernel("6.12", "6.12-amd64"),
-    Kernel("6.12-rt", "6.12-rt-amd64"),
-    Kernel("latest", "amd64", ("trixie", "trixie-backports"), toolchain=(
+    PackagedKernel("6.1"),
+    PackagedKernel("6.12", flavour="6.12-amd64"),
+    PackagedKernel("6.12-rt", flavour="6.12-rt-amd64"),
+    ForeignKernel("latest", suites=("trixie", "trixie-backports"), toolchain=(
         "bash", "binutils", "coreutils", "dash", "diffutils", "findutils",
         "gcc", "grep", "libdw1t64", "libssl3t64", "make", "mawk", "pahole",
         "perl-base", "sed", "sparse")),
+    BuiltKernel("debug"),
+    PackagedKernel("arm64", arch="arm64", flavour="arm64"),
 )}
