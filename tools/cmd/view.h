@@ -4,7 +4,7 @@
 #define CMD_VIEW_H
 
 #include "cmd/option.h"
-#include "sleep/stream.h"
+#include "output/report.h"
 
 /* What to keep: --state, --min, --max, --wall and the like. */
 struct filter_options {
@@ -16,15 +16,30 @@ struct filter_options {
 /* All zeroes are the defaults. */
 struct view_options {
 	struct filter_options filter;
+	/* --only-*, --from and the like; its selection is not used. */
+	struct filter only;
+	bool user_stacks;
+	bool kernel_stacks;
+	struct report_style style;
 	const char *format;
 	const char *path;
 };
 
+/* What a capture takes too. Its values are a struct filter_options. */
 extern const struct option_spec filter_option_specs[];
+/* Their values are a struct view_options. */
 extern const struct option_spec view_option_specs[];
+extern const struct option_spec narrowing_option_specs[];
 
 /* With the defaults filled in: what a capture must deliver. */
 struct selection filter_selection(const struct filter_options *options);
+
+/* Refuses options that contradict each other. */
+int view_profile_config(const struct view_options *options,
+			struct profile_config *config);
+
+/* As --format, or else the extension given to -o, says. */
+const struct format *view_format(const struct view_options *options);
 
 struct view;
 

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+
+struct output_file {
+	FILE *stream;
+	char *name; /* for messages */
+	/* Both are NULL when writing directly, and after the commit. */
+	char *temporary;
+	char *destination;
+};
+
+static mode_t default_mode(void)
+{
+	mode_t mask = umask(0);
+
+	umask(mask);
+	return 0666 & ~mask;
+}
+
+/* Gives a descriptor, or -1 with errno set. */
+static int open_beside(struct output_file *file, const struct stat *existing)
+{
+	__cleanup(freep) char *copy = NULL, *temporary = NULL;
+	int fd;
+
+	if (existing && faccessat(AT_FDCWD, file->name, W_OK, AT_EACCESS))
+		return -1;
+	/* A symbolic link stays one, and its target is replaced. */
+	file->destination = existing ? realpath(file->name, NULL) :
+				       strdup(file->name);
+	copy = file->destination ? strdup(file->destination) : NULL;
+	if (!copy)
+		return -1;
+	if (asprintf(&temporary, "%s/.sleepprof-XXXXXX", dirname(copy)) < 0) {
+		temporary = NULL;
+		return -1;
+	}
+	fd = mkostemp(temporary, O_CLOEXEC);
+	if (fd < 0)
+		return -1;
+	file->temporary = take_pointer(temporary);
+	/* Some file systems have no modes; the file is then as good as any. */
+	fchmod(fd, existing ? existing->st_mode & 0777 : default_mode());
+	return fd;
+}
+
+/* "/dev/stdout" may lead to a regular file, which the shell holds open. */
+static bool is_standard_stream(const struct stat *status, int fd)
+{
+	struct stat stream;
+
+	return !fstat(fd, &stream) && stream.st_dev == status->st_dev &&
+	       stream.st_ino == status->st_ino;
+}
+
+static int open_path(struct output_file *file)
+{
+	size_t length = strlen(file->name);
+	struct stat status;
+
+	if (stat(file->name, &status)) {
+		if (errno != ENOENT || !length || file->name[length - 1] == '/')
+			return -1;
+		return open_beside(file, NULL);
+	}
+	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+		if (is_standard_stream(&status, fd))
+			return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (S_ISREG(status.st_mode))
+		return open_beside(file, &status);
+	return open(file->name, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+}
+
+int output_file_open(const char *path, struct output_file **result)
+{
+	__cleanup(output_file_destroyp) struct output_file *file =
+		calloc(1, sizeof(*file));
+	bool standard = !path || !strcmp(path, "-");
+	__cleanup(closep) int fd = -1;
+
+	if (!file)
+		return -ENOMEM;
+	file->name = strdup(standard ? "standard output" : path);
+	if (!file->name)
+		return -ENOMEM;
+	if (standard) {
+		file->stream = stdout;
+	} else {
+		fd = open_path(file);
+		file->stream = fd < 0 ? NULL : fdopen(fd, "w");
+		if (!file->stream)
+			return log_errno("cannot write %s", file->name);
+		take_fd(&fd);
+	}
+	*result = take_pointer(file);
+	return 0;
+}
+
+void output_file_destroy(struct output_file *file)
+{
+	if (file->stream && file->stream != stdout)
+		fclose(file->stream);
+	if (file->temporary)
+		unlink(file->temporary);
+	free(file->temporary);
+	free(file->destination);
+	free(file->name);
+	free(file);
+}
+
+FILE *output_file_stream(const struct output_file *file)
+{
+	return file->stream;
+}
+
+int output_file_commit(struct output_file *file)
+{
+	/* Whoever reads a pipe may stop early, as head does. */
+	if (fflush(file->stream) || ferror(file->stream))
+		return errno == EPIPE ?
+			       0 :
+			       log_errno("cannot write %s", file->name);
+	if (!file->temporary)
+		return 0;
+	if (rename(file->temporary, file->destination))
+		return log_errno("cannot replace %s", file->name);
+	free(take_pointer(file->temporary));
+	free(take_pointer(file->destination));
+	return 0;
+}

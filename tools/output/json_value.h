@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the JSON formats share. As in Jansson, NULL means out of memory. */
+#ifndef OUTPUT_JSON_VALUE_H
+#define OUTPUT_JSON_VALUE_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* A string of any bytes, made safe with text_sanitize(); null for NULL. */
+json_t *json_text(const char *text);
+
+json_t *json_u64(uint64_t value);
+/* The value, or null if it is not known. */
+json_t *json_u64_if(bool known, uint64_t value);
+
+struct json_member {
+	const char *name;
+	json_t *value;
+};
+
+/* An object, which takes the values over. The list ends with an empty member. */
+json_t *json_record(const struct json_member *members);
+
+/*
+ * Both take value over, and give 0 or -ENOMEM. No '<' is written, so the text
+ * can stand in a script element. json_write_members() leaves out an object's
+ * braces, so that more members can be streamed after it.
+ */
+int json_write(FILE *out, json_t *value);
+int json_write_members(FILE *out, json_t *object);
+
+#endif

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a format is written from, and the table of formats. */
+#ifndef OUTPUT_REPORT_H
+#define OUTPUT_REPORT_H
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+/* What the top level of a tree, or the first field of a folded line, is. */
+enum grouping {
+	GROUP_BY_NAME,
+	GROUP_BY_THREAD,
+	GROUP_BY_PROCESS,
+	GROUP_BY_CGROUP,
+	GROUP_BY_CONTAINER,
+};
+
+/* All zeroes are the defaults. */
+struct report_style {
+	enum grouping grouping;
+	/* Every thread, call site and frame, and not one screen of them. */
+	bool full;
+	/* Idle time is opened up. */
+	bool idle;
+	bool histogram;
+	/* A "-" frame between user and kernel frames. */
+	bool delimited;
+};
+
+struct report {
+	const struct profile *profile; /* settled */
+	struct report_style style;
+};
+
+struct format {
+	const char *name;
+	/* Of the files that get this format by default; ends with NULL. */
+	const char *extensions[4];
+	enum timeline_detail timeline;
+	/* It is refused on a terminal. */
+	bool binary;
+	/* The format itself tells of notes and losses. */
+	bool has_notes;
+	/* Gives 0 or a negative errno. The caller checks the stream for errors. */
+	int (*write)(FILE *out, const struct report *report);
+};
+
+extern const struct format tree_format;
+extern const struct format folded_format;
+extern const struct format json_format;
+
+/* Ends with NULL. */
+extern const struct format *const formats[];
+
+/* By the longest extension that fits; NULL if none does. */
+const struct format *format_by_path(const char *path);
+
+#endif

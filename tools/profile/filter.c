@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "profile/filter.h"
+
+#include <fnmatch.h>
+
+#include "base/macros.h"
+
+#define KTHREADD_PID 2
+
+bool filter_selects(const struct filter *filter, const struct sleep *sleep)
+{
+	const struct selection *selection = &filter->selection;
+
+	if (sleep->kind == SLEEP_ON_CPU)
+		return selection->on_cpu;
+	if (sleep->state != STATE_UNKNOWN &&
+	    !(selection->states & BIT(sleep->state)))
+		return false;
+	/* A sum has no length to judge it by. */
+	if (sleep->flags & SLEEP_AGGREGATE && !sleep->length_ns)
+		return true;
+	return sleep->length_ns >= selection->min_ns &&
+	       (!selection->max_ns || sleep->length_ns <= selection->max_ns);
+}
+
+static bool ids_include(const char *ids, int32_t outer, int32_t inner)
+{
+	char *end;
+
+	if (!ids)
+		return true;
+	do {
+		long id = strtol(ids, &end, 10);
+
+		if (id == outer || (inner && id == inner))
+			return true;
+		ids = end + 1;
+	} while (*end);
+	return false;
+}
+
+static bool pattern_matches(const char *pattern, const char *text, int flags)
+{
+	return !pattern || (text && !fnmatch(pattern, text, flags));
+}
+
+/* In a pid namespace, pid 2 is some program: one with a command line. */
+static bool is_kernel_thread(const struct thread *thread)
+{
+	return (thread->pid == KTHREADD_PID ||
+		thread->parent_pid == KTHREADD_PID) &&
+	       (!thread->command || !*thread->command);
+}
+
+bool filter_takes_thread(const struct filter *filter,
+			 const struct thread *thread)
+{
+	if (is_kernel_thread(thread) ? filter->user_threads :
+				       filter->kernel_threads)
+		return false;
+	return ids_include(filter->processes, thread->pid, thread->inner_pid) &&
+	       ids_include(filter->threads, thread->tid, thread->inner_tid) &&
+	       pattern_matches(filter->name, thread->comm, 0) &&
+	       pattern_matches(filter->cgroup, thread->cgroup,
+			       FNM_LEADING_DIR) &&
+	       pattern_matches(filter->container, thread->container, 0);
+}
+
+static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole)
+{
+	return (uint64_t)((unsigned __int128)value * part / whole);
+}
+
+bool filter_clip(const struct filter *filter, uint64_t window_start_ns,
+		 struct sleep *sleep)
+{
+	uint64_t whole = sleep->end_ns - sleep->start_ns;
+	uint64_t start = sleep->start_ns, end = sleep->end_ns;
+
+	if (filter->from_ns)
+		start = MAX(start, window_start_ns + filter->from_ns);
+	if (filter->until_ns)
+		end = MIN(end, window_start_ns + filter->until_ns);
+	if (start == sleep->start_ns && end == sleep->end_ns)
+		return true;
+	if (end <= start)
+		return false;
+
+	sleep->time_ns = scale(sleep->time_ns, end - start, whole);
+	sleep->error_ns = scale(sleep->error_ns, end - start, whole);
+	if (sleep->flags & SLEEP_AGGREGATE)
+		sleep->count = scale(sleep->count, end - start, whole);
+	if (start != sleep->start_ns)
+		sleep->flags |= SLEEP_BEGAN_EARLIER;
+	if (end != sleep->end_ns)
+		sleep->flags |= SLEEP_UNFINISHED;
+	sleep->runqueue_ns -= MIN(sleep->runqueue_ns, sleep->end_ns - end);
+	sleep->start_ns = start;
+	sleep->end_ns = end;
+	return true;
+}
+
+bool filter_apply(const struct filter *filter, uint64_t window_start_ns,
+		  struct sleep *sleep)
+{
+	return filter_selects(filter, sleep) &&
+	       filter_takes_thread(filter, sleep->thread) &&
+	       filter_clip(filter, window_start_ns, sleep);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which of the stream's time a report is about. */
+#ifndef PROFILE_FILTER_H
+#define PROFILE_FILTER_H
+
+#include "sleep/stream.h"
+
+/* Zero or NULL lets everything through, the selection apart. */
+struct filter {
+	struct selection selection;
+	/* Ids with commas between them, outside or inside a pid namespace. */
+	const char *processes;
+	const char *threads;
+	/* Shell patterns. A cgroup includes those below it. */
+	const char *name;
+	const char *cgroup;
+	const char *container;
+	/* An extended regular expression that some frame's name must match. */
+	const char *frame;
+	/* Counted from the start of the window. */
+	uint64_t from_ns;
+	uint64_t until_ns;
+	bool user_threads;
+	bool kernel_threads;
+};
+
+/* By kind, state and length. */
+bool filter_selects(const struct filter *filter, const struct sleep *sleep);
+
+/* The answer holds until thread->version changes. */
+bool filter_takes_thread(const struct filter *filter,
+			 const struct thread *thread);
+
+/*
+ * Cuts a sleep down to the time range, and its weight in proportion. Gives false
+ * if nothing is left.
+ */
+bool filter_clip(const struct filter *filter, uint64_t window_start_ns,
+		 struct sleep *sleep);
+
+/*
+ * All of the above at once, for those who keep nothing about threads. The frame
+ * pattern is left out: a frame's name can change until the stream ends.
+ */
+bool filter_apply(const struct filter *filter, uint64_t window_start_ns,
+		  struct sleep *sleep);
+
+#endif

@@ -1,0 +1,463 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "profile/profile.h"
+
+#include <regex.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/macros.h"
+
+/*
+ * Objects and wakers can be new with every sleep, as a server's peers are. Past
+ * this many entries they are no longer told apart, and memory stays level.
+ */
+#define DETAILED_ENTRIES 200000
+
+/* What only the taking in of the stream needs. */
+struct intake {
+	struct entry *entries;
+	/* Threads by the id of this stream, and those of earlier ones by tid. */
+	struct profile_thread *by_id;
+	struct profile_thread *earlier;
+	uint64_t stream_start_ns;
+	/* Of the streams that have ended. */
+	struct progress ended;
+	uint64_t ended_window_ns;
+	uint64_t window_ns;
+	int64_t filtered_ns;
+	uint64_t lost_ns;
+	bool begun;
+	bool crowded;
+};
+
+static int pool_in_place(struct pool *pool, const char **text)
+{
+	if (!*text)
+		return 0;
+	*text = pool_string(pool, *text);
+	return *text ? 0 : -ENOMEM;
+}
+
+static int add_note(struct profile *profile, const char *note)
+{
+	if (pool_in_place(profile->info.pool, &note))
+		return -ENOMEM;
+	array_for_each(known, &profile->notes)
+		if (*known == note)
+			return 0;
+	return array_push(&profile->notes, note);
+}
+
+static void selection_narrow(struct selection *wanted,
+			     const struct selection *held)
+{
+	wanted->min_ns = MAX(wanted->min_ns, held->min_ns);
+	if (held->max_ns && (!wanted->max_ns || held->max_ns < wanted->max_ns))
+		wanted->max_ns = held->max_ns;
+}
+
+static int take_begin(struct profile *profile, const struct run_info *info)
+{
+	struct intake *intake = profile->intake;
+
+	intake->stream_start_ns = info->start_ns;
+	selection_narrow(&profile->config.filter.selection, &info->selection);
+	if (!intake->begun) {
+		intake->begun = true;
+		profile->info = *info;
+		return pool_in_place(info->pool, &profile->info.title) ?:
+			       pool_in_place(info->pool, &profile->info.kernel);
+	}
+
+	profile->info.knows &= info->knows;
+	HASH_CLEAR(hh, intake->by_id);
+	HASH_CLEAR(hh, intake->earlier);
+	array_for_each(known, &profile->threads)
+		if (!(*known)->thread.exit_ns &&
+		    hash_add(intake->earlier, thread.tid, *known))
+			return -ENOMEM;
+	return 0;
+}
+
+static struct profile_thread *thread_adopt(struct profile *profile,
+					   const struct thread *thread)
+{
+	struct intake *intake = profile->intake;
+	struct profile_thread *own = hash_find(intake->earlier, thread->tid);
+
+	if (own && own->thread.pid == thread->pid) {
+		HASH_DEL(intake->earlier, own);
+		return own;
+	}
+	own = calloc(1, sizeof(*own));
+	if (!own || array_push(&profile->threads, own)) {
+		free(own);
+		return NULL;
+	}
+	own->index = profile->threads.count - 1;
+	return own;
+}
+
+static struct profile_thread *thread_get(struct profile *profile,
+					 const struct thread *thread)
+{
+	struct intake *intake = profile->intake;
+	struct profile_thread *own = hash_find(intake->by_id, thread->id);
+
+	if (own && own->thread.version == thread->version)
+		return own;
+	if (!own) {
+		own = thread_adopt(profile, thread);
+		if (!own)
+			return NULL;
+		own->thread.id = thread->id;
+		if (hash_add(intake->by_id, thread.id, own))
+			return NULL;
+	}
+	own->thread = *thread;
+	own->selected = filter_takes_thread(&profile->config.filter, thread);
+	if (pool_in_place(profile->info.pool, &own->thread.command))
+		return NULL;
+	return own;
+}
+
+static struct entry *entry_get(struct profile *profile, struct entry_key *key)
+{
+	struct intake *intake = profile->intake;
+	struct entry *entry = hash_find(intake->entries, *key);
+
+	if (entry)
+		return entry;
+	if (HASH_COUNT(intake->entries) >= DETAILED_ENTRIES &&
+	    (key->object || key->waker_tid)) {
+		intake->crowded = true;
+		key->object = NULL;
+		key->waker_pid = key->waker_tid = 0;
+		entry = hash_find(intake->entries, *key);
+		if (entry)
+			return entry;
+	}
+
+	entry = calloc(1, sizeof(*entry));
+	if (!entry)
+		return NULL;
+	entry->key = *key;
+	entry->id = HASH_COUNT(intake->entries);
+	if (hash_add(intake->entries, key, entry)) {
+		free(entry);
+		return NULL;
+	}
+	return entry;
+}
+
+static int add_span(struct profile *profile, const struct entry *entry,
+		    const struct sleep *sleep)
+{
+	const struct profile_thread *waker =
+		hash_find(profile->intake->by_id, sleep->waker.thread_id);
+	struct span span = {
+		.entry = entry,
+		.start_ns = sleep->start_ns,
+		.end_ns = sleep->end_ns,
+		.time_ns = sleep->time_ns,
+		.count = sleep->count,
+		.runqueue_ns = sleep->runqueue_ns,
+		.flags = sleep->flags,
+		.waker = waker ? waker->index + 1 : 0,
+	};
+
+	return timeline_add(&profile->timeline, &span);
+}
+
+static int add_sleep(struct profile *profile,
+		     const struct profile_thread *thread,
+		     const struct sleep *sleep)
+{
+	struct entry_key key = {
+		.thread = thread,
+		.comm = sleep->thread->comm,
+		.stack = sleep->stack,
+		.object = sleep->object.name,
+		.kind = sleep->kind,
+		.state = sleep->state,
+		.flags = sleep->flags & SLEEP_STACK_LOST,
+	};
+	struct entry *entry;
+
+	if (profile->config.wakers) {
+		key.waker_kind = sleep->waker.kind;
+		key.waker_pid = sleep->waker.pid;
+		key.waker_tid = sleep->waker.tid;
+		key.waker_comm = sleep->waker.comm;
+		key.waker_stack = sleep->waker.stack;
+	}
+	entry = entry_get(profile, &key);
+	if (!entry || stats_add(&entry->stats, sleep))
+		return -ENOMEM;
+	return profile->timeline.detail ? add_span(profile, entry, sleep) : 0;
+}
+
+static int take_sleep(struct profile *profile, const struct sleep *sleep)
+{
+	const struct filter *filter = &profile->config.filter;
+	const struct profile_thread *thread =
+		thread_get(profile, sleep->thread);
+	uint64_t left_out_ns = sleep->time_ns;
+	struct sleep clipped;
+	bool kept;
+
+	if (!thread)
+		return -ENOMEM;
+	kept = thread->selected && filter_selects(filter, sleep);
+	if (kept && (filter->from_ns || filter->until_ns)) {
+		clipped = *sleep;
+		kept = filter_clip(filter, profile->info.start_ns, &clipped);
+		sleep = &clipped;
+	}
+	if (kept)
+		left_out_ns -= sleep->time_ns;
+	if (sleep->kind == SLEEP_BLOCKED)
+		profile->intake->filtered_ns += (int64_t)left_out_ns;
+	return kept ? add_sleep(profile, thread, sleep) : 0;
+}
+
+static void totals_add(struct totals *totals, const struct ledger *ledger)
+{
+	totals->lifetime_ns += ledger->to_ns - ledger->from_ns;
+	totals->on_cpu_ns += ledger->on_cpu_ns;
+	totals->preempted_ns += ledger->preempted_ns;
+	for (int state = 0; state < BLOCKED_STATE_COUNT; state++) {
+		totals->state_ns[state] += ledger->blocked_ns[state];
+		totals->blocked_ns += ledger->blocked_ns[state];
+	}
+	totals->iowait_ns += ledger->iowait_ns;
+	totals->runqueue_ns += ledger->runqueue_ns;
+	totals->sleeps += ledger->sleeps;
+}
+
+uint64_t totals_unaccounted(const struct totals *totals)
+{
+	uint64_t measured =
+		totals->on_cpu_ns + totals->preempted_ns + totals->blocked_ns;
+
+	return totals->lifetime_ns - MIN(measured, totals->lifetime_ns);
+}
+
+static int take_ledger(struct profile *profile, const struct ledger *ledger)
+{
+	struct profile_thread *thread = thread_get(profile, ledger->thread);
+
+	if (!thread)
+		return -ENOMEM;
+	totals_add(&thread->totals, ledger);
+	totals_add(&profile->totals, ledger);
+	profile->intake->filtered_ns += ledger->filtered_ns;
+	profile->intake->lost_ns += ledger->lost_ns;
+	return 0;
+}
+
+static void take_progress(struct profile *profile, const struct progress *now,
+			  bool last)
+{
+	struct intake *intake = profile->intake;
+	const struct progress *ended = &intake->ended;
+
+	profile->progress = (struct progress){
+		.time_ns = MAX(now->time_ns, ended->time_ns),
+		.threshold_ns = MAX(now->threshold_ns, ended->threshold_ns),
+		.current_threshold_ns = now->current_threshold_ns,
+		.sleeps = now->sleeps + ended->sleeps,
+		.lost_records = now->lost_records + ended->lost_records,
+		.anomalies = now->anomalies + ended->anomalies,
+		.paired = now->paired + ended->paired,
+		.incomplete = now->incomplete || ended->incomplete,
+	};
+	intake->window_ns = intake->ended_window_ns + now->time_ns -
+			    MIN(intake->stream_start_ns, now->time_ns);
+	if (last) {
+		intake->ended = profile->progress;
+		intake->ended_window_ns = intake->window_ns;
+	}
+}
+
+static int profile_put(struct sink *sink, const struct item *item)
+{
+	struct profile *profile = container_of(sink, struct profile, sink);
+
+	switch (item->type) {
+	case ITEM_BEGIN:
+		return take_begin(profile, item->info);
+	case ITEM_SLEEP:
+		return take_sleep(profile, item->sleep);
+	case ITEM_LEDGER:
+		return take_ledger(profile, item->ledger);
+	case ITEM_NOTE:
+		return add_note(profile, item->note);
+	case ITEM_TICK:
+	case ITEM_CUT:
+	case ITEM_END:
+		take_progress(profile, item->progress, item->type == ITEM_END);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+struct profile *profile_create(const struct profile_config *config)
+{
+	struct profile *profile = calloc(1, sizeof(*profile));
+
+	if (!profile)
+		return NULL;
+	profile->sink.put = profile_put;
+	profile->config = *config;
+	profile->timeline.detail = config->timeline;
+	profile->intake = calloc(1, sizeof(*profile->intake));
+	if (!profile->intake) {
+		free(profile);
+		return NULL;
+	}
+	return profile;
+}
+
+static void entry_destroy(struct entry *entry)
+{
+	stats_deinit(&entry->stats);
+	free(entry);
+}
+
+void profile_destroy(struct profile *profile)
+{
+	struct intake *intake = profile->intake;
+
+	hash_clear(intake->entries, entry_destroy);
+	HASH_CLEAR(hh, intake->earlier);
+	HASH_CLEAR(hh, intake->by_id);
+	free(intake);
+	array_for_each(thread, &profile->threads)
+		free(*thread);
+	array_deinit(&profile->threads);
+	array_deinit(&profile->notes);
+	array_deinit(&profile->entries);
+	timeline_deinit(&profile->timeline);
+	free(profile);
+}
+
+static const struct stack *stack_trim(const struct profile *profile,
+				      const struct stack *stack)
+{
+	const struct profile_config *config = &profile->config;
+	uint32_t user = 0, first, end;
+
+	if (!config->no_user_frames && !config->no_kernel_frames)
+		return stack;
+	if (stack->count == 1 && stack->frames[0]->flags & FRAME_MARKER)
+		return stack;
+	while (user < stack->count &&
+	       !(stack->frames[user]->flags & FRAME_KERNEL))
+		user++;
+	first = config->no_user_frames ? user : 0;
+	end = config->no_kernel_frames ? user : stack->count;
+	return pool_stack(profile->info.pool, stack->frames + first,
+			  end - first, stack->flags);
+}
+
+/* Stacks share their frames, so each frame is matched only once. */
+struct frame_matcher {
+	regex_t regex;
+	bool compiled;
+	/* By frame id: 0 if not yet tried, 1 for a match, or -1. */
+	ARRAY(int8_t) verdicts;
+};
+
+static void frame_matcher_deinit(struct frame_matcher *matcher)
+{
+	if (matcher->compiled)
+		regfree(&matcher->regex);
+	array_deinit(&matcher->verdicts);
+}
+
+/* Gives 1, 0 or -ENOMEM. */
+static int stack_matches(struct frame_matcher *matcher,
+			 const struct stack *stack)
+{
+	for (uint32_t i = 0; i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+		int8_t *verdict;
+
+		if (array_reserve(&matcher->verdicts, (size_t)frame->id + 1))
+			return -ENOMEM;
+		verdict = &matcher->verdicts.items[frame->id];
+		if (!*verdict &&
+		    regexec(&matcher->regex, frame->name, 0, NULL, 0))
+			*verdict = -1;
+		if (*verdict >= 0)
+			return *verdict = 1;
+	}
+	return 0;
+}
+
+static int entry_show(struct profile *profile, struct entry *entry)
+{
+	const struct entry_key *key = &entry->key;
+	uint64_t time_ns = entry->stats.time_ns;
+
+	entry->stack = stack_trim(profile, key->stack);
+	if (key->waker_stack)
+		entry->waker_stack = stack_trim(profile, key->waker_stack);
+	if (!entry->stack || (key->waker_stack && !entry->waker_stack))
+		return -ENOMEM;
+	profile->shown_ns[key->kind] += time_ns;
+	if (key->kind == SLEEP_BLOCKED && key->stack->flags & STACK_WHOLE)
+		profile->whole_ns += time_ns;
+	return array_push(&profile->entries, entry);
+}
+
+static int settle_entries(struct profile *profile,
+			  struct frame_matcher *matcher)
+{
+	int64_t filtered_ns = profile->intake->filtered_ns;
+
+	for (struct entry *entry = profile->intake->entries; entry;
+	     entry = entry->hh.next) {
+		int shown = matcher->compiled ?
+				    stack_matches(matcher, entry->key.stack) :
+				    1;
+
+		if (shown < 0 || (shown && entry_show(profile, entry)))
+			return -ENOMEM;
+		entry->shown = shown;
+		if (!shown && entry->key.kind == SLEEP_BLOCKED)
+			filtered_ns += (int64_t)entry->stats.time_ns;
+		if (entry->key.flags & SLEEP_STACK_LOST)
+			profile->lost_ns += entry->stats.time_ns;
+	}
+	profile->filtered_ns = MAX(filtered_ns, 0);
+	return 0;
+}
+
+int profile_settle(struct profile *profile)
+{
+	__cleanup(frame_matcher_deinit) struct frame_matcher matcher = {};
+	const char *pattern = profile->config.filter.frame;
+
+	if (pattern) {
+		if (regcomp(&matcher.regex, pattern, REG_EXTENDED | REG_NOSUB))
+			return log_fail(-EINVAL,
+					"'%s' is not a regular expression",
+					pattern);
+		matcher.compiled = true;
+	}
+	if (profile->intake->crowded &&
+	    add_note(
+		    profile,
+		    "There were too many different objects and wakers to keep apart: some sleeps are shown without theirs."))
+		return -ENOMEM;
+
+	profile->window_ns = profile->intake->window_ns;
+	profile->lost_ns = profile->intake->lost_ns;
+	profile->entries.count = 0;
+	profile->whole_ns = 0;
+	memset(profile->shown_ns, 0, sizeof(profile->shown_ns));
+	return settle_entries(profile, &matcher);
+}

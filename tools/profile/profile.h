@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The stream, filtered and summed: what every format is written from. Its size
+ * follows the number of distinct stacks and threads, unless TIMELINE_SLEEPS is
+ * asked for. It does no I/O.
+ *
+ * It takes any number of streams, one after another, that share a pool. Their
+ * windows add up, and a thread that goes on from one to the next is one thread.
+ */
+#ifndef PROFILE_PROFILE_H
+#define PROFILE_PROFILE_H
+
+#include "base/hash.h"
+#include "profile/filter.h"
+#include "profile/stats.h"
+#include "profile/timeline.h"
+
+/* All zeroes, apart from filter.selection, are the defaults. */
+struct profile_config {
+	struct filter filter;
+	/* Sleeps with different wakers are kept apart. */
+	bool wakers;
+	bool no_user_frames;
+	bool no_kernel_frames;
+	enum timeline_detail timeline;
+};
+
+/* Ledgers, summed. Filters do not touch them. */
+struct totals {
+	uint64_t lifetime_ns;
+	uint64_t on_cpu_ns;
+	uint64_t preempted_ns;
+	uint64_t blocked_ns;
+	uint64_t state_ns[BLOCKED_STATE_COUNT];
+	uint64_t iowait_ns;
+	uint64_t runqueue_ns;
+	uint64_t sleeps;
+};
+
+struct profile_thread {
+	/* As last seen, with command pooled. The ids are the last stream's. */
+	struct thread thread;
+	struct totals totals;
+	uint32_t index; /* in profile.threads */
+	/* The filter takes it. */
+	bool selected;
+	UT_hash_handle hh;
+};
+
+/* It has no padding, so that it can be hashed. */
+struct entry_key {
+	const struct profile_thread *thread;
+	const char *comm; /* at the time of the sleep */
+	const struct stack *stack;
+	const char *object; /* what it waited on; may be NULL */
+	/* The waker's fields are zero without profile_config.wakers. */
+	const struct stack *waker_stack;
+	const char *waker_comm;
+	int32_t waker_pid;
+	int32_t waker_tid;
+	uint16_t waker_kind; /* enum waker_kind */
+	uint16_t kind; /* enum sleep_kind */
+	uint16_t state; /* enum state */
+	uint16_t flags; /* SLEEP_STACK_LOST */
+};
+
+/* Sleeps that are alike. Stacks that read the same may be separate entries. */
+struct entry {
+	struct entry_key key;
+	struct stats stats;
+	uint32_t id; /* counts up from 0 */
+
+	/* Set by profile_settle(). */
+	bool shown; /* it matches the frame pattern */
+	/* The key's, less the frames that are not wanted: write these. */
+	const struct stack *stack;
+	const struct stack *waker_stack;
+
+	UT_hash_handle hh;
+};
+
+struct profile {
+	struct sink sink;
+	/* The selection is narrowed to what the streams hold. */
+	struct profile_config config;
+	/* The first stream's, with its strings pooled. */
+	struct run_info info;
+	/* Summed over the streams; time_ns is the latest. */
+	struct progress progress;
+	ARRAY(struct profile_thread *) threads;
+	ARRAY(const char *) notes;
+	/* Includes the spans of entries that are not shown. */
+	struct timeline timeline;
+
+	/* Set by profile_settle(). */
+	ARRAY(struct entry *) entries; /* those shown */
+	uint64_t window_ns; /* all of it, whatever the filter's time range */
+	struct totals totals;
+	uint64_t shown_ns[SLEEP_ON_CPU + 1]; /* by enum sleep_kind */
+	uint64_t whole_ns; /* of the blocked time shown, with whole stacks */
+	uint64_t filtered_ns; /* blocked time that the filters left out */
+	uint64_t lost_ns;
+
+	struct intake *intake; /* private */
+};
+
+/* The strings of config must outlive it. NULL when out of memory. */
+struct profile *profile_create(const struct profile_config *config);
+void profile_destroy(struct profile *profile);
+DEFINE_CLEANUP(struct profile *, profile_destroy)
+
+/* Call it before reading the profile. More of the stream may follow. */
+int profile_settle(struct profile *profile);
+
+/* What the measured parts leave of the lifetime. */
+uint64_t totals_unaccounted(const struct totals *totals);
+
+#endif
