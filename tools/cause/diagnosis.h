@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What cause/ makes of a run, as data. Strings hold a target's bytes, and may be
+ * NULL unless it says otherwise.
+ */
+#ifndef CAUSE_DIAGNOSIS_H
+#define CAUSE_DIAGNOSIS_H
+
+#include "base/array.h"
+#include "cause/wait.h"
+
+/* One thread, or several that go by one name. */
+struct actor {
+	const char *name; /* never NULL; a command line for a process */
+	int32_t pid; /* 0 for several */
+	int32_t tid;
+};
+
+/* Someone doing something. */
+struct step {
+	struct actor actor;
+	struct wait wait;
+	const char *object;
+	/* "waiting for mutex cache_lock in lookup()"; never NULL */
+	const char *doing;
+};
+
+#define CHAIN_LIMIT 6
+
+/* Each step waited for the next, at the same time. The last is the cause. */
+struct chain {
+	struct step steps[CHAIN_LIMIT];
+	unsigned int count;
+	/* What woke the last step, such as "an interrupt". */
+	const char *ended_by;
+	uint64_t time_ns;
+	/* It rests on samples, or on a history that did not reach back. */
+	bool partial;
+};
+
+enum finding_kind {
+	FINDING_DEADLOCK,
+	FINDING_WAIT,
+	FINDING_CHILD,
+	FINDING_BOTTLENECK,
+	FINDING_CPUS,
+};
+
+struct finding {
+	enum finding_kind kind;
+	const char *text; /* never NULL */
+	struct step subject;
+	uint32_t threads;
+	uint64_t time_ns;
+	/* What time_ns is a share of. */
+	uint64_t of_ns;
+	/* From the subject to the cause, or round a deadlock. May be empty. */
+	struct chain chain;
+};
+
+struct timed_step {
+	struct step step;
+	uint64_t time_ns;
+};
+
+/* A thread that was blocked from the start of the window to its end. */
+struct stuck_thread {
+	struct step step;
+	enum verdict verdict;
+	int32_t owner_tid;
+};
+
+struct process_summary {
+	struct actor actor;
+	int32_t parent_pid;
+	unsigned int depth;
+	uint64_t start_ns; /* from the start of the window */
+	uint64_t elapsed_ns;
+	uint64_t on_cpu_ns;
+	/* With its descendants'. Over elapsed_ns, that is its parallelism. */
+	uint64_t tree_on_cpu_ns;
+};
+
+struct diagnosis {
+	uint64_t window_ns;
+	bool knows_cpu_time;
+	/* The weightiest first. */
+	ARRAY(struct finding) findings;
+	/* Sentences about the machine or the capture, not the program. */
+	ARRAY(const char *) remarks;
+	ARRAY(struct chain) chains;
+	ARRAY(struct stuck_thread) stuck;
+
+	/* The rest is for a launched command only. The longest step first. */
+	ARRAY(struct timed_step) path;
+	/* The elapsed time, of which the steps leave out the smallest parts. */
+	uint64_t path_ns;
+	bool path_partial;
+	/* Each process is followed by its descendants. */
+	ARRAY(struct process_summary) processes;
+};
+
+#endif

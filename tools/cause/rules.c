@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cause/rules.h"
+
+#include "base/macros.h"
+
+#define FUTEX "futex*"
+#define READS "read readv pread* recv*"
+#define WRITES "write writev pwrite* send*"
+#define POLLS "poll ppoll select pselect* epoll_* io_uring_enter io_*getevents"
+#define TIMERS "nanosleep clock_nanosleep*"
+
+const struct rule wait_rules[] = {
+	/* What can befall any system call comes before the call itself. */
+	{ WAIT_STOPPED,
+	  .kernel = "do_signal_stop ptrace_stop do_freezer_trap refrigerator" },
+	{ WAIT_SYNC,
+	  .syscall = "fsync fdatasync sync syncfs msync sync_file_range*" },
+	{ WAIT_SYNC, .kernel = "vfs_fsync* do_fsync ext4_sync_file "
+			       "xfs_file_fsync btrfs_sync_file" },
+	{ WAIT_MEMORY, .kernel =
+			       "try_to_free_* try_to_compact_pages "
+			       "mem_cgroup_handle_over_high reclaim_throttle" },
+	{ WAIT_KERNEL_LOCK,
+	  .kernel = "rwsem_down_* mutex_lock* percpu_rwsem_wait "
+		    "rtlock_slowlock* down_read* down_write* "
+		    "lock_sock" },
+	{ WAIT_PAGE_FAULT, .kernel =
+				   "handle_mm_fault do_user_addr_fault "
+				   "do_page_fault filemap_fault do_swap_page" },
+	{ WAIT_FILE_LOCK, .syscall = "flock" },
+	{ WAIT_FILE_LOCK,
+	  .kernel = "fcntl_setlk* do_lock_file_wait locks_lock_inode_wait" },
+
+	/* Runtimes, which build their own waits out of the C library's. */
+	{ WAIT_GIL, FUTEX,
+	  .caller =
+		  "take_gil drop_gil PyEval_RestoreThread PyEval_SaveThread "
+		  "PyEval_AcquireThread PyEval_AcquireLock PyEval_ReleaseLock "
+		  "PyGILState_Ensure PyThreadState_Attach Py_HandlePending "
+		  "PyEval_EvalFrameDefault PyCOND_TIMEDWAIT" },
+	{ WAIT_LOCK, .user = "ProcSleep LWLockAcquire* LWLockWaitForVar "
+			     "perform_spin_delay" },
+	{ WAIT_WORK, POLLS " " FUTEX " " TIMERS,
+	  .user = "secure_read runtime.stopm runtime.sysmon "
+		  "runtime.templateThread runtime.stoplockedm" },
+	{ WAIT_MUTEX, FUTEX,
+	  .user = "*Mutex::lock_contended *RawMutex::lock_slow "
+		  "*Mutex::LockSlow* runtime.lock2 ObjectMonitor::enter" },
+	{ WAIT_RWLOCK, FUTEX,
+	  .user = "*RwLock::read_contended *RwLock::write_contended "
+		  "*RawRwLock::lock_*" },
+	{ WAIT_PARK, FUTEX,
+	  .user = "Unsafe_Park Parker::park JVM_MonitorWait "
+		  "PyThread_acquire_lock* PyParkingLot_Park" },
+	{ WAIT_TIMER, FUTEX, .user = "JVM_Sleep*" },
+
+	/* The C library. */
+	{ WAIT_CONDITION, FUTEX,
+	  .user = "pthread_cond_* cnd_wait cnd_timedwait *Condvar::wait* "
+		  "std::condition_variable::wait*" },
+	{ WAIT_MUTEX, FUTEX,
+	  .user = "pthread_mutex_* mtx_lock mtx_timedlock lll_lock_wait*" },
+	{ WAIT_MUTEX, .kernel = "futex_lock_pi" },
+	{ WAIT_RWLOCK, FUTEX, .user = "pthread_rwlock_*" },
+	{ WAIT_JOIN, FUTEX,
+	  .user = "pthread_join pthread_clockjoin* pthread_timedjoin* "
+		  "thrd_join std::thread::join*" },
+	{ WAIT_BARRIER, FUTEX,
+	  .user = "pthread_barrier_wait gomp_*barrier_wait*" },
+	{ WAIT_SEMAPHORE, FUTEX,
+	  .user = "sem_wait sem_timedwait sem_clockwait new_sem_wait*" },
+	{ WAIT_SEMAPHORE, .syscall = "semop semtimedop" },
+	{ WAIT_FUTEX, .syscall = FUTEX },
+
+	{ WAIT_CHILD, .syscall = "wait4 waitid waitpid vfork" },
+	{ WAIT_CHILD, .kernel = "do_wait wait_for_vfork_done" },
+	{ WAIT_CHILD, "clone*", .kernel = "wait_for_completion*" },
+	{ WAIT_BACKOFF, TIMERS,
+	  .user = "*retry* *Retry* *backoff* *Backoff* *BackOff*" },
+	{ WAIT_TIMER, .syscall = TIMERS },
+	{ WAIT_TIMER,
+	  .kernel = "do_nanosleep hrtimer_nanosleep* timerfd_read*" },
+	{ WAIT_SIGNAL, .syscall = "pause *sigsuspend *sigtimedwait*" },
+	{ WAIT_SIGNAL, .kernel = "sigsuspend do_sigtimedwait signalfd_read*" },
+	{ WAIT_POLL, .syscall = POLLS },
+	{ WAIT_POLL, .kernel = "do_sys_poll do_select do_epoll_wait ep_poll "
+			       "eventfd_read inotify_read do_msgrcv "
+			       "do_mq_timedreceive" },
+
+	/* Descriptors, by what is behind them. */
+	{ WAIT_PIPE_READ, .kernel = "*pipe_read pipe_wait_readable fifo_open" },
+	{ WAIT_PIPE_WRITE, .kernel = "*pipe_write pipe_wait_writable" },
+	{ WAIT_TERMINAL, .kernel = "n_tty_read" },
+	{ WAIT_PIPE_WRITE, .kernel = "n_tty_write" },
+	{ WAIT_ACCEPT, .syscall = "accept*" },
+	{ WAIT_CONNECT, .syscall = "connect" },
+	{ WAIT_SOCKET_READ, .syscall = "recv*" },
+	{ WAIT_SOCKET_READ, READS, .kernel = "sock_read_iter sock_recvmsg" },
+	{ WAIT_SOCKET_WRITE, .syscall = "send sendto sendmsg sendmmsg" },
+	{ WAIT_SOCKET_WRITE,
+	  .kernel =
+		  "sock_write_iter sk_stream_wait_memory sock_alloc_send_pskb" },
+	{ WAIT_DISK_READ, READS,
+	  .kernel = "filemap_* io_schedule* *file_read_iter iomap_dio_rw "
+		    "blkdev_read_iter" },
+	{ WAIT_DISK_WRITE, WRITES,
+	  .kernel = "balance_dirty_pages* io_schedule* *_write_iter "
+		    "generic_perform_write iomap_dio_rw" },
+	{ WAIT_DISK, .kernel =
+			     "io_schedule* jbd2_log_wait_commit wait_on_buffer "
+			     "wait_transaction_locked folio_wait_bit* "
+			     "submit_bio_wait xfs_buf_* rpc_wait_bit_killable "
+			     "p9_client_rpc request_wait_answer" },
+	{ WAIT_WORK, .kernel = "kthread kthreadd io_wq_worker" },
+};
+
+const unsigned int wait_rule_count = ARRAY_SIZE(wait_rules);
+
+_Static_assert(ARRAY_SIZE(wait_rules) <= RULE_LIMIT, "too many rules");
+
+#define LOCK(name, doing, doing_to, traits)                            \
+	{                                                              \
+		name, doing, doing_to, "released by", VERDICT_HARMFUL, \
+			TRAIT_LOCK | (traits)                          \
+	}
+#define DEVICE(name, doing, doing_to, traits)                       \
+	{                                                           \
+		name, doing, doing_to, "woken by", VERDICT_HARMFUL, \
+			TRAIT_FINAL | (traits)                      \
+	}
+#define EVENT(name, doing, doing_to, verdict, traits)              \
+	{                                                          \
+		name, doing, doing_to, "woken by", verdict, traits \
+	}
+#define STREAM(name, doing, doing_to, ended, verdict)                   \
+	{                                                               \
+		name, doing, doing_to, ended, verdict, TRAIT_DESCRIPTOR \
+	}
+
+static const struct wait_class classes[WAIT_KIND_COUNT] = {
+	[WAIT_OTHER] =
+		EVENT("other", "blocked", "blocked on", VERDICT_UNKNOWN, 0),
+	[WAIT_MUTEX] =
+		LOCK("mutex", "waiting for a mutex", "waiting for mutex", 0),
+	[WAIT_RWLOCK] = LOCK("rwlock", "waiting for a read-write lock",
+			     "waiting for read-write lock", 0),
+	[WAIT_GIL] = LOCK("gil", "waiting for Python's GIL", NULL, 0),
+	[WAIT_LOCK] = LOCK("lock", "waiting for a lock", NULL, 0),
+	[WAIT_FILE_LOCK] = LOCK("file_lock", "waiting for a file lock",
+				"waiting for the file lock on",
+				TRAIT_DESCRIPTOR),
+	[WAIT_KERNEL_LOCK] = LOCK("kernel_lock",
+				  "waiting for a lock in the kernel", NULL, 0),
+	[WAIT_CONDITION] = EVENT("condition", "waiting on a condition variable",
+				 "waiting on condition variable",
+				 VERDICT_UNKNOWN, 0),
+	[WAIT_SEMAPHORE] = EVENT("semaphore", "waiting on a semaphore",
+				 "waiting on semaphore", VERDICT_UNKNOWN, 0),
+	[WAIT_BARRIER] = EVENT("barrier", "waiting at a barrier",
+			       "waiting at barrier", VERDICT_UNKNOWN, 0),
+	[WAIT_FUTEX] = EVENT("futex", "waiting on a futex", "waiting on futex",
+			     VERDICT_UNKNOWN, 0),
+	[WAIT_PARK] = EVENT("park", "parked by the runtime", "parked on",
+			    VERDICT_UNKNOWN, 0),
+	[WAIT_WORK] =
+		EVENT("work", "waiting for a request", NULL, VERDICT_IDLE, 0),
+	[WAIT_JOIN] =
+		EVENT("join", "joining a thread", NULL, VERDICT_UNKNOWN, 0),
+	[WAIT_CHILD] =
+		EVENT("child", "waiting for a child", NULL, VERDICT_UNKNOWN, 0),
+	[WAIT_PIPE_READ] = STREAM("pipe_read", "reading an empty pipe",
+				  "reading empty", "filled by",
+				  VERDICT_UNKNOWN),
+	[WAIT_PIPE_WRITE] = STREAM("pipe_write", "writing to a full pipe",
+				   "writing to full", "drained by",
+				   VERDICT_HARMFUL),
+	[WAIT_SOCKET_READ] =
+		STREAM("socket_read", "waiting for data on a socket",
+		       "waiting for data on", "sent by", VERDICT_UNKNOWN),
+	[WAIT_SOCKET_WRITE] = STREAM("socket_write", "writing to a full socket",
+				     "writing to full", "drained by",
+				     VERDICT_HARMFUL),
+	[WAIT_CONNECT] = STREAM("connect", "connecting a socket", "connecting",
+				"accepted by", VERDICT_HARMFUL),
+	[WAIT_ACCEPT] = STREAM("accept", "waiting for a connection",
+			       "waiting for a connection on", "made by",
+			       VERDICT_IDLE),
+	[WAIT_POLL] =
+		EVENT("poll", "waiting for events", NULL, VERDICT_UNKNOWN, 0),
+	[WAIT_TERMINAL] = STREAM("terminal", "reading the terminal",
+				 "reading terminal", "woken by", VERDICT_IDLE),
+	[WAIT_SIGNAL] =
+		EVENT("signal", "waiting for a signal", NULL, VERDICT_IDLE, 0),
+	[WAIT_DISK_READ] = DEVICE("disk_read", "reading from disk", "reading",
+				  TRAIT_DESCRIPTOR),
+	[WAIT_DISK_WRITE] = DEVICE("disk_write", "writing to disk", "writing",
+				   TRAIT_DESCRIPTOR),
+	[WAIT_SYNC] =
+		DEVICE("sync", "syncing to disk", "syncing", TRAIT_DESCRIPTOR),
+	[WAIT_DISK] = DEVICE("disk", "waiting for the file system", NULL, 0),
+	[WAIT_PAGE_FAULT] =
+		DEVICE("page_fault", "waiting for major page faults", NULL, 0),
+	[WAIT_MEMORY] = DEVICE("memory", "waiting for free memory", NULL, 0),
+	[WAIT_TIMER] = EVENT("timer", "sleeping on a timer", NULL,
+			     VERDICT_UNKNOWN, TRAIT_FINAL),
+	[WAIT_BACKOFF] = DEVICE("backoff",
+				"sleeping on a timer between retries", NULL, 0),
+	[WAIT_STOPPED] =
+		EVENT("stopped", "stopped", NULL, VERDICT_UNKNOWN, TRAIT_FINAL),
+	[WAIT_RUNNING] =
+		EVENT("running", "running", NULL, VERDICT_UNKNOWN, TRAIT_FINAL),
+	[WAIT_CPU] = DEVICE("cpu", "waiting for a CPU", NULL, 0),
+};
+
+const struct wait_class *wait_class(enum wait_kind kind)
+{
+	return &classes[kind];
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+	static const char *const names[] = { "harmful", "unknown", "idle" };
+
+	return names[verdict];
+}

@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cause/wait.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/macros.h"
+#include "cause/rules.h"
+
+struct span {
+	const char *text;
+	size_t length;
+};
+
+/* Names are compared once for each frame, and not once for each stack. */
+struct frame_facts {
+	bool known;
+	bool in_library;
+	/* The rules whose kernel or user list has it, and whose caller list. */
+	uint64_t rules;
+	uint64_t caller_rules;
+};
+
+struct stack_facts {
+	uint32_t generation;
+	struct wait wait;
+};
+
+struct classifier {
+	ARRAY(struct frame_facts) frames;
+	ARRAY(struct stack_facts) stacks;
+	uint32_t generation;
+};
+
+/* What the frames of one stack come to. */
+struct evidence {
+	uint64_t kernel_rules;
+	uint64_t user_rules;
+	uint64_t caller_rules;
+	struct span syscall;
+};
+
+struct classifier *classifier_create(void)
+{
+	struct classifier *classifier = calloc(1, sizeof(*classifier));
+
+	if (classifier)
+		classifier->generation = 1;
+	return classifier;
+}
+
+void classifier_destroy(struct classifier *classifier)
+{
+	array_deinit(&classifier->frames);
+	array_deinit(&classifier->stacks);
+	free(classifier);
+}
+
+void classifier_forget(struct classifier *classifier, const struct frame *frame)
+{
+	if (frame->id < classifier->frames.capacity)
+		classifier->frames.items[frame->id].known = false;
+	classifier->generation++;
+}
+
+static bool span_skip(struct span *span, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	if (length > span->length || memcmp(span->text, prefix, length) != 0)
+		return false;
+	span->text += length;
+	span->length -= length;
+	return true;
+}
+
+static struct span span_of(const char *text)
+{
+	return (struct span){ text, strlen(text) };
+}
+
+/* "__GI___pthread_cond_wait@@GLIBC_2.3.2" gives "pthread_cond_wait". */
+static struct span frame_stem(const struct frame *frame)
+{
+	static const char *const suffixes[] = { "@",	 ".isra",      ".part",
+						".cold", ".constprop", ".llvm",
+						".lto_", ".abi0" };
+	struct span stem = span_of(frame->name);
+
+	while (span_skip(&stem, "_") || span_skip(&stem, "GI_"))
+		;
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		const char *suffix = strstr(stem.text, suffixes[i]);
+
+		if (suffix)
+			stem.length =
+				MIN(stem.length, (size_t)(suffix - stem.text));
+	}
+	return stem;
+}
+
+static bool pattern_matches(struct span pattern, struct span name)
+{
+	const char *star = memchr(pattern.text, '*', pattern.length);
+	size_t head = star ? (size_t)(star - pattern.text) : pattern.length;
+
+	if (head > name.length || memcmp(pattern.text, name.text, head) != 0)
+		return false;
+	if (!star)
+		return head == name.length;
+
+	pattern = (struct span){ star + 1, pattern.length - head - 1 };
+	if (!pattern.length)
+		return true;
+	for (size_t i = head; i < name.length; i++)
+		if (name.text[i] == pattern.text[0] &&
+		    pattern_matches(pattern, (struct span){ name.text + i,
+							    name.length - i }))
+			return true;
+	return false;
+}
+
+static bool list_has(const char *list, struct span name)
+{
+	while (list && *list && name.length) {
+		const char *end = strchrnul(list, ' ');
+
+		if ((*list == '*' || *list == name.text[0]) &&
+		    pattern_matches((struct span){ list, end - list }, name))
+			return true;
+		list = end + (*end == ' ');
+	}
+	return false;
+}
+
+/* Whether it only passes a wait on: the C library, or a language's own. */
+static bool frame_in_library(const struct frame *frame, struct span stem)
+{
+	const char *file = frame->object ? strrchr(frame->object, '/') : NULL;
+
+	if (file &&
+	    list_has("libc.so* libc-2* libpthread* ld-* libstdc++* libc++*",
+		     span_of(file + 1)))
+		return true;
+	return list_has("std::* core::* gthread_* pthread_* lll_* futex_*",
+			stem);
+}
+
+static const struct frame_facts *frame_facts(struct classifier *classifier,
+					     const struct frame *frame)
+{
+	struct frame_facts *facts;
+	struct span stem;
+
+	if (array_reserve(&classifier->frames, (size_t)frame->id + 1))
+		return NULL;
+	facts = &classifier->frames.items[frame->id];
+	if (facts->known)
+		return facts;
+
+	stem = frame_stem(frame);
+	*facts = (struct frame_facts){
+		.known = true,
+		.in_library = frame_in_library(frame, stem),
+	};
+	if (frame->flags & (FRAME_UNNAMED | FRAME_MARKER))
+		return facts;
+	for (unsigned int i = 0; i < wait_rule_count; i++) {
+		const struct rule *rule = &wait_rules[i];
+
+		if (list_has(frame->flags & FRAME_KERNEL ? rule->kernel :
+							   rule->user,
+			     stem))
+			facts->rules |= BIT(i);
+		if (list_has(rule->caller, stem))
+			facts->caller_rules |= BIT(i);
+	}
+	return facts;
+}
+
+/* An entry point that ends in a tail call leaves only its helper's frame. */
+static struct span kernel_syscall(const struct frame *frame)
+{
+	static const char *const prefixes[] = { "x64_sys_",  "arm64_sys_",
+						"ia32_sys_", "se_sys_",
+						"do_sys_",   "ksys_",
+						"sys_" };
+	struct span stem = frame_stem(frame);
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (span_skip(&stem, prefixes[i]) && !list_has("call", stem))
+			return stem;
+	if (list_has(
+		    "do_futex do_epoll_wait do_epoll_pwait do_readv do_writev do_fsync",
+		    stem) &&
+	    span_skip(&stem, "do_"))
+		return stem;
+	return span_of("");
+}
+
+/* Where the kernel's frames have no names, the C library's wrapper tells. */
+static struct span wrapper_syscall(const struct frame *frame)
+{
+	struct span stem = frame_stem(frame);
+
+	if (list_has("pthread_* lll_* futex_* *sem_*wait*", stem))
+		return span_of("futex");
+	span_skip(&stem, "libc_");
+	if (list_has("read readv pread* write writev pwrite* recv* send* accept* "
+		     "connect poll ppoll select pselect epoll_* *nanosleep "
+		     "wait4 waitid waitpid vfork f*sync msync flock pause sig*",
+		     stem))
+		return stem;
+	return span_of("");
+}
+
+static int gather_kernel(struct classifier *classifier,
+			 const struct stack *stack, struct evidence *evidence,
+			 bool *named)
+{
+	for (uint32_t i = 0; i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+		const struct frame_facts *facts;
+
+		if ((frame->flags & (FRAME_KERNEL | FRAME_UNNAMED |
+				     FRAME_MARKER)) != FRAME_KERNEL)
+			continue;
+		facts = frame_facts(classifier, frame);
+		if (!facts)
+			return -ENOMEM;
+		*named = true;
+		evidence->kernel_rules |= facts->rules;
+		if (!evidence->syscall.length)
+			evidence->syscall = kernel_syscall(frame);
+	}
+	return 0;
+}
+
+static int gather(struct classifier *classifier, const struct stack *stack,
+		  struct evidence *evidence, const char **function)
+{
+	/* The first frame outside the libraries, which may have no name. */
+	const struct frame *outside = NULL;
+	bool kernel_named = false;
+	int error = gather_kernel(classifier, stack, evidence, &kernel_named);
+
+	for (uint32_t i = stack->count; !error && i-- > 0;) {
+		const struct frame *frame = stack->frames[i];
+		const struct frame_facts *facts;
+
+		if (frame->flags & (FRAME_KERNEL | FRAME_MARKER))
+			continue;
+		facts = frame_facts(classifier, frame);
+		if (!facts)
+			return -ENOMEM;
+		evidence->user_rules |= facts->rules;
+		if (!kernel_named && !outside && !evidence->syscall.length)
+			evidence->syscall = wrapper_syscall(frame);
+		if (facts->in_library || *function)
+			continue;
+		outside = outside ?: frame;
+		if (frame->flags & FRAME_UNNAMED)
+			continue;
+		*function = frame->name;
+		/* An extension's own wait is not its interpreter's. */
+		if (frame->object == outside->object)
+			evidence->caller_rules = facts->caller_rules;
+	}
+	return error;
+}
+
+static enum wait_kind first_fit(const struct evidence *evidence)
+{
+	for (unsigned int i = 0; i < wait_rule_count; i++) {
+		const struct rule *rule = &wait_rules[i];
+
+		if ((!rule->kernel || evidence->kernel_rules & BIT(i)) &&
+		    (!rule->user || evidence->user_rules & BIT(i)) &&
+		    (!rule->caller || evidence->caller_rules & BIT(i)) &&
+		    (!rule->syscall ||
+		     list_has(rule->syscall, evidence->syscall)))
+			return rule->kind;
+	}
+	return WAIT_OTHER;
+}
+
+const struct wait *classifier_wait(struct classifier *classifier,
+				   const struct stack *stack)
+{
+	struct evidence evidence = { .syscall = span_of("") };
+	struct stack_facts *facts;
+
+	if (array_reserve(&classifier->stacks, (size_t)stack->id + 1))
+		return NULL;
+	facts = &classifier->stacks.items[stack->id];
+	if (facts->generation == classifier->generation)
+		return &facts->wait;
+
+	memset(&facts->wait, 0, sizeof(facts->wait));
+	if (gather(classifier, stack, &evidence, &facts->wait.function))
+		return NULL;
+	facts->wait.kind = first_fit(&evidence);
+	memcpy(facts->wait.syscall, evidence.syscall.text,
+	       MIN(evidence.syscall.length, sizeof(facts->wait.syscall) - 1));
+	facts->generation = classifier->generation;
+	return &facts->wait;
+}
+
+bool object_is(const char *object, const char *prefix)
+{
+	return object && strncmp(object, prefix, strlen(prefix)) == 0;
+}
+
+enum wait_kind wait_refine(const struct wait *wait, const char *object)
+{
+	bool reads;
+
+	if (wait->kind == WAIT_FUTEX && object_is(object, OBJECT_THREAD))
+		return WAIT_JOIN;
+	if (wait->kind == WAIT_POLL && object_is(object, OBJECT_NOTHING))
+		return WAIT_TIMER;
+	if (wait->kind != WAIT_OTHER || !object)
+		return wait->kind;
+
+	reads = list_has("read readv", span_of(wait->syscall));
+	if (object_is(object, OBJECT_PIPE))
+		return reads ? WAIT_PIPE_READ : WAIT_PIPE_WRITE;
+	if (object_is(object, OBJECT_SOCKET))
+		return reads ? WAIT_SOCKET_READ : WAIT_SOCKET_WRITE;
+	return WAIT_OTHER;
+}

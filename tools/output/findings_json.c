@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * json_pack() and json_array_append_new() take over their arguments and fail on
+ * NULL, so a failed allocation anywhere comes out as NULL at the top.
+ */
+#include "output/findings.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+#define json_list(items, count, convert)                                   \
+	({                                                                 \
+		json_t *list_ = json_array();                              \
+		for (size_t i_ = 0; list_ && i_ < (count); i_++) {         \
+			if (!json_array_append_new(list_,                  \
+						   convert(&(items)[i_]))) \
+				continue;                                  \
+			json_decref(list_);                                \
+			list_ = NULL;                                      \
+		}                                                          \
+		list_;                                                     \
+	})
+
+#define json_array_of(array, convert) \
+	json_list((array)->items, (array)->count, convert)
+
+static json_t *text_json(const char *text)
+{
+	__cleanup(freep) char *copy = NULL;
+
+	if (!text || !*text)
+		return json_null();
+	copy = strdup(text);
+	if (!copy)
+		return NULL;
+	text_sanitize(copy);
+	return json_string(copy);
+}
+
+static json_t *remark_json(const char *const *remark)
+{
+	return text_json(*remark);
+}
+
+static json_t *id_json(int32_t id)
+{
+	return id ? json_integer(id) : json_null();
+}
+
+/* Takes over both, and gives the first with the members of the second. */
+static json_t *merged(json_t *object, json_t *more)
+{
+	if (!json_object_update_new(object, more))
+		return object;
+	json_decref(object);
+	return NULL;
+}
+
+static json_t *step_json(const struct step *step)
+{
+	return json_pack("{so so so ss so so so}", "name",
+			 text_json(step->actor.name), "pid",
+			 id_json(step->actor.pid), "tid",
+			 id_json(step->actor.tid), "wait",
+			 wait_class(step->wait.kind)->name, "object",
+			 text_json(step->object), "function",
+			 text_json(step->wait.function), "syscall",
+			 text_json(step->wait.syscall));
+}
+
+static json_t *chain_json(const struct chain *chain)
+{
+	return json_pack("{sI sb so so}", "time_ns", (json_int_t)chain->time_ns,
+			 "partial", chain->partial, "steps",
+			 json_list(chain->steps, chain->count, step_json),
+			 "ended_by", text_json(chain->ended_by));
+}
+
+static json_t *finding_json(const struct finding *finding)
+{
+	static const char *const kinds[] = {
+		[FINDING_DEADLOCK] = "deadlock",
+		[FINDING_WAIT] = "wait",
+		[FINDING_CHILD] = "child",
+		[FINDING_BOTTLENECK] = "bottleneck",
+		[FINDING_CPUS] = "cpus",
+	};
+
+	return json_pack("{ss so sI sI sI so so}", "kind", kinds[finding->kind],
+			 "text", text_json(finding->text), "time_ns",
+			 (json_int_t)finding->time_ns, "of_ns",
+			 (json_int_t)finding->of_ns, "threads",
+			 (json_int_t)finding->threads, "subject",
+			 step_json(&finding->subject), "chain",
+			 finding->chain.count ? chain_json(&finding->chain) :
+						json_null());
+}
+
+static json_t *stuck_json(const struct stuck_thread *stuck)
+{
+	return merged(step_json(&stuck->step),
+		      json_pack("{ss so}", "verdict",
+				verdict_name(stuck->verdict), "owner_tid",
+				id_json(stuck->owner_tid)));
+}
+
+static json_t *timed_step_json(const struct timed_step *step)
+{
+	return merged(step_json(&step->step),
+		      json_pack("{sI}", "time_ns", (json_int_t)step->time_ns));
+}
+
+static json_t *path_json(const struct diagnosis *diagnosis)
+{
+	if (!diagnosis->path.count)
+		return json_null();
+	return json_pack("{sI sb so}", "time_ns",
+			 (json_int_t)diagnosis->path_ns, "partial",
+			 diagnosis->path_partial, "steps",
+			 json_array_of(&diagnosis->path, timed_step_json));
+}
+
+static json_t *cpu_json(const struct diagnosis *diagnosis, uint64_t ns)
+{
+	return diagnosis->knows_cpu_time ? json_integer((json_int_t)ns) :
+					   json_null();
+}
+
+static json_t *process_json(const struct diagnosis *diagnosis,
+			    const struct process_summary *process)
+{
+	return json_pack("{so si so sI sI so so}", "name",
+			 text_json(process->actor.name), "pid",
+			 process->actor.pid, "parent_pid",
+			 id_json(process->parent_pid), "start_ns",
+			 (json_int_t)process->start_ns, "elapsed_ns",
+			 (json_int_t)process->elapsed_ns, "on_cpu_ns",
+			 cpu_json(diagnosis, process->on_cpu_ns),
+			 "tree_on_cpu_ns",
+			 cpu_json(diagnosis, process->tree_on_cpu_ns));
+}
+
+json_t *findings_json(const struct diagnosis *diagnosis)
+{
+#define PROCESS_JSON(process) process_json(diagnosis, process)
+	return json_pack("{so so so so so so}", "findings",
+			 json_array_of(&diagnosis->findings, finding_json),
+			 "remarks",
+			 json_array_of(&diagnosis->remarks, remark_json),
+			 "chains",
+			 json_array_of(&diagnosis->chains, chain_json), "stuck",
+			 json_array_of(&diagnosis->stuck, stuck_json),
+			 "critical_path", path_json(diagnosis), "processes",
+			 json_array_of(&diagnosis->processes, PROCESS_JSON));
+#undef PROCESS_JSON
+}
