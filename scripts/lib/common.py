@@ -27,6 +27,10 @@ Word = str | Path
 class Failure(Exception):
     """Something the user can act on: shown without a traceback."""
 
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__("\n".join([message, *output.splitlines()[-300:]]))
+        self.output = output
+
 
 def say(message: str) -> None:
     print(f"{Path(sys.argv[0]).name}: {message}", file=sys.stderr, flush=True)
@@ -63,8 +67,8 @@ def run(*argv: Word, cwd: Path | None = None, merge: bool = False) -> str:
         stderr=subprocess.STDOUT if merge else subprocess.PIPE,
         text=True, errors="replace")
     if done.returncode:
-        output = (done.stdout + (done.stderr or "")).splitlines()[-60:]
-        raise Failure("\n".join([f"{shlex.join(words)} failed:", *output]))
+        raise Failure(f"{shlex.join(words)} failed:",
+                      done.stdout + (done.stderr or ""))
     return done.stdout
 
 
