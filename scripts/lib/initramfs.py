@@ -6,7 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .common import CACHE, ROOT, cached, program, run
+from . import toolchain
+from .common import CACHE, ROOT, cached, run
 from .kernels import Kernel
 
 INIT = ROOT / "scripts/guest/init"
@@ -43,8 +44,10 @@ def fill(kernel: Kernel, folder: Path) -> None:
     for name in "bin", "dev", "drivers", "proc", "sys":
         (tree / name).mkdir(parents=True)
     shutil.copy(INIT, tree)
-    shutil.copy(program("busybox"), tree / "bin")
-    run("gcc", "-O2", "-s", "-static", "-o", tree / "agent", AGENT)
+    shutil.copy(toolchain.system_root(kernel.arch) / "bin/busybox",
+                tree / "bin")
+    run(toolchain.compiler(kernel.arch), "-O2", "-s", "-static",
+        "-o", tree / "agent", AGENT)
     copy_drivers(kernel, tree / "drivers")
     (folder / "initramfs").write_bytes(pack(tree))
     shutil.rmtree(tree)

@@ -7,15 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from . import source
+from . import source, toolchain
 from .archive import BOOKWORM, open_archive
 from .common import CACHE, ROOT, Word, cached, run, say
+
+TRIXIE_TOOLS = (
+    "bash", "binutils", "coreutils", "dash", "diffutils", "findutils", "gcc",
+    "grep", "libdw1t64", "libssl3t64", "make", "mawk", "pahole", "perl-base",
+    "sed", "sparse")
 
 
 @dataclass(frozen=True)
 class Kernel(ABC):
     name: str
-    arch: str = "amd64"
+    arch: str = toolchain.HOST
 
     @abstractmethod
     def recipe(self) -> list[Word]:
@@ -51,7 +56,8 @@ class Kernel(ABC):
         """The make command for the module whose source is in folder."""
         # Type information for BPF would need pahole and serves no test.
         return ["make", "-s", "-C", self.headers, f"M={folder}",
-                "CONFIG_DEBUG_INFO_BTF_MODULES="]
+                "CONFIG_DEBUG_INFO_BTF_MODULES=",
+                f"CROSS_COMPILE={toolchain.prefix(self.arch)}"]
 
 
 @dataclass(frozen=True)
@@ -62,10 +68,10 @@ class PackagedKernel(Kernel):
     # name the current ABI.
     flavour: str = "amd64"
     suites: tuple[str, ...] = BOOKWORM
-    toolchain: tuple[str, ...] = ()
+    build_tools: tuple[str, ...] = ()
 
     def recipe(self) -> list[Word]:
-        return [self.flavour, *self.suites, *self.toolchain]
+        return [self.flavour, *self.suites, *self.build_tools]
 
     def fill(self, root: Path) -> None:
         say(f"fetching kernel {self.name} into {root}")
@@ -75,11 +81,11 @@ class PackagedKernel(Kernel):
                 for package in archive.dependencies(
                     f"linux-{part}-{self.flavour}",
                     r"linux-(image|binary|modules|headers|kbuild|base)-")}
-            if self.toolchain:
-                packages.update(archive.closure(self.toolchain))
+            if self.build_tools:
+                packages.update(archive.closure(self.build_tools))
             archive.unpack(sorted(packages), root)
-        if self.arch != "amd64":
-            with open_archive(self.suites, "amd64") as archive:
+        if self.arch != toolchain.HOST:
+            with open_archive(self.suites, toolchain.HOST) as archive:
                 archive.unpack([package for package in packages
                                 if package.startswith("linux-kbuild")], root)
         self.configure(root)
@@ -138,10 +144,8 @@ KERNELS = {kernel.name: kernel for kernel in (
     PackagedKernel("6.1"),
     PackagedKernel("6.12", flavour="6.12-amd64"),
     PackagedKernel("6.12-rt", flavour="6.12-rt-amd64"),
-    ForeignKernel("latest", suites=("trixie", "trixie-backports"), toolchain=(
-        "bash", "binutils", "coreutils", "dash", "diffutils", "findutils",
-        "gcc", "grep", "libdw1t64", "libssl3t64", "make", "mawk", "pahole",
-        "perl-base", "sed", "sparse")),
+    ForeignKernel("latest", suites=("trixie", "trixie-backports"),
+                  build_tools=TRIXIE_TOOLS),
     BuiltKernel("debug"),
     PackagedKernel("arm64", arch="arm64", flavour="arm64"),
 )}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import toolchain
 from .common import program
 from .kernels import Kernel
 
@@ -16,6 +17,23 @@ KERNEL_ARGUMENTS = (
     # Seconds of self-tests and probing.
     "cryptomgr.notests", "noreplace-smp", "edd=off",
 )
+
+
+@dataclass(frozen=True)
+class Board:
+    emulator: str
+    machine: str
+    cpu: str
+    console: str
+
+
+# Wide vector instructions are slower to emulate than to do without.
+BOARDS = {
+    "amd64": Board("qemu-system-x86_64", "pc",
+                   "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt", "ttyS0"),
+    "arm64": Board("qemu-system-aarch64", "virt,gic-version=3",
+                   "max,pauth-impdef=on,sve=off,sme=off", "ttyAMA0"),
+}
 
 
 @dataclass(frozen=True)
@@ -32,12 +50,10 @@ def escape(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
-def processor(hardware: Hardware) -> list[str]:
-    # Newer vector instructions are slower to emulate than to do without.
-    model = ["-cpu", "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt"]
+def processors(hardware: Hardware) -> list[str]:
     if hardware.icount:
-        return [*model, "-accel", "tcg", "-icount", "shift=0,sleep=off"]
-    return [*model, "-accel", "tcg", "-smp", str(hardware.cpus)]
+        return ["-icount", "shift=0,sleep=off"]
+    return ["-smp", str(hardware.cpus)]
 
 
 def export(tag: str, path: Path, options: str = "") -> list[str]:
@@ -48,9 +64,12 @@ def export(tag: str, path: Path, options: str = "") -> list[str]:
 def command(kernel: Kernel, hardware: Hardware, folder: Path,
             port_fd: int) -> list[str]:
     """The folder holds initramfs and disk, and receives console."""
-    arguments = "console=ttyS0", *KERNEL_ARGUMENTS, *hardware.kernel_arguments
+    board = BOARDS[kernel.arch]
+    arguments = (f"console={board.console}", *KERNEL_ARGUMENTS,
+                 *hardware.kernel_arguments)
     return [
-        program("qemu-system-x86_64"), *processor(hardware),
+        program(board.emulator), "-machine", board.machine, "-cpu", board.cpu,
+        "-accel", "tcg", *processors(hardware),
         "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
         "-m", str(hardware.memory_mib),
         "-kernel", str(kernel.image), "-initrd", str(folder / "initramfs"),
@@ -62,6 +81,8 @@ def command(kernel: Kernel, hardware: Hardware, folder: Path,
         "-drive", f"file={escape(folder)}/disk,format=raw,if=virtio,"
         f"cache=unsafe,throttling.iops-write={DISK_WRITES_PER_SECOND}",
         *export("root", Path("/"), ",readonly=on"),
+        *(export("system", toolchain.system_root(kernel.arch), ",readonly=on")
+          if kernel.arch != toolchain.HOST else []),
         *(word for number, path in enumerate(hardware.shares)
           for word in export(f"share{number}", path)),
     ]

@@ -13,8 +13,12 @@ PROGRAMS = ("bash", "busybox-static", "coreutils", "dash", "findutils", "grep",
             "kmod", "mount", "sed", "util-linux")
 
 
+def prefix(arch: str) -> str:
+    return "" if arch == HOST else f"{TRIPLETS[arch]}-"
+
+
 def compiler(arch: str) -> str:
-    return "gcc" if arch == HOST else f"{TRIPLETS[arch]}-gcc"
+    return f"{prefix(arch)}gcc"
 
 
 def system_root(arch: str) -> Path:
