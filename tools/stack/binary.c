@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "stack/binary.h"
+
+#include "stack/site.h"
+
+struct binary *binary_create(const struct binary_key *key,
+			     struct elf_file *file)
+{
+	struct binary *binary = calloc(1, sizeof(*binary));
+
+	if (!binary) {
+		elf_file_closep(&file);
+		return NULL;
+	}
+	binary->key = *key;
+	binary->parts[PART_MAIN] = file;
+	return binary;
+}
+
+void binary_destroy(struct binary *binary)
+{
+	hash_clear(binary->sites, site_destroy);
+	symbols_deinit(&binary->data);
+	symbols_deinit(&binary->code);
+	dwarf_destroyp(&binary->dwarf);
+	cfi_deinit(&binary->cfi);
+	for (size_t i = 0; i < PART_COUNT; i++)
+		elf_file_closep(&binary->parts[i]);
+	free(binary);
+}
+
+static void dwarf_load(struct binary *binary, struct stack_context *context,
+		       const struct debug_search *search)
+{
+	uint64_t limit = context->lines ? DWARF_COST_MAX : DWARF_COST_QUICK;
+	const struct elf_file *file = binary->parts[PART_DEBUG] ?:
+					      binary->parts[PART_MAIN];
+	uint64_t cost = dwarf_cost(file);
+
+	/* Few care what was inlined in the system's libraries. */
+	if (cost > limit && !context->lines && !binary->parts[PART_DEBUG])
+		notes_raise(&context->notes, NOTE_DWARF_SKIPPED,
+			    binary->key.path);
+	if (cost)
+		binary->dwarf = dwarf_create(file, search, limit);
+	if (binary->dwarf)
+		binary->cfi.debug_frame = dwarf_debug_frame(binary->dwarf);
+}
+
+int binary_load(struct binary *binary, struct stack_context *context,
+		int32_t pid)
+{
+	struct elf_file **parts = binary->parts, *file = parts[PART_MAIN];
+	struct debug_search search = { .files = context->files,
+				       .pid = context->live ? pid : 0,
+				       .path = binary->key.path };
+	bool stripped;
+	int error;
+
+	if (binary->loaded || !file)
+		return 0;
+	binary->loaded = true;
+	cfi_init(&binary->cfi, file);
+	go_table_init(&binary->go, file);
+
+	stripped = !elf_file_section(file, ".symtab");
+	if (stripped || !dwarf_cost(file))
+		parts[PART_DEBUG] = debug_file_find(&search, file);
+	if (stripped && !parts[PART_DEBUG])
+		parts[PART_EMBEDDED] = debug_file_embedded(file);
+	dwarf_load(binary, context, &search);
+	error = symbols_init(&binary->code, SYMBOL_CODE, parts, PART_COUNT);
+
+	if (parts[PART_DEBUG])
+		elf_file_release(parts[PART_DEBUG]);
+	return error;
+}
+
+int binary_variable(struct binary *binary, uint64_t address,
+		    const struct symbol **symbol)
+{
+	int error = 0;
+
+	if (!binary->data_loaded)
+		error = symbols_init(&binary->data, SYMBOL_DATA, binary->parts,
+				     PART_COUNT);
+	binary->data_loaded = true;
+	*symbol = error ? NULL : symbols_find(&binary->data, address);
+	return error;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A program or library, shared by all the processes that map it. */
+#ifndef STACK_BINARY_H
+#define STACK_BINARY_H
+
+#include "base/hash.h"
+#include "stack/cfi.h"
+#include "stack/context.h"
+#include "stack/dwarf.h"
+#include "stack/golang.h"
+#include "stack/symbols.h"
+
+/*
+ * A build id alone would let one user's stripped or doctored copy decide the
+ * names of everyone's. Containers from one image still agree in all of this.
+ */
+struct binary_key {
+	const char *path; /* pooled */
+	const char *build_id; /* pooled; NULL if there is none */
+	uint64_t size;
+	uint64_t modified_ns;
+	uint64_t owner;
+	/* Only without a build id. */
+	uint64_t device;
+	uint64_t inode;
+};
+
+enum binary_part {
+	PART_MAIN,
+	PART_DEBUG,
+	PART_EMBEDDED,
+	PART_COUNT,
+};
+
+struct binary {
+	UT_hash_handle hh;
+	struct binary_key key;
+	/* For the catalog: the mappings, and a list of those with none. */
+	unsigned int users;
+	struct binary *prev, *next;
+
+	/* Any may be NULL: PART_MAIN if the file was not to be had. */
+	struct elf_file *parts[PART_COUNT];
+
+	/* Most files never show up in a stack, so these wait until one does. */
+	bool loaded;
+	struct cfi cfi;
+	struct go_table go;
+	struct symbols code;
+	struct dwarf *dwarf;
+	bool data_loaded;
+	struct symbols data;
+
+	struct site *sites;
+};
+
+/* Takes over the file, which may be NULL, whatever happens. */
+struct binary *binary_create(const struct binary_key *key,
+			     struct elf_file *file);
+void binary_destroy(struct binary *binary);
+
+/* pid maps it, and is where its debug files are looked for. */
+int binary_load(struct binary *binary, struct stack_context *context,
+		int32_t pid);
+
+/* The variable at a link-time address. *symbol is NULL if there is none. */
+int binary_variable(struct binary *binary, uint64_t address,
+		    const struct symbol **symbol);
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Finds the binary behind a mapping, and keeps it for as long as it is of use. */
+#ifndef STACK_CATALOG_H
+#define STACK_CATALOG_H
+
+#include "stack/binary.h"
+
+/* All zeroes, but for the context, to begin with. */
+struct catalog {
+	struct stack_context *context;
+	struct binary *binaries;
+	/* Loaded, and mapped by nobody: the oldest first. */
+	struct binary *idle;
+	unsigned int idle_count;
+};
+
+void catalog_deinit(struct catalog *catalog);
+
+/*
+ * Opens the file at once, while the process and the file are still there.
+ * *binary is held for the caller, or is NULL for code that no file holds.
+ */
+int catalog_get(struct catalog *catalog, int32_t pid,
+		const struct mmap_record *mapping, struct binary **binary);
+
+/* Both take NULL. */
+void catalog_hold(struct catalog *catalog, struct binary *binary);
+void catalog_put(struct catalog *catalog, struct binary *binary);
+
+#endif

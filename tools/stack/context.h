@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What all the parts of a resolver share. */
+#ifndef STACK_CONTEXT_H
+#define STACK_CONTEXT_H
+
+#include "base/array.h"
+#include "stack/files.h"
+#include "stack/notes.h"
+
+struct renaming {
+	const struct frame *frame;
+	struct frame like;
+};
+
+struct stack_context {
+	struct pool *pool;
+	struct stack_files *files;
+	/* The records describe processes of this moment. */
+	bool live;
+	/* Frames get their source and line, whatever the DWARF costs. */
+	bool lines;
+	struct notes notes;
+	/* See late.h. */
+	struct late_file *late_files;
+	ARRAY(struct renaming) renamings;
+};
+
+#endif

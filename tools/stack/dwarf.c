@@ -1,0 +1,382 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * libdw's own look-ups need .debug_aranges, which clang omits, and miss what
+ * LTO inlined. So units and functions are indexed here, on first use.
+ */
+#include "stack/dwarf.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+
+#include "base/array.h"
+#include "base/cursor.h"
+#include "base/macros.h"
+#include "stack/words.h"
+
+/* Inflating a byte takes about as long as reading this many. */
+#define INFLATE_COST 8
+#define NESTING_MAX 128
+/* Entries and ranges that one look-up may visit. */
+#define WORK_MAX 20000000
+
+struct span {
+	uint64_t start;
+	uint64_t end;
+	Dwarf_Die die;
+	size_t unit;
+};
+
+struct spans {
+	ARRAY(struct span) list;
+	bool built;
+};
+
+struct dwarf {
+	Dwarf *main;
+	Dwarf *shared;
+	struct elf_file *shared_file;
+	struct spans units;
+	/* By span.unit. */
+	ARRAY(struct spans) functions;
+	/* What this look-up may still do. Once it runs out, it stays out. */
+	long work;
+};
+
+static uint64_t section_cost(const struct elf_file *file, Elf_Scn *section,
+			     bool old_compression)
+{
+	const Elf64_Shdr *header = elf64_getshdr(section);
+	uint64_t size = MIN(header->sh_size, DWARF_COST_MAX + 1);
+	uint8_t bytes[sizeof(Elf64_Chdr)] = {};
+	struct cursor cursor = cursor_over(bytes, sizeof(bytes));
+	uint64_t inflated;
+
+	if (!old_compression && !(header->sh_flags & SHF_COMPRESSED))
+		return size;
+	elf_file_read_at(file, header->sh_offset, bytes, sizeof(bytes));
+	if (header->sh_flags & SHF_COMPRESSED) {
+		cursor_bytes(&cursor, offsetof(Elf64_Chdr, ch_size));
+		inflated = cursor_u64(&cursor);
+	} else {
+		cursor_bytes(&cursor, strlen("ZLIB"));
+		inflated = be64toh(cursor_u64(&cursor));
+	}
+	/* Compressed both ways, it could hide its true size. */
+	if (old_compression && header->sh_flags & SHF_COMPRESSED)
+		inflated = UINT64_MAX;
+	return size + MIN(inflated, DWARF_COST_MAX) * INFLATE_COST;
+}
+
+uint64_t dwarf_cost(const struct elf_file *file)
+{
+	Elf_Scn *section = NULL;
+	bool has_dwarf = false;
+	uint64_t cost = 0;
+
+	while ((section = elf_nextscn(file->elf, section))) {
+		const char *name = elf_file_section_name(file, section);
+
+		if (elf64_getshdr(section)->sh_type == SHT_NOBITS ||
+		    (!strstr(name, "debug") && !strstr(name, "gdb_index")))
+			continue;
+		cost += section_cost(file, section, starts_with(name, ".z"));
+		has_dwarf |= strstr(name, "debug_info") ||
+			     strstr(name, "debug_frame");
+	}
+	return has_dwarf ? cost : 0;
+}
+
+/* libdw would open the file that a skeleton names, whatever and wherever. */
+static bool has_skeleton(Dwarf *handle)
+{
+	Dwarf_CU *unit = NULL;
+	uint8_t type;
+
+	while (!dwarf_get_units(handle, unit, &unit, NULL, &type, NULL, NULL))
+		if (type == DW_UT_skeleton || type == DW_UT_split_compile)
+			return true;
+	return false;
+}
+
+static Dwarf *handle_open(const struct elf_file *file, uint64_t cost_limit)
+{
+	Dwarf *handle;
+
+	if (dwarf_cost(file) > cost_limit)
+		return NULL;
+	handle = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (!handle || !has_skeleton(handle))
+		return handle;
+	dwarf_end(handle);
+	return NULL;
+}
+
+/* It would do the same with this link, unless it is given the file first. */
+static bool shared_open(struct dwarf *dwarf, const struct debug_search *search,
+			uint64_t cost_limit)
+{
+	const char *path;
+	struct build_id id;
+	const void *bytes;
+	ssize_t size;
+
+	size = dwelf_dwarf_gnu_debugaltlink(dwarf->main, &path, &bytes);
+	if (size <= 0)
+		return !size;
+	id = build_id_format(bytes, size);
+	dwarf->shared_file = debug_file_shared(search, path, &id);
+	if (!dwarf->shared_file)
+		return false;
+	dwarf->shared = handle_open(dwarf->shared_file, cost_limit);
+	elf_file_release(dwarf->shared_file);
+	if (!dwarf->shared ||
+	    dwelf_dwarf_gnu_debugaltlink(dwarf->shared, &path, &bytes))
+		return false;
+	dwarf_setalt(dwarf->main, dwarf->shared);
+	return true;
+}
+
+struct dwarf *dwarf_create(const struct elf_file *file,
+			   const struct debug_search *search,
+			   uint64_t cost_limit)
+{
+	__cleanup(dwarf_destroyp) struct dwarf *dwarf =
+		calloc(1, sizeof(*dwarf));
+
+	if (!dwarf)
+		return NULL;
+	dwarf->work = WORK_MAX;
+	dwarf->main = handle_open(file, cost_limit);
+	if (!dwarf->main || !shared_open(dwarf, search, cost_limit))
+		return NULL;
+	return take_pointer(dwarf);
+}
+
+void dwarf_destroy(struct dwarf *dwarf)
+{
+	array_for_each(spans, &dwarf->functions)
+		array_deinit(&spans->list);
+	array_deinit(&dwarf->functions);
+	array_deinit(&dwarf->units.list);
+	dwarf_end(dwarf->main);
+	dwarf_end(dwarf->shared);
+	elf_file_closep(&dwarf->shared_file);
+	free(dwarf);
+}
+
+Dwarf_CFI *dwarf_debug_frame(struct dwarf *dwarf)
+{
+	return dwarf_getcfi(dwarf->main);
+}
+
+static void spans_add(struct dwarf *dwarf, struct spans *spans, Dwarf_Die *die,
+		      size_t unit)
+{
+	struct span span = { .die = *die, .unit = unit };
+	ptrdiff_t next = 0;
+	Dwarf_Addr base;
+
+	/* Keeping a range costs memory as well, so it counts for more. */
+	while ((dwarf->work -= 8) > 0 &&
+	       (next = dwarf_ranges(die, next, &base, &span.start, &span.end)) >
+		       0) {
+		/* The linker leaves the code that it dropped at 0 or 1. */
+		if (span.start > 1 && span.start < span.end &&
+		    array_push(&spans->list, span))
+			dwarf->work = 0;
+	}
+}
+
+static int span_compare(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+static void spans_finish(struct spans *spans)
+{
+	if (spans->list.count)
+		qsort(spans->list.items, spans->list.count, sizeof(struct span),
+		      span_compare);
+	spans->built = true;
+}
+
+static int span_locate(const void *key, const void *item)
+{
+	const uint64_t *address = key;
+	const struct span *span = item;
+
+	return (*address >= span->end) - (*address < span->start);
+}
+
+static struct span *spans_find(const struct spans *spans, uint64_t address)
+{
+	if (!spans->list.count)
+		return NULL;
+	return bsearch(&address, spans->list.items, spans->list.count,
+		       sizeof(struct span), span_locate);
+}
+
+static void units_index(struct dwarf *dwarf)
+{
+	Dwarf_CU *unit = NULL;
+	size_t count = 0;
+	Dwarf_Die die;
+
+	while (!dwarf_get_units(dwarf->main, unit, &unit, NULL, NULL, &die,
+				NULL))
+		if (dwarf_tag(&die) == DW_TAG_compile_unit)
+			spans_add(dwarf, &dwarf->units, &die, count++);
+	if (array_reserve(&dwarf->functions, count))
+		dwarf->units.list.count = 0;
+	else
+		dwarf->functions.count = count;
+	spans_finish(&dwarf->units);
+}
+
+/* Functions hide in namespaces, in types and in other functions. */
+static void functions_index(struct dwarf *dwarf, struct spans *spans,
+			    Dwarf_Die *unit)
+{
+	Dwarf_Die path[NESTING_MAX];
+	int depth = 0;
+
+	if (dwarf_child(unit, &path[0]))
+		depth = -1;
+	while (depth >= 0 && --dwarf->work > 0) {
+		int tag = dwarf_tag(&path[depth]);
+
+		if (tag == DW_TAG_subprogram)
+			spans_add(dwarf, spans, &path[depth], 0);
+		if (tag != DW_TAG_inlined_subroutine &&
+		    depth + 1 < NESTING_MAX &&
+		    !dwarf_child(&path[depth], &path[depth + 1])) {
+			depth++;
+			continue;
+		}
+		while (depth >= 0 &&
+		       dwarf_siblingof(&path[depth], &path[depth]))
+			depth--;
+	}
+	spans_finish(spans);
+}
+
+static bool die_covers(struct dwarf *dwarf, Dwarf_Die *die, uint64_t address)
+{
+	Dwarf_Addr base, start, end;
+	ptrdiff_t next = 0;
+
+	while (--dwarf->work > 0 &&
+	       (next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
+		if (start <= address && address < end)
+			return true;
+	return false;
+}
+
+/* Moves die to the block or the inlined call in it that has the address. */
+static bool die_descend(struct dwarf *dwarf, Dwarf_Die *die, uint64_t address)
+{
+	Dwarf_Die child;
+
+	for (int end = dwarf_child(die, &child); !end && --dwarf->work > 0;
+	     end = dwarf_siblingof(&child, &child)) {
+		int tag = dwarf_tag(&child);
+
+		if ((tag == DW_TAG_inlined_subroutine ||
+		     tag == DW_TAG_lexical_block) &&
+		    die_covers(dwarf, &child, address)) {
+			*die = child;
+			return true;
+		}
+	}
+	return false;
+}
+
+static const char *die_name(Dwarf_Die *die)
+{
+	static const unsigned int names[] = { DW_AT_linkage_name,
+					      DW_AT_MIPS_linkage_name,
+					      DW_AT_name };
+	Dwarf_Attribute attribute;
+	const char *name = NULL;
+
+	for (size_t i = 0; !name && i < ARRAY_SIZE(names); i++)
+		name = dwarf_formstring(
+			dwarf_attr_integrate(die, names[i], &attribute));
+	return name;
+}
+
+static Dwarf_Word die_number(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	if (dwarf_formudata(dwarf_attr(die, name, &attribute), &value))
+		return 0;
+	return value;
+}
+
+static void place_of_call(Dwarf_Die *unit, Dwarf_Die *call, struct scope *scope)
+{
+	Dwarf_Files *files;
+
+	if (dwarf_getsrcfiles(unit, &files, NULL))
+		return;
+	scope->line = die_number(call, DW_AT_call_line);
+	scope->source = dwarf_filesrc(files, die_number(call, DW_AT_call_file),
+				      NULL, NULL);
+}
+
+static void place_of_address(Dwarf_Die *unit, uint64_t address,
+			     struct scope *scope)
+{
+	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+	int number;
+
+	if (!line || dwarf_lineno(line, &number))
+		return;
+	scope->line = number;
+	scope->source = dwarf_linesrc(line, NULL, NULL);
+}
+
+unsigned int dwarf_scopes(struct dwarf *dwarf, uint64_t address, bool lines,
+			  struct scope scopes[SCOPE_MAX])
+{
+	struct span *unit, *function;
+	unsigned int count = 1;
+	struct spans *functions;
+	Dwarf_Die die;
+
+	if (dwarf->work <= 0)
+		return 0;
+	dwarf->work = WORK_MAX;
+	if (!dwarf->units.built)
+		units_index(dwarf);
+	unit = spans_find(&dwarf->units, address);
+	if (!unit)
+		return 0;
+	functions = &dwarf->functions.items[unit->unit];
+	if (!functions->built)
+		functions_index(dwarf, functions, &unit->die);
+
+	function = spans_find(functions, address);
+	scopes[0] = (struct scope){};
+	if (function) {
+		die = function->die;
+		scopes[0].name = die_name(&die);
+	}
+	for (int depth = 0;
+	     function && depth < NESTING_MAX && count < SCOPE_MAX &&
+	     die_descend(dwarf, &die, address);
+	     depth++) {
+		if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
+			continue;
+		if (lines)
+			place_of_call(&unit->die, &die, &scopes[count - 1]);
+		scopes[count++] = (struct scope){ .name = die_name(&die) };
+	}
+	if (lines)
+		place_of_address(&unit->die, address, &scopes[count - 1]);
+	return count;
+}

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "stack/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "stack/machine.h"
+
+#define SEGMENT_COUNT_MAX 256
+/* For all notes together, and for the names of sections. */
+#define METADATA_SIZE_MAX (16UL << 20)
+
+struct build_id build_id_format(const uint8_t *bytes, size_t size)
+{
+	static const char digits[] = "0123456789abcdef";
+	struct build_id id = {};
+
+	for (size_t i = 0; size <= BUILD_ID_MAX && i < size; i++) {
+		id.text[2 * i] = digits[bytes[i] >> 4];
+		id.text[2 * i + 1] = digits[bytes[i] & 15];
+	}
+	return id;
+}
+
+void elf_file_read_at(const struct elf_file *file, uint64_t offset, void *to,
+		      size_t size)
+{
+	memset(to, 0, size);
+	if (offset >= file->size)
+		return;
+	size = MIN(size, file->size - offset);
+	if (file->image)
+		memcpy(to, (const char *)file->image + offset, size);
+	else if (pread(file->fd, to, size, (off_t)offset) < 0)
+		memset(to, 0, size);
+}
+
+/* libelf allocates by the counts, and extended ones can be in the billions. */
+static bool header_is_sound(const struct elf_file *file)
+{
+	Elf64_Ehdr header;
+
+	elf_file_read_at(file, 0, &header, sizeof(header));
+	return !memcmp(header.e_ident, ELFMAG, SELFMAG) &&
+	       header.e_ident[EI_CLASS] == ELFCLASS64 &&
+	       header.e_ident[EI_DATA] == ELFDATA2LSB &&
+	       header.e_machine == MACHINE_ELF &&
+	       header.e_phnum <= SEGMENT_COUNT_MAX &&
+	       (header.e_shnum || !header.e_shoff) &&
+	       header.e_shstrndx != SHN_XINDEX &&
+	       (header.e_phoff | header.e_shoff) % sizeof(uint64_t) == 0;
+}
+
+/* The libraries read these whole without being asked. */
+static bool metadata_is_small(const struct elf_file *file)
+{
+	Elf_Scn *section = NULL;
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (file->segments[i].p_type == PT_NOTE)
+			total += MIN(file->segments[i].p_filesz, UINT32_MAX);
+
+	while ((section = elf_nextscn(file->elf, section))) {
+		const Elf64_Shdr *header = elf64_getshdr(section);
+
+		if (!header)
+			return false;
+		if (header->sh_type != SHT_NOTE &&
+		    elf_ndxscn(section) != file->header->e_shstrndx)
+			continue;
+		if (header->sh_flags & SHF_COMPRESSED)
+			return false;
+		total += MIN(header->sh_size, UINT32_MAX);
+	}
+	return total <= METADATA_SIZE_MAX;
+}
+
+static bool elf_file_parse(struct elf_file *file)
+{
+	const void *id;
+	ssize_t id_size;
+
+	if (!header_is_sound(file) || elf_version(EV_CURRENT) == EV_NONE)
+		return false;
+	file->elf = file->image ? elf_memory(file->image, file->size) :
+				  elf_begin(file->fd, ELF_C_READ, NULL);
+	file->header = elf64_getehdr(file->elf);
+	if (!file->header)
+		return false;
+	file->segments = elf64_getphdr(file->elf);
+	if (file->segments && elf_getphdrnum(file->elf, &file->segment_count))
+		return false;
+	if (!metadata_is_small(file))
+		return false;
+
+	id_size = dwelf_elf_gnu_build_id(file->elf, &id);
+	if (id_size > 0)
+		file->build_id = build_id_format(id, id_size);
+	return true;
+}
+
+static struct elf_file *elf_file_create(int fd, void *image, uint64_t size)
+{
+	struct elf_file *file = malloc(sizeof(*file));
+
+	if (!file) {
+		closep(&fd);
+		free(image);
+		return NULL;
+	}
+	*file = (struct elf_file){ .fd = fd, .image = image, .size = size };
+	if (elf_file_parse(file))
+		return file;
+	elf_file_close(file);
+	return NULL;
+}
+
+struct elf_file *elf_file_open(int fd)
+{
+	struct stat status;
+
+	if (fd < 0)
+		return NULL;
+	return elf_file_create(fd, NULL,
+			       fstat(fd, &status) ? 0 : status.st_size);
+}
+
+struct elf_file *elf_file_from_image(void *image, size_t size)
+{
+	return image ? elf_file_create(-1, image, size) : NULL;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	elf_end(file->elf);
+	closep(&file->fd);
+	free(file->image);
+	free(file);
+}
+
+void elf_file_release(struct elf_file *file)
+{
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	closep(&file->fd);
+}
+
+const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section)
+{
+	const char *name = elf_strptr(file->elf, file->header->e_shstrndx,
+				      elf64_getshdr(section)->sh_name);
+
+	return name ?: "";
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
+{
+	Elf_Scn *section = NULL;
+
+	while ((section = elf_nextscn(file->elf, section)))
+		if (elf64_getshdr(section)->sh_type != SHT_NOBITS &&
+		    !strcmp(elf_file_section_name(file, section), name))
+			break;
+	return section;
+}
+
+Elf_Data *elf_section_data(Elf_Scn *section)
+{
+	const Elf64_Shdr *header = elf64_getshdr(section);
+	Elf_Data *data;
+
+	if (!header || header->sh_size > SECTION_SIZE_MAX ||
+	    header->sh_flags & SHF_COMPRESSED)
+		return NULL;
+	data = elf_getdata(section, NULL);
+	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+/*
+ * lld packs segments, so that a page of the file may belong to several, each
+ * linked at another distance. Only the executable one can be meant.
+ */
+bool elf_file_code_address(const struct elf_file *file, uint64_t offset,
+			   uint64_t *address)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    offset < segment->p_offset + segment->p_filesz) {
+			*address =
+				offset - segment->p_offset + segment->p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}
+
+const Elf64_Phdr *elf_file_segment_at(const struct elf_file *file,
+				      uint64_t address)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+
+		if (segment->p_type == PT_LOAD &&
+		    address - segment->p_vaddr < segment->p_memsz)
+			return segment;
+	}
+	return NULL;
+}
+
+void elf_file_read(const struct elf_file *file, uint64_t address, void *to,
+		   size_t size)
+{
+	const Elf64_Phdr *segment =
+		elf_file_segment_at(file, address + size / 2);
+
+	elf_file_read_at(file,
+			 segment ? address - segment->p_vaddr +
+					   segment->p_offset :
+				   UINT64_MAX,
+			 to, size);
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * An ELF file that nobody vouches for. It is read and never mapped, so that it
+ * cannot change or shrink under us, and nothing is read before its size has
+ * been checked.
+ */
+#ifndef STACK_ELF_FILE_H
+#define STACK_ELF_FILE_H
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+#define BUILD_ID_MAX 32
+#define SECTION_SIZE_MAX (256UL << 20)
+
+/* In hexadecimal; empty if there is none. */
+struct build_id {
+	char text[2 * BUILD_ID_MAX + 1];
+};
+
+struct build_id build_id_format(const uint8_t *bytes, size_t size);
+
+struct elf_file {
+	Elf *elf;
+	int fd; /* -1 for an image, and after elf_file_release() */
+	void *image;
+	uint64_t size;
+	const Elf64_Ehdr *header;
+	const Elf64_Phdr *segments;
+	size_t segment_count;
+	struct build_id build_id;
+};
+
+/*
+ * These take over the descriptor, or the image from malloc(), whatever happens.
+ * NULL unless it is sound and for this machine; a negative fd is fine.
+ */
+struct elf_file *elf_file_open(int fd);
+struct elf_file *elf_file_from_image(void *image, size_t size);
+void elf_file_close(struct elf_file *file);
+DEFINE_CLEANUP(struct elf_file *, elf_file_close)
+
+/* Closes the descriptor. What has been read stays, and no more sections are. */
+void elf_file_release(struct elf_file *file);
+
+const char *elf_file_section_name(const struct elf_file *file,
+				  Elf_Scn *section);
+/* NULL if it is absent, or has no contents in this file. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
+/* NULL for a NULL, empty, compressed or oversized section. */
+Elf_Data *elf_section_data(Elf_Scn *section);
+
+/* Where the executable mapping at a file offset was linked to be. */
+bool elf_file_code_address(const struct elf_file *file, uint64_t offset,
+			   uint64_t *address);
+const Elf64_Phdr *elf_file_segment_at(const struct elf_file *file,
+				      uint64_t address);
+
+/* At a file offset, and at a link-time address. What is not there is zero. */
+void elf_file_read_at(const struct elf_file *file, uint64_t offset, void *to,
+		      size_t size);
+void elf_file_read(const struct elf_file *file, uint64_t address, void *to,
+		   size_t size);
+
+#endif

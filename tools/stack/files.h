@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What stack/ asks of source/, which cmd/ wires in: it opens nothing itself. */
+#ifndef STACK_FILES_H
+#define STACK_FILES_H
+
+#include "record/record.h"
+
+/*
+ * Each gives a descriptor of a regular file, or a negative errno without a
+ * message. The caller checks that it is the file it wants.
+ */
+struct stack_files {
+	/* As pid sees the path, and never outside its root. 0 is ourselves. */
+	int (*open)(struct stack_files *files, int32_t pid, const char *path);
+	/* The very file behind a mapping, even if it has been deleted. */
+	int (*open_mapped)(struct stack_files *files, int32_t pid,
+			   const struct mmap_record *mapping);
+	/* The debug file for a build id, from a server. May be NULL. */
+	int (*fetch)(struct stack_files *files, const char *build_id,
+		     const char *object);
+
+	/* Where pid's perf map is or will be. It outlasts the process. */
+	struct perf_map_place *(*perf_map_locate)(struct stack_files *files,
+						  int32_t pid);
+	int (*perf_map_open)(const struct perf_map_place *place);
+	void (*perf_map_forget)(struct perf_map_place *place);
+
+	/* A whole file of /proc or /sys, with a NUL after it, for free(). */
+	char *(*read_kernel)(const char *path, size_t *size);
+};
+
+#endif

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "stack/generated.h"
+
+#include <sys/stat.h>
+
+#include "base/hash.h"
+#include "stack/late.h"
+#include "stack/perf_map.h"
+#include "stack/trail.h"
+
+#define FILE_SIZE_MAX (256L << 20)
+#define ANCESTOR_MAX 8
+
+struct nameless {
+	UT_hash_handle hh;
+	uint64_t address;
+	const struct frame *frame;
+};
+
+struct generated {
+	unsigned int users;
+	struct stack_context *context;
+	struct generated *parent;
+	unsigned int ancestor_count;
+	const char *object; /* pooled */
+	struct perf_map_place *place; /* may be NULL */
+	int fd;
+	off_t read_size;
+	/* Of the file, when it was last read from its start. */
+	struct timespec modified;
+	struct perf_map map;
+	struct nameless *nameless;
+};
+
+struct generated *generated_create(struct stack_context *context, int32_t pid,
+				   struct generated *parent)
+{
+	__cleanup(freep) struct generated *generated =
+		calloc(1, sizeof(*generated));
+	char object[32];
+
+	if (!generated)
+		return NULL;
+	snprintf(object, sizeof(object), "/tmp/perf-%d.map", pid);
+	generated->object = pool_string(context->pool, object);
+	if (!generated->object)
+		return NULL;
+	generated->users = 1;
+	generated->context = context;
+	generated->fd = -1;
+	generated->place = context->files->perf_map_locate(context->files, pid);
+	if (parent && parent->ancestor_count < ANCESTOR_MAX) {
+		generated->parent = generated_hold(parent);
+		generated->ancestor_count = parent->ancestor_count + 1;
+	}
+	return take_pointer(generated);
+}
+
+struct generated *generated_hold(struct generated *generated)
+{
+	if (generated)
+		generated->users++;
+	return generated;
+}
+
+void generated_put(struct generated *generated)
+{
+	while (generated && !--generated->users) {
+		struct generated *parent = generated->parent;
+
+		hash_clear(generated->nameless, free);
+		perf_map_deinit(&generated->map);
+		closep(&generated->fd);
+		if (generated->place)
+			generated->context->files->perf_map_forget(
+				generated->place);
+		free(generated);
+		generated = parent;
+	}
+}
+
+static int file_read_on(struct generated *generated)
+{
+	char text[1 << 16];
+	ssize_t size = sizeof(text);
+
+	while (generated->fd >= 0 && size == sizeof(text) &&
+	       generated->read_size < FILE_SIZE_MAX) {
+		size = pread(generated->fd, text, sizeof(text),
+			     generated->read_size);
+		if (size <= 0)
+			break;
+		generated->read_size += size;
+		if (perf_map_feed(&generated->map, text, size))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* The JVM writes the whole file anew each time. */
+static int file_reopen(struct generated *generated)
+{
+	const struct stack_files *files = generated->context->files;
+	__cleanup(closep) int fd =
+		generated->place ? files->perf_map_open(generated->place) : -1;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return 0;
+	if (memcmp(&status.st_mtim, &generated->modified,
+		   sizeof(status.st_mtim)) != 0) {
+		generated->modified = status.st_mtim;
+		closep(&generated->fd);
+		generated->fd = take_fd(&fd);
+		generated->read_size = 0;
+		perf_map_deinit(&generated->map);
+	}
+	return file_read_on(generated);
+}
+
+int generated_refresh(struct generated *generated)
+{
+	return file_read_on(generated);
+}
+
+/* *frame is NULL if no map has the address. */
+static int frame_find(struct generated *generated, uint64_t address,
+		      const struct frame **frame)
+{
+	*frame = NULL;
+	for (; generated; generated = generated->parent) {
+		struct perf_map_entry *entry =
+			perf_map_find(&generated->map, address);
+
+		if (!entry)
+			continue;
+		if (!entry->frame)
+			entry->frame = frame_named(
+				generated->context->pool,
+				generated->map.names.items + entry->name,
+				(struct frame){ .object = generated->object,
+						.offset = entry->start });
+		*frame = entry->frame;
+		return *frame ? 0 : -ENOMEM;
+	}
+	return 0;
+}
+
+static const struct frame *nameless_add(struct generated *generated,
+					uint64_t address)
+{
+	struct nameless *nameless = calloc(1, sizeof(*nameless));
+	struct frame like = { .object = generated->object,
+			      .offset = address,
+			      .flags = FRAME_UNNAMED };
+
+	if (!nameless)
+		return NULL;
+	nameless->address = address;
+	nameless->frame =
+		frame_named(generated->context->pool, "[generated code]", like);
+	if (nameless->frame &&
+	    !hash_add(generated->nameless, address, nameless))
+		return nameless->frame;
+	free(nameless);
+	return NULL;
+}
+
+const struct frame *generated_frame(struct generated *generated,
+				    uint64_t address)
+{
+	const struct nameless *nameless;
+	const struct frame *frame;
+
+	if (frame_find(generated, address, &frame) || frame)
+		return frame;
+	nameless = hash_find(generated->nameless, address);
+	if (nameless)
+		return nameless->frame;
+
+	/* New code is the occasion to see whether a file has appeared. */
+	for (struct generated *each = generated; each; each = each->parent)
+		if (each->fd < 0 ? file_reopen(each) : file_read_on(each))
+			return NULL;
+	if (frame_find(generated, address, &frame) || frame)
+		return frame;
+	return nameless_add(generated, address);
+}
+
+int generated_settle(struct generated *generated, bool last)
+{
+	struct nameless *nameless, *next;
+
+	if (!generated->nameless)
+		return 0;
+	/* The last line may lack its newline. */
+	if (file_reopen(generated) ||
+	    (last && perf_map_feed(&generated->map, "\n", 1)))
+		return -ENOMEM;
+
+	HASH_ITER(hh, generated->nameless, nameless, next) {
+		const struct frame *frame;
+
+		if (frame_find(generated, nameless->address, &frame))
+			return -ENOMEM;
+		if (!frame)
+			continue;
+		if (late_rename(generated->context, nameless->frame, frame))
+			return -ENOMEM;
+		HASH_DEL(generated->nameless, nameless);
+		free(nameless);
+	}
+	return (int)HASH_COUNT(generated->nameless);
+}

@@ -1,0 +1,364 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "stack/kernel.h"
+
+#include "base/cursor.h"
+#include "base/hash.h"
+#include "base/macros.h"
+#include "stack/demangle.h"
+#include "stack/kallsyms.h"
+#include "stack/words.h"
+
+#define KERNEL_OBJECT "[kernel.kallsyms]"
+#define KERNEL_DEPTH_MAX 256
+/* How many frames the hooks and perf may put on top of the scheduler's. */
+#define OWN_DEPTH_MAX 16
+#define SYMBOL_SIZE 512
+
+/* These go on from enum kernel_trait. */
+enum {
+	KERNEL_TRACING = 1 << 2,
+	/* The function in which an event of ours fires. */
+	KERNEL_TRACED = 1 << 3,
+};
+
+struct kernel_site {
+	UT_hash_handle hh;
+	/* An address, or the pooled text of a line of /proc/PID/stack. */
+	uint64_t key;
+	const struct frame *frame;
+	unsigned int traits;
+};
+
+struct recorded_object {
+	uint64_t start;
+	uint64_t length;
+	const char *module; /* pooled; empty for the kernel itself */
+};
+
+struct kernel {
+	struct stack_context *context;
+	struct kallsyms table;
+	/* Of the modules that were loaded when the table was read. */
+	uint64_t modules_hash;
+	struct kernel_site *by_address;
+	struct kernel_site *by_name;
+	ARRAY(struct recorded_object) recorded;
+	bool differs;
+};
+
+/* Of each module's name and address, as its use count keeps changing. */
+static uint64_t modules_hash(const struct kernel *kernel)
+{
+	size_t size;
+	__cleanup(freep) char *text =
+		kernel->context->files->read_kernel("/proc/modules", &size);
+	char *rest = text, *line;
+	uint64_t hash = 0;
+
+	while ((line = strsep(&rest, "\n")) && *line) {
+		const char *address = strstr(line, " 0x") ?: "";
+
+		hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
+		hash = XXH3_64bits_withSeed(address, strlen(address), hash);
+	}
+	return hash;
+}
+
+static int table_load(struct kernel *kernel)
+{
+	size_t size;
+
+	kernel->modules_hash = modules_hash(kernel);
+	kallsyms_deinit(&kernel->table);
+	return kallsyms_init(
+		&kernel->table,
+		kernel->context->files->read_kernel("/proc/kallsyms", &size));
+}
+
+struct kernel *kernel_create(struct stack_context *context)
+{
+	struct kernel *kernel = calloc(1, sizeof(*kernel));
+
+	if (!kernel)
+		return NULL;
+	kernel->context = context;
+	if (!table_load(kernel))
+		return kernel;
+	kernel_destroy(kernel);
+	return NULL;
+}
+
+void kernel_destroy(struct kernel *kernel)
+{
+	array_deinit(&kernel->recorded);
+	hash_clear(kernel->by_name, free);
+	hash_clear(kernel->by_address, free);
+	kallsyms_deinit(&kernel->table);
+	free(kernel);
+}
+
+static bool is_running_kernel(const struct kernel *kernel,
+			      const struct mmap_record *mapping)
+{
+	size_t size;
+	__cleanup(freep) char *notes =
+		kernel->context->files->read_kernel("/sys/kernel/notes", &size);
+
+	return !notes || !mapping->build_id_size ||
+	       memmem(notes, size, mapping->build_id, mapping->build_id_size);
+}
+
+/* perf calls a module "[dm_mod]" or "/lib/modules/.../dm-mod.ko.xz". */
+static const char *module_name(struct pool *pool, const char *path)
+{
+	char name[SYMBOL_SIZE];
+
+	snprintf(name, sizeof(name), "%s", basename(path + (*path == '[')));
+	name[strcspn(name, ".]")] = '\0';
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return pool_string(pool, name);
+}
+
+int kernel_mapping(struct kernel *kernel, const struct mmap_record *mapping)
+{
+	struct recorded_object object = { mapping->start, mapping->length, "" };
+
+	if (starts_with(mapping->path, KERNEL_OBJECT)) {
+		kernel->differs = !is_running_kernel(kernel, mapping);
+		object.start = mapping->offset ?: mapping->start;
+	} else {
+		object.module =
+			module_name(kernel->context->pool, mapping->path);
+		if (!object.module)
+			return -ENOMEM;
+	}
+	return array_push(&kernel->recorded, object);
+}
+
+/* Each boot puts the kernel and its modules somewhere else. */
+static uint64_t address_of_this_boot(const struct kernel *kernel,
+				     uint64_t address)
+{
+	/* Backwards, as the kernel's own mapping may claim all the rest. */
+	for (size_t i = kernel->recorded.count; i--;) {
+		const struct recorded_object *then = &kernel->recorded.items[i];
+		const struct kernel_object *now;
+
+		if (address - then->start >= then->length)
+			continue;
+		now = kallsyms_find_object(&kernel->table, then->module);
+		return now ? address - then->start + now->base : 0;
+	}
+	return address;
+}
+
+static unsigned int traits_of(const char *name, const char *module)
+{
+	static const char *const tracing[] = {
+		"perf_",	"__perf_",	"___perf_", "do_perf_trace_",
+		"trace_event_", "__traceiter_", "rethook_", "arch_rethook",
+		"kretprobe_",	"__kretprobe_", NULL,
+	};
+	static const char *const traced[] = { "__schedule", "try_to_wake_up",
+					      NULL };
+	static const char *const leaving[] = { "do_exit", "load_elf_binary",
+					       NULL };
+
+	if (!strcmp(module, "sleepprof") || starts_with_any(name, tracing))
+		return KERNEL_TRACING;
+	if (is_any(name, traced))
+		return KERNEL_TRACED;
+	if (is_any(name, leaving))
+		return KERNEL_LEAVING;
+	return starts_with(name, "ret_from_fork") ? KERNEL_BORN : 0;
+}
+
+/* Frames are by function, so that addresses and names give the same ones. */
+static int site_name(struct kernel *kernel, struct kernel_site *site,
+		     const char *name, const struct kernel_symbol *symbol)
+{
+	struct pool *pool = kernel->context->pool;
+	struct frame like = { .flags = FRAME_KERNEL };
+	const char *module = "";
+
+	if (symbol) {
+		const struct kernel_object *object =
+			&kernel->table.objects.items[symbol->object];
+
+		module = kernel->table.names + object->name;
+		like.offset =
+			symbol->address - MIN(object->base, symbol->address);
+	}
+	like.name = demangle(pool, name);
+	like.object = pool_string(pool, *module ? module : KERNEL_OBJECT);
+	if (!like.name || !like.object)
+		return -ENOMEM;
+	site->traits = traits_of(like.name, module);
+	site->frame = pool_frame(pool, &like);
+	return site->frame ? 0 : -ENOMEM;
+}
+
+/* A module that came later may lie where no symbol, or a stale one, is. */
+static int table_refresh(struct kernel *kernel, uint64_t address)
+{
+	const struct kernel_symbol *symbol =
+		kallsyms_find(&kernel->table, address);
+
+	if (!kernel->context->live || (symbol && !symbol->object) ||
+	    modules_hash(kernel) == kernel->modules_hash)
+		return 0;
+	hash_clear(kernel->by_address, free);
+	return table_load(kernel);
+}
+
+static int address_describe(struct kernel *kernel, struct kernel_site *site)
+{
+	uint64_t address = address_of_this_boot(kernel, site->key);
+	const struct kernel_symbol *symbol;
+
+	if (table_refresh(kernel, address))
+		return -ENOMEM;
+	symbol = kallsyms_find(&kernel->table, address);
+	if (symbol)
+		return site_name(kernel, site,
+				 kernel->table.names + symbol->name, symbol);
+
+	/* At the leaf, this is a probe's trampoline. */
+	site->traits = KERNEL_TRACING;
+	site->frame = frame_named(kernel->context->pool, "[unknown]",
+				  (struct frame){ .flags = FRAME_KERNEL |
+							   FRAME_UNNAMED });
+	return site->frame ? 0 : -ENOMEM;
+}
+
+/* "name", or "name+0x1a/0x80 [module]". */
+static int text_describe(struct kernel *kernel, struct kernel_site *site,
+			 const char *text)
+{
+	char name[SYMBOL_SIZE];
+
+	snprintf(name, sizeof(name), "%s", text);
+	name[strcspn(name, "+ ")] = '\0';
+	return site_name(kernel, site, name,
+			 kallsyms_find_name(&kernel->table, name));
+}
+
+/* By name if text is set. */
+static const struct kernel_site *kernel_site_get(struct kernel *kernel,
+						 uint64_t key, const char *text)
+{
+	struct kernel_site **table = text ? &kernel->by_name :
+					    &kernel->by_address;
+	struct kernel_site *site = hash_find(*table, key);
+
+	if (site)
+		return site;
+	site = calloc(1, sizeof(*site));
+	if (!site)
+		return NULL;
+	site->key = key;
+	if (!(text ? text_describe(kernel, site, text) :
+		     address_describe(kernel, site)) &&
+	    !hash_add(*table, key, site))
+		return site;
+	free(site);
+	return NULL;
+}
+
+static int addresses_push(struct kernel *kernel, const struct raw_stack *raw,
+			  struct trail *trail)
+{
+	struct cursor cursor =
+		cursor_over(raw->kernel, raw->kernel_count * sizeof(uint64_t));
+	bool in_tracing = true, from_event = false;
+	unsigned int traits = 0;
+
+	for (uint32_t i = 0; i < MIN(raw->kernel_count, KERNEL_DEPTH_MAX);
+	     i++) {
+		/* A call may be the last instruction of its function. */
+		const struct kernel_site *site = kernel_site_get(
+			kernel, cursor_u64(&cursor) - (i > 0), NULL);
+
+		if (!site)
+			return -ENOMEM;
+		if (in_tracing && site->traits & KERNEL_TRACING) {
+			from_event = true;
+			continue;
+		}
+		in_tracing = false;
+		if (from_event && site->traits & KERNEL_TRACED) {
+			if (i < OWN_DEPTH_MAX)
+				trail->count = 0;
+			from_event = false;
+		}
+		trail_push(trail, site->frame);
+		traits |= site->traits;
+	}
+	return traits;
+}
+
+static int name_push(struct kernel *kernel, const char *text,
+		     struct trail *trail)
+{
+	const char *pooled = pool_string(kernel->context->pool, text);
+	const struct kernel_site *site =
+		pooled ? kernel_site_get(kernel, string_id(pooled), pooled) :
+			 NULL;
+
+	if (!site)
+		return -ENOMEM;
+	/* Some kernels do list the leaf, and what it calls to switch. */
+	if (!strcmp(site->frame->name, "__schedule"))
+		trail->count = 0;
+	trail_push(trail, site->frame);
+	return site->traits;
+}
+
+static int marker_push(struct kernel *kernel, const char *name, enum note note,
+		       struct trail *trail)
+{
+	const struct frame *frame = frame_named(
+		kernel->context->pool, name,
+		(struct frame){ .flags = FRAME_KERNEL | FRAME_MARKER });
+
+	if (!frame)
+		return -ENOMEM;
+	trail_push(trail, frame);
+	notes_raise(&kernel->context->notes, note, NULL);
+	return 0;
+}
+
+/* /proc leaves out the scheduler, in which every sleeping thread is. */
+static int names_push(struct kernel *kernel, const struct raw_stack *raw,
+		      struct trail *trail)
+{
+	uint32_t count = MIN(raw->kernel_name_count, KERNEL_DEPTH_MAX);
+	int traits = name_push(kernel, "__schedule", trail);
+
+	for (uint32_t i = 0; traits >= 0 && i < count; i++) {
+		int more = name_push(kernel, raw->kernel_names[i], trail);
+
+		traits = more < 0 ? more : traits | more;
+	}
+	if (traits >= 0 && raw->only_wchan &&
+	    marker_push(kernel, "[kernel path hidden]", NOTE_ONLY_WCHAN, trail))
+		return -ENOMEM;
+	return traits;
+}
+
+int kernel_resolve(struct kernel *kernel, const struct raw_stack *raw,
+		   struct trail *trail)
+{
+	trail->count = 0;
+	if (!raw->kernel_count)
+		return raw->kernel_name_count ? names_push(kernel, raw, trail) :
+						0;
+	if (kernel->differs)
+		return marker_push(kernel, "[another kernel]",
+				   NOTE_KERNEL_DIFFERS, trail);
+	if (!kernel->table.symbols.count)
+		return marker_push(kernel, "[kernel symbols hidden]",
+				   NOTE_KERNEL_HIDDEN, trail);
+	return addresses_push(kernel, raw, trail);
+}

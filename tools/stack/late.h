@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Names that are found after their frames have gone out. */
+#ifndef STACK_LATE_H
+#define STACK_LATE_H
+
+#include "stack/context.h"
+#include "stack/dwarf.h"
+
+/* Sets a frame's source and line. Gives 0 or -ENOMEM. */
+int frame_place(struct pool *pool, struct frame *like,
+		const struct scope *scope);
+
+/* The frame takes on like's name at the next late_deliver(). */
+int late_rename(struct stack_context *context, const struct frame *frame,
+		const struct frame *like);
+
+/* A server may know more about the frame at this link-time address. */
+int late_want(struct stack_context *context, const struct frame *frame,
+	      uint64_t address);
+
+/* Asks the server, which is slow: never while recording. */
+int late_fetch(struct stack_context *context);
+
+int late_deliver(struct stack_context *context, struct sink *sink);
+void late_deinit(struct stack_context *context);
+
+#endif

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What unwinding knows about the processor: see x86_64.c and arm64.c. */
+#ifndef STACK_MACHINE_H
+#define STACK_MACHINE_H
+
+#include <elf.h>
+#include <stddef.h>
+
+#include "base/macros.h"
+#include "stack/rule.h"
+
+#if defined(__x86_64__)
+
+#define MACHINE_ELF EM_X86_64
+#define MACHINE_COLUMN_COUNT 17
+#define MACHINE_RETURN_REG PERF_REG_X86_IP
+#define MACHINE_PRESERVED_REGS                                                 \
+	(BIT(PERF_REG_X86_BX) | BIT(PERF_REG_X86_BP) | BIT(PERF_REG_X86_R12) | \
+	 BIT(PERF_REG_X86_R13) | BIT(PERF_REG_X86_R14) |                       \
+	 BIT(PERF_REG_X86_R15))
+#define MACHINE_CODE_MASK UINT64_MAX
+
+#else
+
+#define MACHINE_ELF EM_AARCH64
+#define MACHINE_COLUMN_COUNT 32
+#define MACHINE_RETURN_REG PERF_REG_ARM64_LR
+#define MACHINE_PRESERVED_REGS \
+	(BIT(PERF_REG_ARM64_LR) - BIT(PERF_REG_ARM64_X19))
+/* Pointer authentication signs return addresses in the bits above. */
+#define MACHINE_CODE_MASK (BIT(48) - 1)
+
+#endif
+
+static inline uint64_t machine_code_address(uint64_t pointer)
+{
+	return pointer & MACHINE_CODE_MASK;
+}
+
+/* perf's number for a DWARF register, or -1. */
+int machine_register(uint64_t column);
+
+/* The instructions on both sides of a pc. What could not be read is zero. */
+struct code_window {
+	uint8_t before[8];
+	uint8_t after[16];
+};
+
+bool machine_follows_call(const struct code_window *code);
+
+/* The length of the system call instruction that ends at the pc, or 0. */
+unsigned int machine_follows_syscall(const struct code_window *code);
+
+/* Gives the rule if the pc is at the code that returns from a signal. */
+bool machine_sigreturn_rule(const struct code_window *code,
+			    struct rule_buffer *buffer);
+
+/* For a function that keeps a frame pointer. */
+void machine_frame_pointer_rule(struct rule_buffer *buffer);
+
+/* For a Go function that has moved the stack pointer down by frame_size. */
+void machine_go_rule(uint32_t frame_size, struct rule_buffer *buffer);
+
+/* For the stub through which CPython calls a function, to give it a name. */
+void machine_python_rule(const struct registers *registers,
+			 struct rule_buffer *buffer);
+
+/* The start of a function, as far as it has been run. */
+struct prologue {
+	uint8_t code[256];
+	size_t size;
+};
+
+bool machine_sets_frame_pointer(const struct prologue *prologue);
+
+/*
+ * How far above the stack pointer a function's prologue leaves its frame
+ * pointer, or -1. It is wrong after alloca(), so the caller must check it.
+ */
+int64_t machine_frame_pointer_offset(const struct rule *rule,
+				     const struct prologue *prologue);
+
+#endif

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "stack/notes.h"
+
+#include <string.h>
+
+#define NOTE_SIZE 1024
+
+/* The subjects go between the two parts. */
+static const char *const texts[NOTE_COUNT][2] = {
+	[NOTE_STACK_SIZE] = {
+		"Some stacks are deeper than the copy that was taken: retry with --stack-size 65000.",
+	},
+	[NOTE_STACK_LIMIT] = {
+		"Some stacks are deeper than the 64 KiB that the kernel can copy, so their outer frames are missing.",
+	},
+	[NOTE_PARTIAL_SNAPSHOT] = {
+		"/proc gives too few registers to unwind some threads that were already asleep: load the module, and run as root.",
+	},
+	[NOTE_FRAME_POINTERS] = {
+		"Frame pointers did not lead to the start of some stacks: record with --call-graph dwarf.",
+	},
+	[NOTE_FILE_MISSING] = {
+		"Stacks end in ",
+		": the file is gone, unreadable, damaged, or not the build that ran.",
+	},
+	[NOTE_NO_CFI] = {
+		"Stacks end in ",
+		", in code with no unwind information: build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer.",
+	},
+	[NOTE_NO_SYMBOLS] = {
+		"Some functions in ",
+		" have no name: install the debug symbols (PACKAGE-dbgsym on Debian), or set DEBUGINFOD_URLS.",
+	},
+	[NOTE_DWARF_SKIPPED] = {
+		"Inlined functions in ",
+		" are not shown, because its debug information is slow to read: --lines reads it.",
+	},
+	[NOTE_KERNEL_HIDDEN] = {
+		"/proc/kallsyms hides the kernel's addresses, so its frames have no names: run as root, or set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1.",
+	},
+	[NOTE_KERNEL_DIFFERS] = {
+		"The recording is not from the running kernel, so the kernel's frames have no names: read it on the machine that made it.",
+	},
+	[NOTE_ONLY_WCHAN] = {
+		"Threads that were already asleep show only one kernel function: /proc gives the whole path to root alone.",
+	},
+	[NOTE_PYTHON] = {
+		"The interpreter hides Python functions: with Python 3.12 or later, run python3 -X perf.",
+	},
+	[NOTE_INTERPRETER] = {
+		"The frames of ",
+		" are the interpreter's own: only that language's profiler can name the script's functions.",
+	},
+	[NOTE_NODE] = {
+		"JavaScript functions have no names: run node --perf-basic-prof --interpreted-frames-native-stack.",
+	},
+	[NOTE_JVM] = {
+		"Java methods are hidden: run java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or jcmd PID Compiler.perfmap. Only compiled methods get names.",
+	},
+	[NOTE_GENERATED_CODE] = {
+		"Generated code has no names: have its runtime write /tmp/perf-PID.map, as a regular file of the process's user.",
+	},
+};
+
+void notes_raise(struct notes *notes, enum note note, const char *subject)
+{
+	struct note_state *state = &notes->states[note];
+
+	state->raised = true;
+	for (size_t i = 0; i < NOTE_SUBJECT_MAX; i++) {
+		if (!state->subjects[i])
+			state->subjects[i] = subject;
+		if (state->subjects[i] == subject)
+			return;
+	}
+	state->more_subjects = true;
+}
+
+void notes_withdraw(struct notes *notes, enum note note)
+{
+	notes->states[note].delivered = true;
+}
+
+static void text_append(char *text, const char *more)
+{
+	size_t length = strlen(text);
+
+	snprintf(text + length, NOTE_SIZE - length, "%s", more);
+}
+
+static void note_format(const struct note_state *state, enum note note,
+			char *text)
+{
+	text_append(text, texts[note][0]);
+	if (!texts[note][1])
+		return;
+	for (size_t i = 0; i < NOTE_SUBJECT_MAX && state->subjects[i]; i++) {
+		text_append(text, i ? ", " : "");
+		text_append(text, basename(state->subjects[i]));
+	}
+	text_append(text, state->more_subjects ? " and others" : "");
+	text_append(text, texts[note][1]);
+}
+
+int notes_deliver(struct notes *notes, struct sink *sink)
+{
+	for (enum note note = 0; note < NOTE_COUNT; note++) {
+		struct note_state *state = &notes->states[note];
+		char text[NOTE_SIZE] = "";
+		struct item item = { .type = ITEM_NOTE, .note = text };
+		int error;
+
+		if (!state->raised || state->delivered)
+			continue;
+		state->delivered = true;
+		note_format(state, note, text);
+		error = sink->put(sink, &item);
+		if (error)
+			return error;
+	}
+	return 0;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Why stacks were cut short or left unnamed, and what the user can do. */
+#ifndef STACK_NOTES_H
+#define STACK_NOTES_H
+
+#include "sleep/stream.h"
+
+enum note {
+	NOTE_STACK_SIZE,
+	NOTE_STACK_LIMIT,
+	NOTE_PARTIAL_SNAPSHOT,
+	NOTE_FRAME_POINTERS,
+	NOTE_FILE_MISSING,
+	NOTE_NO_CFI,
+	NOTE_NO_SYMBOLS,
+	NOTE_DWARF_SKIPPED,
+	NOTE_KERNEL_HIDDEN,
+	NOTE_KERNEL_DIFFERS,
+	NOTE_ONLY_WCHAN,
+	NOTE_PYTHON,
+	NOTE_INTERPRETER,
+	NOTE_NODE,
+	NOTE_JVM,
+	NOTE_GENERATED_CODE,
+	NOTE_COUNT,
+};
+
+#define NOTE_SUBJECT_MAX 3
+
+/* All zeroes to begin with. */
+struct notes {
+	struct note_state {
+		bool raised;
+		bool delivered;
+		bool more_subjects;
+		const char *subjects[NOTE_SUBJECT_MAX];
+	} states[NOTE_COUNT];
+};
+
+/* The subject is a pooled path, for the notes that name files, or NULL. */
+void notes_raise(struct notes *notes, enum note note, const char *subject);
+
+/* The user has evidently taken this advice. */
+void notes_withdraw(struct notes *notes, enum note note);
+
+/* Puts each note that was raised into the sink, once in a run. */
+int notes_deliver(struct notes *notes, struct sink *sink);
+
+#endif

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "stack/process.h"
+
+#include "stack/words.h"
+
+struct process *processes_find(const struct processes *processes, int32_t pid)
+{
+	return hash_find(processes->table, pid);
+}
+
+struct generated *process_generated(struct process *process,
+				    struct stack_context *context)
+{
+	if (!process->generated)
+		process->generated = generated_create(context, process->pid,
+						      process->inherited);
+	return process->generated;
+}
+
+static int process_settle(struct processes *processes, struct process *process,
+			  bool last)
+{
+	int nameless = process->generated ?
+			       generated_settle(process->generated, last) :
+			       0;
+
+	if (nameless <= 0)
+		return nameless;
+	notes_raise(&processes->catalog.context->notes, process->advice, NULL);
+	return 0;
+}
+
+int processes_settle(struct processes *processes, bool last)
+{
+	int error = 0;
+
+	for (struct process *process = processes->table; process && !error;
+	     process = process->hh.next)
+		error = process_settle(processes, process, last);
+	return error;
+}
+
+static void process_clear(struct processes *processes, struct process *process)
+{
+	generated_put(take_pointer(process->generated));
+	generated_put(take_pointer(process->inherited));
+	space_put(take_pointer(process->space), &processes->catalog);
+	process->tids.count = 0;
+	process->advice = NOTE_GENERATED_CODE;
+}
+
+static void process_remove(struct processes *processes, struct process *process)
+{
+	process_clear(processes, process);
+	HASH_DEL(processes->table, process);
+	array_deinit(&process->tids);
+	free(process);
+}
+
+void processes_deinit(struct processes *processes)
+{
+	while (processes->table)
+		process_remove(processes, processes->table);
+	catalog_deinit(&processes->catalog);
+}
+
+static struct process *process_get(struct processes *processes, int32_t pid)
+{
+	struct process *process = processes_find(processes, pid);
+
+	if (process)
+		return process;
+	process = calloc(1, sizeof(*process));
+	if (!process)
+		return NULL;
+	process->pid = pid;
+	process->advice = NOTE_GENERATED_CODE;
+	if (!hash_add(processes->table, pid, process))
+		return process;
+	free(process);
+	return NULL;
+}
+
+/* From the end, since the youngest threads are the likeliest to go. */
+static int32_t *thread_find(const struct process *process, int32_t tid)
+{
+	for (size_t i = process->tids.count; i--;)
+		if (process->tids.items[i] == tid)
+			return &process->tids.items[i];
+	return NULL;
+}
+
+static int thread_add(struct process *process, int32_t tid)
+{
+	return thread_find(process, tid) ? 0 : array_push(&process->tids, tid);
+}
+
+static int thread_exit(struct processes *processes, const struct record *record)
+{
+	struct process *process = processes_find(processes, record->pid);
+	int32_t *tid = process ? thread_find(process, record->tid) : NULL;
+	int error;
+
+	if (tid)
+		*tid = process->tids.items[--process->tids.count];
+	if (!process || process->tids.count)
+		return 0;
+	error = process_settle(processes, process, true);
+	process_remove(processes, process);
+	return error;
+}
+
+/* After an exec, or a fork that reuses the pid of one whose exit was lost. */
+static int process_restart(struct processes *processes, struct process *process)
+{
+	int error = process_settle(processes, process, true);
+
+	process_clear(processes, process);
+	return error;
+}
+
+static int process_fork(struct processes *processes, struct process *process,
+			int32_t parent_pid)
+{
+	struct process *parent = processes_find(processes, parent_pid);
+	int error = process_restart(processes, process);
+
+	if (!parent)
+		return error;
+	process->space = space_hold(parent->space);
+	process->inherited =
+		generated_hold(parent->generated ?: parent->inherited);
+	process->advice = parent->advice;
+	return error;
+}
+
+static void runtime_recognise(struct process *process, const char *path)
+{
+	const char *name = basename(path);
+
+	if (!strcmp(name, "libjvm.so"))
+		process->advice = NOTE_JVM;
+	else if (!strcmp(name, "node") || starts_with(name, "libnode.so"))
+		process->advice = NOTE_NODE;
+}
+
+/* /proc, read after a loss, may know less than the kernel's record did. */
+static bool mapping_is_known(const struct process *process,
+			     const struct mapping *new)
+{
+	const struct mapping *old = space_find(process->space, new->start);
+
+	return old && old->binary && new->binary &&
+	       !new->binary->parts[PART_MAIN] && !new->binary->key.build_id &&
+	       old->binary->key.path == new->binary->key.path &&
+	       old->start == new->start && old->end == new->end;
+}
+
+static int process_map(struct processes *processes, struct process *process,
+		       const struct mmap_record *record)
+{
+	struct catalog *catalog = &processes->catalog;
+	struct mapping mapping = {
+		.start = record->start,
+		.end = record->start + record->length,
+		.offset = record->offset,
+	};
+	int error = catalog_get(catalog, process->pid, record, &mapping.binary);
+
+	if (error)
+		return error;
+	runtime_recognise(process, record->path);
+	if (!mapping_is_known(process, &mapping))
+		error = space_map(&process->space, &mapping, catalog,
+				  &processes->last_version);
+	catalog_put(catalog, mapping.binary);
+
+	/* Its /tmp can be found only while it lives. */
+	if (!error && !mapping.binary &&
+	    !process_generated(process, catalog->context))
+		return -ENOMEM;
+	return error;
+}
+
+int processes_record(struct processes *processes, const struct record *record)
+{
+	struct process *process;
+	int error = 0;
+
+	if (record->type == RECORD_EXIT)
+		return thread_exit(processes, record);
+	if (record->type != RECORD_FORK && record->type != RECORD_COMM &&
+	    record->type != RECORD_FOUND && record->type != RECORD_MMAP)
+		return 0;
+	process = process_get(processes, record->pid);
+	if (!process)
+		return -ENOMEM;
+
+	if (record->type == RECORD_MMAP)
+		return process_map(processes, process, &record->mmap);
+	if (record->type == RECORD_FORK &&
+	    record->pid != record->fork.parent_pid)
+		error = process_fork(processes, process,
+				     record->fork.parent_pid);
+	else if (record->type == RECORD_COMM && record->comm.exec)
+		error = process_restart(processes, process);
+	return error ?: thread_add(process, record->tid);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Follows processes and their address spaces through the records. */
+#ifndef STACK_PROCESS_H
+#define STACK_PROCESS_H
+
+#include "stack/generated.h"
+#include "stack/space.h"
+
+struct process {
+	UT_hash_handle hh;
+	int32_t pid;
+	/* It ends with the last of these, which need not be the first. */
+	ARRAY(int32_t) tids;
+	struct space *space;
+	/* NULL until needed. A fork begins with its parent's, as inherited. */
+	struct generated *generated;
+	struct generated *inherited;
+	/* What to say if its generated code has no names. */
+	enum note advice;
+};
+
+/* All zeroes, but for the catalog's context, to begin with. */
+struct processes {
+	struct catalog catalog;
+	struct process *table;
+	uint64_t last_version;
+};
+
+void processes_deinit(struct processes *processes);
+int processes_record(struct processes *processes, const struct record *record);
+struct process *processes_find(const struct processes *processes, int32_t pid);
+
+/* Looks once more for the names of generated code. */
+int processes_settle(struct processes *processes, bool last);
+
+/* NULL when out of memory. */
+struct generated *process_generated(struct process *process,
+				    struct stack_context *context);
+
+#endif

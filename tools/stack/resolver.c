@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "stack/resolver.h"
+
+#include <inttypes.h>
+
+#include "stack/demangle.h"
+#include "stack/kernel.h"
+#include "stack/late.h"
+#include "stack/unwind.h"
+
+#define NO_NOTE NOTE_COUNT
+
+static const struct {
+	const char *marker;
+	enum note note;
+} endings[ENDING_COUNT] = {
+	[ENDING_COPY_TOO_SMALL] = { "[stack copy too small]", NOTE_STACK_SIZE },
+	[ENDING_COPY_AT_LIMIT] = { "[stack copy too small]", NOTE_STACK_LIMIT },
+	[ENDING_COPY_STOPPED] = { "[stack page not in memory]", NO_NOTE },
+	[ENDING_OTHER_STACK] = { "[callers on another stack]", NO_NOTE },
+	[ENDING_NO_CFI] = { "[no unwind information]", NOTE_NO_CFI },
+	[ENDING_NO_FRAME_POINTER] = { "[no frame pointer]", NO_NOTE },
+	[ENDING_NO_FILE] = { "[file missing]", NOTE_FILE_MISSING },
+	[ENDING_UNMAPPED] = { "[mapping unknown]", NO_NOTE },
+	[ENDING_PARTIAL] = { "[partial snapshot]", NOTE_PARTIAL_SNAPSHOT },
+	[ENDING_CHAIN] = { "[frame pointers end]", NOTE_FRAME_POINTERS },
+	[ENDING_COMPAT] = { "[32-bit code]", NO_NOTE },
+	[ENDING_TOO_DEEP] = { "[too many frames]", NO_NOTE },
+	[ENDING_NO_USER_STACK] = { "[no user stack]", NO_NOTE },
+};
+
+struct resolver {
+	struct stack_context context;
+	struct kernel *kernel;
+	struct processes processes;
+	struct unwinder unwinder;
+	struct trail trail;
+};
+
+struct resolver *resolver_create(const struct resolver_config *config)
+{
+	__cleanup(freep) struct resolver *resolver =
+		calloc(1, sizeof(*resolver));
+
+	if (!resolver)
+		return NULL;
+	resolver->context = (struct stack_context){
+		.pool = config->pool,
+		.files = config->files,
+		.live = config->live,
+		.lines = config->lines,
+	};
+	resolver->processes.catalog.context = &resolver->context;
+	resolver->unwinder.context = &resolver->context;
+	resolver->kernel = kernel_create(&resolver->context);
+	return resolver->kernel ? take_pointer(resolver) : NULL;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+	processes_deinit(&resolver->processes);
+	kernel_destroy(resolver->kernel);
+	late_deinit(&resolver->context);
+	free(resolver);
+}
+
+int resolver_record(struct resolver *resolver, const struct record *record)
+{
+	if (record->type == RECORD_MMAP && record->mmap.kernel)
+		return kernel_mapping(resolver->kernel, &record->mmap);
+	return processes_record(&resolver->processes, record);
+}
+
+/* Kernel threads have no user stack to miss, nor has a task that gave it up. */
+static bool lacks_user_side(const struct process *process, enum ending ending,
+			    unsigned int traits)
+{
+	if (ending == ENDING_NO_USER_STACK)
+		return traits & (KERNEL_BORN | KERNEL_LEAVING) ||
+		       (process && !process->space);
+	return traits & KERNEL_LEAVING &&
+	       (ending == ENDING_UNMAPPED || ending == ENDING_COPY_STOPPED);
+}
+
+static int marker_push(struct resolver *resolver, const struct process *process,
+		       enum ending ending)
+{
+	struct trail *trail = &resolver->trail;
+	enum note note = endings[ending].note;
+	const struct frame *marker =
+		frame_named(resolver->context.pool, endings[ending].marker,
+			    (struct frame){ .flags = FRAME_MARKER });
+
+	if (!marker)
+		return -ENOMEM;
+	if (ending == ENDING_NO_FRAME_POINTER && process->advice == NOTE_JVM)
+		note = NOTE_JVM;
+	if (note != NO_NOTE)
+		notes_raise(&resolver->context.notes, note,
+			    trail->count ? trail_root(trail)[0]->object : NULL);
+	trail_push(trail, marker);
+	return 0;
+}
+
+const struct stack *resolver_stack(struct resolver *resolver, int32_t pid,
+				   const struct raw_stack *raw)
+{
+	struct process *process = processes_find(&resolver->processes, pid);
+	struct trail *trail = &resolver->trail;
+	uint32_t kernel_count;
+	int traits, ending;
+
+	traits = kernel_resolve(resolver->kernel, raw, trail);
+	if (traits < 0)
+		return NULL;
+	kernel_count = trail->count;
+	ending = unwind(&resolver->unwinder, process, raw, trail);
+	if (ending < 0)
+		return NULL;
+
+	if (ending && kernel_count &&
+	    lacks_user_side(process, ending, traits)) {
+		trail->count = kernel_count;
+		ending = ENDING_WHOLE;
+	}
+	if (ending && marker_push(resolver, process, ending))
+		return NULL;
+	return pool_stack(resolver->context.pool, trail_root(trail),
+			  trail->count, ending ? 0 : STACK_WHOLE);
+}
+
+static int variable_name(struct resolver *resolver, struct binary *binary,
+			 uint64_t address, const char **name)
+{
+	struct pool *pool = resolver->context.pool;
+	char text[NAME_LENGTH_MAX + sizeof("+0x") + 16];
+	const struct symbol *symbol;
+
+	if (binary_variable(binary, address, &symbol))
+		return -ENOMEM;
+	*name = symbol ? demangle(pool, symbol->name) :
+			 basename(binary->key.path);
+	if (!*name)
+		return -ENOMEM;
+	if (symbol && symbol->start == address)
+		return 0;
+	snprintf(text, sizeof(text), "%s+0x%" PRIx64, *name,
+		 address - (symbol ? symbol->start : 0));
+	*name = pool_string(pool, text);
+	return *name ? 0 : -ENOMEM;
+}
+
+/* Data mappings are not recorded, but a file's lie where its code says. */
+static bool mapping_reaches(const struct mapping *mapping, uint64_t address,
+			    uint64_t *linked)
+{
+	const struct elf_file *file =
+		mapping->binary ? mapping->binary->parts[PART_MAIN] : NULL;
+
+	if (!file || !elf_file_code_address(file, mapping->offset, linked))
+		return false;
+	*linked += address - mapping->start;
+	return elf_file_segment_at(file, *linked);
+}
+
+int resolver_variable(struct resolver *resolver, int32_t pid, uint64_t address,
+		      const char **name)
+{
+	struct process *process = processes_find(&resolver->processes, pid);
+	uint64_t linked;
+
+	if (!process || !process->space)
+		return -ENOENT;
+	array_for_each(mapping, &process->space->mappings) {
+		if (!mapping_reaches(mapping, address, &linked))
+			continue;
+		return binary_load(mapping->binary, &resolver->context, pid) ?:
+			       variable_name(resolver, mapping->binary, linked,
+					     name);
+	}
+	return -ENOENT;
+}
+
+int resolver_settle(struct resolver *resolver, struct sink *sink, bool last)
+{
+	struct stack_context *context = &resolver->context;
+	int error = processes_settle(&resolver->processes, last);
+
+	if (!error && last)
+		error = late_fetch(context);
+	if (!error)
+		error = late_deliver(context, sink);
+	return error ?: notes_deliver(&context->notes, sink);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Turns raw stacks into named ones. This is all that cmd/ needs of stack/. */
+#ifndef STACK_RESOLVER_H
+#define STACK_RESOLVER_H
+
+#include "sleep/stream.h"
+#include "stack/files.h"
+
+struct resolver_config {
+	struct pool *pool;
+	struct stack_files *files;
+	/* The records describe processes of this moment. */
+	bool live;
+	/* Frames get their source and line. */
+	bool lines;
+};
+
+struct resolver;
+
+/* NULL when out of memory. */
+struct resolver *resolver_create(const struct resolver_config *config);
+void resolver_destroy(struct resolver *resolver);
+DEFINE_CLEANUP(struct resolver *, resolver_destroy)
+
+int resolver_record(struct resolver *resolver, const struct record *record);
+
+/* In pid's address space as of the last record. NULL when out of memory. */
+const struct stack *resolver_stack(struct resolver *resolver, int32_t pid,
+				   const struct raw_stack *raw);
+
+/* Gives a pooled "name" or "name+0x40"; or -ENOENT if no file holds it. */
+int resolver_variable(struct resolver *resolver, int32_t pid, uint64_t address,
+		      const char **name);
+
+/* Puts late names and notes into the sink. Only the last may ask a server. */
+int resolver_settle(struct resolver *resolver, struct sink *sink, bool last);
+
+#endif

@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "stack/site.h"
+
+#include <inttypes.h>
+
+#include "stack/demangle.h"
+#include "stack/late.h"
+#include "stack/machine.h"
+#include "stack/trail.h"
+#include "stack/words.h"
+
+/* The dynamic linker's entry code has no CFI, and is shorter than this. */
+#define ENTRY_CODE_SIZE 0x50
+
+/* A site in the making. */
+struct survey {
+	struct binary *binary;
+	struct stack_context *context;
+	/* NULL if it is missing, or has no code there. */
+	const struct elf_file *file;
+	bool is_return;
+	/* Of the instruction meant, which for a return address is the call. */
+	uint64_t offset;
+	uint64_t address;
+
+	const char *name; /* as in the file; NULL if there is none */
+	uint64_t function_start;
+	enum site_exit exit;
+	struct rule *rule;
+	int64_t frame_pointer_offset;
+	bool returnable;
+	unsigned int scope_count;
+	struct scope scopes[SCOPE_MAX];
+};
+
+static int rule_adopt(struct survey *survey, const struct rule_buffer *buffer)
+{
+	survey->rule = rule_copy(&buffer->rule);
+	return survey->rule ? 0 : -ENOMEM;
+}
+
+static int survey_go(struct survey *survey, const struct go_function *function)
+{
+	struct rule_buffer buffer;
+
+	survey->name = function->name;
+	if (function->outermost)
+		survey->exit = EXIT_OUTERMOST;
+	else if (function->switches_stack)
+		survey->exit = EXIT_OTHER_STACK;
+	machine_go_rule(function->frame_size, &buffer);
+	return rule_adopt(survey, &buffer);
+}
+
+static struct prologue prologue_read(const struct survey *survey)
+{
+	struct prologue prologue;
+
+	elf_file_read(survey->file, survey->function_start, prologue.code,
+		      sizeof(prologue.code));
+	prologue.size = MIN(sizeof(prologue.code),
+			    survey->address - survey->function_start);
+	return prologue;
+}
+
+/* A symbol with no size is believed only where nothing speaks against it. */
+static void survey_symbol(struct survey *survey, uint64_t address)
+{
+	const struct binary *binary = survey->binary;
+	const struct symbol *symbol = symbols_find(&binary->code, address);
+
+	if (survey->rule)
+		survey->function_start =
+			cfi_function_start(&binary->cfi, address);
+	if (!symbol)
+		return;
+	if (symbol->size ||
+	    (survey->rule ? symbol->start >= survey->function_start :
+			    symbol->complete)) {
+		survey->name = symbol->name;
+		survey->function_start = symbol->start;
+	}
+}
+
+static enum site_exit exit_without_cfi(const struct survey *survey)
+{
+	static const char *const first[] = { "_start", "clone", "__clone",
+					     NULL };
+	uint64_t entry = survey->file->header->e_entry;
+	struct prologue prologue;
+
+	if (entry && survey->address - entry < ENTRY_CODE_SIZE &&
+	    (!survey->name || survey->name[0] == '_'))
+		return EXIT_OUTERMOST;
+	/* V8's built-in functions may work in their caller's frame. */
+	if (!survey->name || starts_with(survey->name, "Builtins_"))
+		return EXIT_FRAME_POINTER;
+	if (survey->is_return && is_any(survey->name, first))
+		return EXIT_OUTERMOST;
+
+	/* Following someone else's frame pointer would skip callers. */
+	prologue = prologue_read(survey);
+	return machine_sets_frame_pointer(&prologue) ? EXIT_FRAME_POINTER :
+						       EXIT_NO_CFI;
+}
+
+static int survey_cfi(struct survey *survey, const struct code_window *code)
+{
+	unsigned int syscall_length = machine_follows_syscall(code);
+	const struct cfi *cfi = &survey->binary->cfi;
+	uint64_t address = survey->address;
+	struct prologue prologue;
+	int error;
+
+	error = cfi_rule(cfi, address, &survey->rule);
+	/* glibc's clone() ends its CFI just before the system call. */
+	if (error == -ENOENT && !survey->is_return && syscall_length) {
+		address -= syscall_length + 1;
+		error = cfi_rule(cfi, address, &survey->rule);
+	}
+	if (error == -ENOMEM)
+		return error;
+	survey_symbol(survey, address);
+
+	if (!survey->rule) {
+		survey->exit = exit_without_cfi(survey);
+	} else if (survey->rule->outermost) {
+		survey->exit = EXIT_OUTERMOST;
+	} else if (survey->rule->cfa.reg == ARCH_REG_FP) {
+		prologue = prologue_read(survey);
+		survey->frame_pointer_offset =
+			machine_frame_pointer_offset(survey->rule, &prologue);
+	}
+	return 0;
+}
+
+static int survey_code(struct survey *survey)
+{
+	struct binary *binary = survey->binary;
+	struct go_function function;
+	struct rule_buffer buffer;
+	struct code_window code;
+
+	elf_file_read_at(survey->file,
+			 survey->offset + survey->is_return -
+				 sizeof(code.before),
+			 &code, sizeof(code));
+	if (machine_sigreturn_rule(&code, &buffer)) {
+		survey->name = "[signal handler]";
+		survey->returnable = true;
+		return rule_adopt(survey, &buffer);
+	}
+
+	survey->returnable = machine_follows_call(&code);
+	if (binary->dwarf)
+		survey->scope_count =
+			dwarf_scopes(binary->dwarf, survey->address,
+				     survey->context->lines, survey->scopes);
+	if (go_table_find(&binary->go, survey->address, &function))
+		return survey_go(survey, &function);
+	return survey_cfi(survey, &code);
+}
+
+static void interpreter_note(struct stack_context *context,
+			     const struct frame *frame)
+{
+	static const char *const python[] = { "_PyEval_EvalFrameDefault",
+					      "PyEval_EvalFrameEx", NULL };
+	/* Those of Ruby, PHP, Perl and Lua. */
+	static const char *const others[] = { "rb_vm_exec", "execute_ex",
+					      "Perl_runops_standard",
+					      "luaV_execute", NULL };
+
+	if (is_any(frame->name, python))
+		notes_raise(&context->notes, NOTE_PYTHON, NULL);
+	else if (is_any(frame->name, others))
+		notes_raise(&context->notes, NOTE_INTERPRETER, frame->object);
+}
+
+static const struct frame *frame_of_scope(const struct survey *survey,
+					  unsigned int depth)
+{
+	const struct binary_key *key = &survey->binary->key;
+	const struct scope *scope = &survey->scopes[depth];
+	const char *name = depth ? scope->name : survey->name ?: scope->name;
+	struct pool *pool = survey->context->pool;
+	struct frame like = {
+		.object = key->path,
+		.build_id = key->build_id,
+		.offset = survey->offset,
+		.flags = depth ? FRAME_INLINED : 0,
+	};
+	char unnamed[NAME_LENGTH_MAX];
+
+	if (frame_place(pool, &like, scope))
+		return NULL;
+	if (name && *name) {
+		like.name = demangle(pool, name);
+		return like.name ? pool_frame(pool, &like) : NULL;
+	}
+	like.flags |= FRAME_UNNAMED;
+	snprintf(unnamed, sizeof(unnamed), "%.255s+0x%" PRIx64,
+		 basename(key->path), survey->function_start);
+	return frame_named(pool, unnamed, like);
+}
+
+/* Either a server is asked later about what is lacking, or the user is told. */
+static int frame_follow_up(const struct survey *survey,
+			   const struct frame *frame)
+{
+	struct stack_context *context = survey->context;
+	bool unnamed = frame->flags & FRAME_UNNAMED;
+
+	interpreter_note(context, frame);
+	if (!survey->file)
+		return 0;
+	if (context->files->fetch && frame->build_id &&
+	    (unnamed || (context->lines && !survey->binary->dwarf)))
+		return late_want(context, frame, survey->address);
+	if (unnamed)
+		notes_raise(&context->notes, NOTE_NO_SYMBOLS, frame->object);
+	return 0;
+}
+
+static struct site *site_create(struct survey *survey)
+{
+	uint32_t count = MAX(survey->scope_count, 1);
+	__cleanup(freep) struct site *site =
+		calloc(1, sizeof(*site) + count * sizeof(const struct frame *));
+
+	if (!site)
+		return NULL;
+	for (uint32_t depth = count; depth--;) {
+		const struct frame *frame = frame_of_scope(survey, depth);
+
+		if (!frame || (!depth && frame_follow_up(survey, frame)))
+			return NULL;
+		site->frames[site->frame_count++] = frame;
+	}
+	site->exit = survey->exit;
+	site->frame_pointer_offset = survey->frame_pointer_offset;
+	site->returnable = survey->returnable;
+	site->rule = take_pointer(survey->rule);
+	return take_pointer(site);
+}
+
+static struct site *site_survey(struct binary *binary,
+				struct stack_context *context, uint64_t offset,
+				bool is_return)
+{
+	const struct elf_file *file = binary->parts[PART_MAIN];
+	struct survey survey = {
+		.binary = binary,
+		.context = context,
+		.is_return = is_return,
+		.offset = offset - is_return,
+		.address = offset - is_return,
+		.frame_pointer_offset = -1,
+	};
+	struct site *site = NULL;
+
+	if (file && elf_file_code_address(file, survey.offset, &survey.address))
+		survey.file = file;
+	else
+		survey.exit = EXIT_NO_FILE;
+	survey.function_start = survey.address;
+
+	if (!survey.file || !survey_code(&survey))
+		site = site_create(&survey);
+	free(survey.rule);
+	return site;
+}
+
+const struct site *site_get(struct binary *binary,
+			    struct stack_context *context, int32_t pid,
+			    uint64_t offset, bool is_return)
+{
+	uint64_t key = offset << 1 | is_return;
+	struct site *site = hash_find(binary->sites, key);
+
+	if (site)
+		return site;
+	if (binary_load(binary, context, pid))
+		return NULL;
+	site = site_survey(binary, context, offset, is_return);
+	if (!site)
+		return NULL;
+	site->key = key;
+	if (!hash_add(binary->sites, key, site))
+		return site;
+	site_destroy(site);
+	return NULL;
+}
+
+void site_destroy(struct site *site)
+{
+	free(site->rule);
+	free(site);
+}

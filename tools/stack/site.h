@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* All that is known about one pc in a binary, worked out once. */
+#ifndef STACK_SITE_H
+#define STACK_SITE_H
+
+#include "stack/binary.h"
+
+enum site_exit {
+	/* By its rule. */
+	EXIT_RULE,
+	/* There is no rule, but there may be a frame pointer. */
+	EXIT_FRAME_POINTER,
+	/* The thread began here. */
+	EXIT_OUTERMOST,
+	EXIT_NO_CFI,
+	EXIT_NO_FILE,
+	EXIT_OTHER_STACK,
+};
+
+struct site {
+	UT_hash_handle hh;
+	uint64_t key;
+	enum site_exit exit;
+	struct rule *rule;
+	/* As machine_frame_pointer_offset() gives it. */
+	int64_t frame_pointer_offset;
+	/* It could be a return address, which puts a guess to the test. */
+	bool returnable;
+	/* Innermost first: all but the last are inlined. */
+	uint32_t frame_count;
+	const struct frame *frames[];
+};
+
+/*
+ * For the pc at an offset in a file that pid maps. A return address stands for
+ * the call before it. The binary owns the site. NULL when out of memory.
+ */
+const struct site *site_get(struct binary *binary,
+			    struct stack_context *context, int32_t pid,
+			    uint64_t offset, bool is_return);
+void site_destroy(struct site *site);
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A process's executable mappings. A fork shares them until either changes. */
+#ifndef STACK_SPACE_H
+#define STACK_SPACE_H
+
+#include "stack/catalog.h"
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	struct binary *binary; /* NULL for generated code */
+};
+
+struct space {
+	unsigned int users;
+	/* While this stays the same, so does what is at a mapped address. */
+	uint64_t version;
+	/* Sorted, and none overlaps another. */
+	ARRAY(struct mapping) mappings;
+};
+
+/* NULL is the empty space, here and below. */
+struct space *space_hold(struct space *space);
+void space_put(struct space *space, struct catalog *catalog);
+
+const struct mapping *space_find(const struct space *space, uint64_t address);
+
+/*
+ * Replaces whatever was there: the kernel does not report an unmapping, so this
+ * is how one shows. *last_version counts for all spaces together.
+ */
+int space_map(struct space **space, const struct mapping *mapping,
+	      struct catalog *catalog, uint64_t *last_version);
+
+#endif

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "stack/unwind.h"
+
+#include "base/cursor.h"
+#include "stack/machine.h"
+#include "stack/site.h"
+#include "stack/words.h"
+
+/* No --stack-size gets noticeably more than a copy of this size. */
+#define COPY_LARGEST (60 << 10)
+/* An address further than this above the copy is not on the same stack. */
+#define STACK_SIZE_MAX (8 << 20)
+/* Beside the endings, which are not negative, and errors. */
+#define WALK_ON ENDING_COUNT
+
+struct walk {
+	struct unwinder *unwinder;
+	struct process *process;
+	const struct raw_stack *raw;
+	struct trail *trail;
+	struct registers registers;
+	struct memory memory;
+	/* The CFA of the last frame: callers lie above it. */
+	uint64_t floor;
+	bool is_return;
+	/* How to end if the pc came from a guess and proves false. */
+	enum ending doubt;
+	/* The length of the trail when a frame pointer was first made up. */
+	uint32_t certain_count;
+	bool refreshed;
+};
+
+/* *site is NULL if no file is mapped there. */
+static int site_find(struct walk *walk, uint64_t pc, const struct site **site)
+{
+	const struct space *space = walk->process->space;
+	uint64_t key = pc << 1 | walk->is_return;
+	uint64_t hash = (key + (space->version << 20)) * 0x9e3779b97f4a7c15;
+	struct cached_site *cached =
+		&walk->unwinder->cache[hash >> (64 - SITE_CACHE_BITS)];
+	const struct mapping *mapping;
+
+	*site = cached->site;
+	if (cached->key == key && cached->version == space->version)
+		return 0;
+
+	*site = NULL;
+	mapping = space_find(space, pc - walk->is_return);
+	if (!mapping || !mapping->binary)
+		return 0;
+	*site = site_get(mapping->binary, walk->unwinder->context,
+			 walk->process->pid,
+			 pc - mapping->start + mapping->offset,
+			 walk->is_return);
+	if (!*site)
+		return -ENOMEM;
+	*cached = (struct cached_site){ space->version, key, *site };
+	return 0;
+}
+
+static int generated_push(struct walk *walk, uint64_t pc)
+{
+	struct generated *generated =
+		process_generated(walk->process, walk->unwinder->context);
+	const struct frame *frame;
+
+	if (!generated || (!walk->refreshed && generated_refresh(generated)))
+		return -ENOMEM;
+	walk->refreshed = true;
+	frame = generated_frame(generated, pc - walk->is_return);
+	if (!frame)
+		return -ENOMEM;
+	trail_push(walk->trail, frame);
+	return WALK_ON;
+}
+
+/* Adds the frames at a pc. *site is NULL for generated code. */
+static int frames_push(struct walk *walk, uint64_t pc, const struct site **site)
+{
+	if (site_find(walk, pc, site))
+		return -ENOMEM;
+	if (!trail_has_room(walk->trail, SCOPE_MAX))
+		return ENDING_TOO_DEEP;
+	if (!*site) {
+		if (space_find(walk->process->space, pc - walk->is_return))
+			return generated_push(walk, pc);
+		return walk->doubt ?: ENDING_UNMAPPED;
+	}
+	if (walk->doubt && !(*site)->returnable)
+		return walk->doubt;
+
+	for (uint32_t i = 0; i < (*site)->frame_count; i++)
+		trail_push(walk->trail, (*site)->frames[i]);
+	return WALK_ON;
+}
+
+static enum ending ending_of_miss(const struct walk *walk)
+{
+	const struct raw_stack *raw = walk->raw;
+
+	if (walk->memory.missed - walk->memory.start > STACK_SIZE_MAX)
+		return walk->doubt ?: ENDING_OTHER_STACK;
+	if (raw->memory_size >= COPY_LARGEST)
+		return ENDING_COPY_AT_LIMIT;
+	if (raw->memory_size && raw->memory_size >= raw->memory_limit)
+		return ENDING_COPY_TOO_SMALL;
+	return walk->doubt ?: ENDING_COPY_STOPPED;
+}
+
+static int step_take(struct walk *walk, const struct rule *rule)
+{
+	uint64_t cfa;
+
+	switch (rule_step(rule, &walk->registers, &walk->memory, &cfa)) {
+	case STEP_DONE:
+		break;
+	case STEP_NO_MEMORY:
+		return ending_of_miss(walk);
+	case STEP_NO_REGISTER:
+		if (walk->raw->regs_mask != ARCH_REG_MASK)
+			return ENDING_PARTIAL;
+		return ENDING_NO_CFI;
+	default:
+		return ENDING_NO_CFI;
+	}
+
+	/* Only a function that has made no call may have no frame. */
+	if (!rule->signal && cfa < walk->floor + walk->is_return)
+		return walk->doubt ?: ENDING_NO_CFI;
+	walk->floor = rule->signal ? 0 : cfa;
+	walk->is_return = !rule->signal;
+	/* Some coroutine libraries end a stack so. */
+	if (!walk->registers.values[ARCH_REG_PC] && walk->is_return)
+		return walk->doubt ?: ENDING_WHOLE;
+	return WALK_ON;
+}
+
+static int step_by_frame_pointer(struct walk *walk, enum ending doubt)
+{
+	uint64_t pointer = walk->registers.values[ARCH_REG_FP];
+	struct rule_buffer buffer;
+
+	if (walk->registers.known & BIT(ARCH_REG_FP) &&
+	    (pointer < walk->floor || pointer % sizeof(pointer)))
+		return doubt;
+	walk->doubt = doubt;
+	machine_frame_pointer_rule(&buffer);
+	return step_take(walk, &buffer.rule);
+}
+
+static int step_from_generated(struct walk *walk)
+{
+	struct rule_buffer buffer;
+
+	if (!starts_with(trail_root(walk->trail)[0]->name, "py::"))
+		return step_by_frame_pointer(walk, ENDING_NO_FRAME_POINTER);
+	notes_withdraw(&walk->unwinder->context->notes, NOTE_PYTHON);
+	walk->doubt = ENDING_NO_FRAME_POINTER;
+	machine_python_rule(&walk->registers, &buffer);
+	return step_take(walk, &buffer.rule);
+}
+
+/* /proc does not give the frame pointer, but the prologue tells where it is. */
+static void frame_pointer_recover(struct walk *walk, const struct site *site)
+{
+	struct registers *registers = &walk->registers;
+
+	if (registers->known & BIT(ARCH_REG_FP) ||
+	    site->frame_pointer_offset < 0)
+		return;
+	registers->values[ARCH_REG_FP] =
+		registers->values[ARCH_REG_SP] + site->frame_pointer_offset;
+	registers->known |= BIT(ARCH_REG_FP);
+	walk->doubt = ENDING_PARTIAL;
+	walk->certain_count = walk->trail->count;
+}
+
+static int step_from(struct walk *walk, const struct site *site)
+{
+	walk->doubt = ENDING_WHOLE;
+	if (!site)
+		return step_from_generated(walk);
+
+	switch (site->exit) {
+	case EXIT_RULE:
+		frame_pointer_recover(walk, site);
+		return step_take(walk, site->rule);
+	case EXIT_FRAME_POINTER:
+		return step_by_frame_pointer(walk, ENDING_NO_CFI);
+	case EXIT_OUTERMOST:
+		return ENDING_WHOLE;
+	case EXIT_NO_FILE:
+		return ENDING_NO_FILE;
+	case EXIT_OTHER_STACK:
+		return ENDING_OTHER_STACK;
+	default:
+		return ENDING_NO_CFI;
+	}
+}
+
+static int walk_memory(struct walk *walk)
+{
+	const struct raw_stack *raw = walk->raw;
+	const struct site *site;
+	int result;
+
+	walk->registers.known = raw->regs_mask;
+	memcpy(walk->registers.values, raw->regs, sizeof(raw->regs));
+	walk->floor = raw->regs[ARCH_REG_SP];
+	walk->memory = (struct memory){ .bytes = raw->memory,
+					.start = walk->floor,
+					.size = raw->memory_size };
+	do {
+		result = frames_push(walk, walk->registers.values[ARCH_REG_PC],
+				     &site);
+		if (result == WALK_ON)
+			result = step_from(walk, site);
+	} while (result == WALK_ON);
+
+	/* A recovered frame pointer is believed only if it leads all the way. */
+	if (result > ENDING_WHOLE && walk->certain_count) {
+		walk->trail->count = walk->certain_count;
+		return ENDING_PARTIAL;
+	}
+	return result;
+}
+
+/* The kernel followed frame pointers, whether or not the code keeps them. */
+static int walk_chain(struct walk *walk)
+{
+	struct cursor cursor = cursor_over(
+		walk->raw->user, walk->raw->user_count * sizeof(uint64_t));
+
+	while (cursor.left) {
+		uint64_t pc = machine_code_address(cursor_u64(&cursor));
+		const struct site *site;
+		int result = frames_push(walk, pc, &site);
+
+		if (result != WALK_ON)
+			return result;
+		if (site && site->exit == EXIT_OUTERMOST)
+			return ENDING_WHOLE;
+		walk->is_return = true;
+		walk->doubt = ENDING_CHAIN;
+	}
+	return ENDING_CHAIN;
+}
+
+int unwind(struct unwinder *unwinder, struct process *process,
+	   const struct raw_stack *raw, struct trail *trail)
+{
+	const uint64_t needed = BIT(ARCH_REG_PC) | BIT(ARCH_REG_SP);
+	bool has_registers = (raw->regs_mask & needed) == needed;
+	struct walk walk = {
+		.unwinder = unwinder,
+		.process = process,
+		.raw = raw,
+		.trail = trail,
+	};
+
+	if (!has_registers && !raw->user_count)
+		return ENDING_NO_USER_STACK;
+	if (raw->compat)
+		return ENDING_COMPAT;
+	if (!process || !process->space)
+		return ENDING_UNMAPPED;
+	if (has_registers && (raw->memory_size || !raw->user_count))
+		return walk_memory(&walk);
+	return walk_chain(&walk);
+}

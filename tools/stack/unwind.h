@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The user part of a stack. */
+#ifndef STACK_UNWIND_H
+#define STACK_UNWIND_H
+
+#include "stack/process.h"
+#include "stack/trail.h"
+
+/* How a walk ended. */
+enum ending {
+	ENDING_WHOLE,
+	ENDING_COPY_TOO_SMALL,
+	ENDING_COPY_AT_LIMIT,
+	ENDING_COPY_STOPPED,
+	ENDING_OTHER_STACK,
+	ENDING_NO_CFI,
+	ENDING_NO_FRAME_POINTER,
+	ENDING_NO_FILE,
+	ENDING_UNMAPPED,
+	ENDING_PARTIAL,
+	ENDING_CHAIN,
+	ENDING_COMPAT,
+	ENDING_TOO_DEEP,
+	ENDING_NO_USER_STACK,
+	ENDING_COUNT,
+};
+
+#define SITE_CACHE_BITS 12
+
+/* All zeroes, but for the context, to begin with. */
+struct unwinder {
+	struct stack_context *context;
+	/* Saves a repeated stack the search for each mapping and site. */
+	struct cached_site {
+		uint64_t version;
+		uint64_t key;
+		const struct site *site;
+	} cache[1 << SITE_CACHE_BITS];
+};
+
+/* Adds to the trail. Returns an enum ending, or -ENOMEM. */
+int unwind(struct unwinder *unwinder, struct process *process,
+	   const struct raw_stack *raw, struct trail *trail);
+
+#endif
