@@ -9,6 +9,7 @@
 /* All zeroes are the defaults. */
 struct naming_options {
 	bool no_arguments;
+	bool lines;
 };
 
 extern const struct option_spec naming_option_specs[];

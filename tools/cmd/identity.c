@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/identity.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "source/container.h"
+#include "source/files.h"
+
+/* The kernel's PROC_PID_INIT_INO. */
+#define INITIAL_PID_NAMESPACE 0xeffffffc
+
+void identifier_init(struct identifier *identifier, struct pool *pool,
+		     bool live, bool arguments)
+{
+	*identifier = (struct identifier){
+		.pool = pool,
+		.live = live,
+		.arguments = arguments,
+		.own_namespace = live ? pid_namespace_read(getpid()) :
+					INITIAL_PID_NAMESPACE,
+	};
+}
+
+void identifier_record(struct identifier *identifier,
+		       const struct record *record)
+{
+	identifier->tid = record->tid;
+	identifier->exec = record->type == RECORD_COMM && record->comm.exec;
+	identifier->pid_namespace =
+		record->type == RECORD_NAMESPACES ?
+			record->namespaces.inodes[PID_NS_INDEX] :
+			0;
+}
+
+/* Once it has run a new program, the old command line is wrong. */
+static void command_fill(const struct identifier *identifier,
+			 struct thread *thread, bool exec)
+{
+	char *command = identifier->live ? command_read(thread->pid,
+							identifier->arguments) :
+					   NULL;
+
+	if (!command && !exec)
+		return;
+	free((char *)thread->command);
+	thread->command = command;
+}
+
+static int cgroup_fill(const struct identifier *identifier,
+		       struct thread *thread)
+{
+	size_t size;
+	__cleanup(freep) char *text =
+		files_read_of(thread->pid, "cgroup", &size);
+	const char *path = cgroup_parse(text);
+
+	/* On some kernels a process that is exiting shows as in the root. */
+	if (!path || (thread->cgroup && !strcmp(path, "/") &&
+		      !pid_namespace_read(thread->pid)))
+		return 0;
+	thread->cgroup = pool_string(identifier->pool, path);
+	return thread->cgroup ? 0 : -ENOMEM;
+}
+
+/* By the runtime's id if the cgroup has one, or else by its pid namespace. */
+static int container_fill(const struct identifier *identifier,
+			  struct thread *thread, uint64_t namespace)
+{
+	char name[CONTAINER_NAME_SIZE];
+
+	if (!thread->cgroup || !container_name(thread->cgroup, name)) {
+		if (namespace == identifier->own_namespace)
+			thread->container = NULL;
+		if (!namespace || namespace == identifier->own_namespace)
+			return 0;
+		snprintf(name, sizeof(name), "pidns:%" PRIu64, namespace);
+	}
+	thread->container = pool_string(identifier->pool, name);
+	return thread->container ? 0 : -ENOMEM;
+}
+
+static void inner_ids_fill(struct thread *thread)
+{
+	struct task_status status;
+
+	if (task_status_read(thread->pid, thread->tid, &status) ||
+	    !status.nested)
+		return;
+	thread->inner_pid = status.inner_pid;
+	thread->inner_tid = status.inner_tid;
+}
+
+int identifier_fill(struct identifier *identifier, struct thread *thread,
+		    const struct thread *creator)
+{
+	bool told = identifier->tid == thread->tid;
+	uint64_t namespace = told ? identifier->pid_namespace : 0;
+
+	/* A new thread differs from its siblings in nothing but its id. */
+	if (creator && creator->pid == thread->pid) {
+		thread->inner_pid = creator->inner_pid;
+		if (identifier->live && creator->inner_pid)
+			inner_ids_fill(thread);
+		return 0;
+	}
+
+	if (!creator && !namespace)
+		command_fill(identifier, thread, told && identifier->exec);
+	if (identifier->live && !namespace) {
+		namespace = pid_namespace_read(thread->pid);
+		if (cgroup_fill(identifier, thread))
+			return -ENOMEM;
+	}
+	if (identifier->live && namespace != identifier->own_namespace &&
+	    !thread->inner_tid)
+		inner_ids_fill(thread);
+	return container_fill(identifier, thread, namespace);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Fills in a thread's command line, cgroup, container and inner ids. */
+#ifndef CMD_IDENTITY_H
+#define CMD_IDENTITY_H
+
+#include "record/record.h"
+#include "sleep/stream.h"
+
+struct identifier {
+	struct pool *pool;
+	/* /proc may be asked. */
+	bool live;
+	bool arguments;
+	uint64_t own_namespace;
+	/* What the latest record said, which is the one being asked about. */
+	int32_t tid;
+	bool exec;
+	uint64_t pid_namespace;
+};
+
+void identifier_init(struct identifier *identifier, struct pool *pool,
+		     bool live, bool arguments);
+void identifier_record(struct identifier *identifier,
+		       const struct record *record);
+
+/* As identity() in struct namer. */
+int identifier_fill(struct identifier *identifier, struct thread *thread,
+		    const struct thread *creator);
+
+#endif

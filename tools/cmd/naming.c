@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/naming.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/macros.h"
+#include "cmd/identity.h"
+#include "source/container.h"
+#include "source/debuginfod.h"
+#include "source/files.h"
+#include "stack/resolver.h"
+
+#define REGION_CACHE_SIZE 64
+
+const struct option_spec naming_option_specs[] = {
+	{ .name = "lines",
+	  .help = "add source files and lines, however large the debug information",
+	  .parse = option_flag,
+	  .offset = offsetof(struct naming_options, lines) },
+	{ .name = "no-arguments",
+	  .help = "leave the arguments out of command lines",
+	  .parse = option_flag,
+	  .offset = offsetof(struct naming_options, no_arguments) },
+	{},
+};
+
+struct naming {
+	struct pool *pool;
+	struct sink *sink;
+	bool live;
+	struct stack_files files;
+	struct debug_server *server; /* NULL unless configured */
+	struct resolver *resolver;
+	struct identifier identifier;
+	/* /proc/PID/maps is too slow to read for every sleep on a lock. */
+	struct cached_region {
+		int32_t pid;
+		struct region region;
+	} regions[REGION_CACHE_SIZE];
+	unsigned int regions_added;
+};
+
+static int open_path(struct stack_files *files, int32_t pid, const char *path)
+{
+	return files_open(pid, path);
+}
+
+static int open_mapped(struct stack_files *files, int32_t pid,
+		       const struct mmap_record *mapping)
+{
+	return files_open_mapped(pid, mapping->start,
+				 mapping->start + mapping->length);
+}
+
+static int fetch(struct stack_files *files, const char *build_id,
+		 const char *object)
+{
+	struct naming *naming = container_of(files, struct naming, files);
+
+	return debug_server_fetch(naming->server, build_id, object);
+}
+
+static struct perf_map_place *locate(struct stack_files *files, int32_t pid)
+{
+	struct naming *naming = container_of(files, struct naming, files);
+
+	return perf_map_locate(pid, naming->live);
+}
+
+int naming_create(const struct naming_options *options, struct pool *pool,
+		  bool live, struct sink *sink, struct naming **result)
+{
+	__cleanup(naming_destroyp) struct naming *naming =
+		calloc(1, sizeof(*naming));
+	struct resolver_config config = { .pool = pool,
+					  .live = live,
+					  .lines = options->lines };
+
+	if (!naming)
+		return -ENOMEM;
+	naming->pool = pool;
+	naming->sink = sink;
+	naming->live = live;
+	naming->files = (struct stack_files){
+		.open = open_path,
+		.open_mapped = open_mapped,
+		.perf_map_locate = locate,
+		.perf_map_open = perf_map_open,
+		.perf_map_forget = perf_map_forget,
+		.read_kernel = files_read,
+	};
+	if (debug_server_is_configured()) {
+		naming->server = debug_server_create();
+		naming->files.fetch = fetch;
+		if (!naming->server)
+			return -ENOMEM;
+	}
+	identifier_init(&naming->identifier, pool, live,
+			!options->no_arguments);
+
+	config.files = &naming->files;
+	naming->resolver = resolver_create(&config);
+	if (!naming->resolver)
+		return -ENOMEM;
+	*result = take_pointer(naming);
+	return 0;
+}
+
+void naming_destroy(struct naming *naming)
+{
+	resolver_destroyp(&naming->resolver);
+	if (naming->server)
+		debug_server_destroy(naming->server);
+	free(naming);
+}
+
+int naming_record(struct naming *naming, const struct record *record)
+{
+	identifier_record(&naming->identifier, record);
+	if (naming->identifier.exec ||
+	    (record->type == RECORD_FORK && record->pid == record->tid))
+		for (size_t i = 0; i < REGION_CACHE_SIZE; i++)
+			if (naming->regions[i].pid == record->pid)
+				naming->regions[i] = (struct cached_region){};
+	return resolver_record(naming->resolver, record);
+}
+
+const struct stack *naming_stack(struct naming *naming, int32_t pid,
+				 const struct raw_stack *raw)
+{
+	return resolver_stack(naming->resolver, pid, raw);
+}
+
+int naming_identity(struct naming *naming, struct thread *thread,
+		    const struct thread *creator)
+{
+	return identifier_fill(&naming->identifier, thread, creator);
+}
+
+static const struct region *region_find(struct naming *naming, int32_t pid,
+					uint64_t address)
+{
+	__cleanup(freep) char *maps = NULL;
+	struct cached_region *cached;
+	struct region region;
+	size_t size;
+
+	for (size_t i = 0; i < REGION_CACHE_SIZE; i++) {
+		cached = &naming->regions[i];
+		if (cached->pid == pid && cached->region.start <= address &&
+		    address < cached->region.end)
+			return &cached->region;
+	}
+	maps = naming->live ? files_read_of(pid, "maps", &size) : NULL;
+	if (!region_parse(maps, address, &region))
+		return NULL;
+	cached = &naming->regions[naming->regions_added++ % REGION_CACHE_SIZE];
+	*cached = (struct cached_region){ pid, region };
+	return &cached->region;
+}
+
+const char *naming_data(struct naming *naming, int32_t pid, uint64_t address)
+{
+	char text[REGION_NAME_SIZE + sizeof(" 0x") + 16];
+	const struct region *region;
+	const char *name;
+	int error;
+
+	error = resolver_variable(naming->resolver, pid, address, &name);
+	if (error != -ENOENT)
+		return error ? NULL : name;
+	region = region_find(naming, pid, address);
+	snprintf(text, sizeof(text), "%s%s0x%" PRIx64,
+		 region ? region->name : "", region ? " " : "", address);
+	return pool_string(naming->pool, text);
+}
+
+int naming_settle(struct naming *naming, bool last)
+{
+	return resolver_settle(naming->resolver, naming->sink, last);
+}
