@@ -2,6 +2,7 @@
 """The fixtures that docs/testing.md describes."""
 
 import functools
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -24,6 +25,11 @@ def pytest_addoption(parser):
                      help="add the slow tests and the other kernels")
     parser.addoption("--on", action="append", choices=PLACES,
                      help="only the tests that run in this place")
+
+
+def pytest_configure():
+    # Whatever the developer has set, no test may ask a real server.
+    os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 def pytest_generate_tests(metafunc):

@@ -14,7 +14,7 @@ from .common import CACHE, ROOT, Word, cached, run, say
 TRIXIE_TOOLS = (
     "bash", "binutils", "coreutils", "dash", "diffutils", "findutils", "gcc",
     "grep", "libdw1t64", "libssl3t64", "make", "mawk", "pahole", "perl-base",
-    "sed", "sparse")
+    "sed")
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,13 @@ class ForeignKernel(PackagedKernel):
 
     def configure(self, root: Path) -> None:
         (root / "usr/bin/awk").symlink_to("mawk")
+        # Only this sparse knows __typeof_unqual__. The headers lack the
+        # script with which kbuild would find that out.
+        with open_archive(["forky"], self.arch) as archive:
+            archive.unpack(["sparse"], root)
+        for scripts in root.glob("usr/lib/linux-kbuild-*/scripts"):
+            (scripts / "checker-valid.sh").write_text("#!/bin/sh\necho 1\n")
+            (scripts / "checker-valid.sh").chmod(0o755)
 
     @property
     def headers(self) -> Path:

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+MANDIR ?= $(PREFIX)/share/man
+BASHDIR ?= $(PREFIX)/share/bash-completion/completions
+ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
+# DKMS looks nowhere else, whatever the prefix.
+DKMSDIR ?= /usr/src/sleepprof-$(VERSION)
+INSTALL ?= install
+
+# Man pages and completion come from --help: a cross build names a native tool.
+HELP_TOOL ?= $(BUILD)/sleepprof
+
+MODULE_FILES = Kbuild $(filter-out %.mod.c,$(wildcard module/*.[ch] include/uapi/*.h))
+
+.PHONY: help-files install uninstall install-dkms uninstall-dkms
+
+help-files: $(HELP_TOOL)
+	$(Q)packaging/help/generate $(HELP_TOOL) $(BUILD)/help
+
+install: all help-files
+	$(INSTALL) -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(BUILD)/sleepprof
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(BUILD)/help/*.1
+	$(INSTALL) -D -m 644 $(BUILD)/help/sleepprof.bash "$(DESTDIR)$(BASHDIR)/sleepprof"
+	$(INSTALL) -D -m 644 $(BUILD)/help/sleepprof.zsh "$(DESTDIR)$(ZSHDIR)/_sleepprof"
+
+uninstall:
+	$(RM) "$(DESTDIR)$(BINDIR)/sleepprof" "$(DESTDIR)$(BASHDIR)/sleepprof" \
+		"$(DESTDIR)$(ZSHDIR)/_sleepprof" "$(DESTDIR)$(MANDIR)/man1/sleepprof.1" \
+		"$(DESTDIR)$(MANDIR)"/man1/sleepprof-*.1
+
+$(BUILD)/dkms.conf: packaging/dkms.conf.in Makefile
+	@mkdir -p $(@D)
+	$(Q)sed 's/@VERSION@/$(VERSION)/' $< >$@
+
+install-dkms: $(BUILD)/dkms.conf
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(DKMSDIR)" $<
+	for file in $(MODULE_FILES); do \
+		$(INSTALL) -D -m 644 $$file "$(DESTDIR)$(DKMSDIR)/$$file" || exit; \
+	done
+
+uninstall-dkms:
+	$(RM) -r "$(DESTDIR)$(DKMSDIR)"

@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make install, and the man pages and completions that it installs."""
+
+import os
+import pty
+import re
+import select
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+
+SUBCOMMANDS = "check", "diff", "inject", "record", "report", "top"
+
+
+def files_under(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*")
+            if not path.is_dir()}
+
+
+def make(host, target, destination):
+    host.run(["make", target, "PREFIX=/opt/x", f"DESTDIR={destination}"],
+             check=True)
+
+
+@pytest.fixture(scope="module")
+def prefix(host):
+    with tempfile.TemporaryDirectory() as destination:
+        make(host, "install", destination)
+        yield Path(destination, "opt/x")
+
+
+def test_uninstall_removes_what_install_added(host, tmp_path):
+    destination = tmp_path / "with space"
+    make(host, "install", destination)
+    assert files_under(destination) == {
+        "opt/x/bin/sleepprof",
+        "opt/x/share/bash-completion/completions/sleepprof",
+        "opt/x/share/zsh/site-functions/_sleepprof",
+        "opt/x/share/man/man1/sleepprof.1",
+        *(f"opt/x/share/man/man1/sleepprof-{name}.1" for name in SUBCOMMANDS)}
+    version = host.run([destination / "opt/x/bin/sleepprof", "--version"])
+    assert re.fullmatch(r"sleepprof \d+\.\d+\.\d+\n", version.stdout)
+    make(host, "uninstall", destination)
+    assert files_under(destination) == set()
+
+
+def bash_offers(host, prefix, line):
+    words = ["sleepprof", *line.split(" ")]
+    return host.run(["bash", "-c", f"""
+        . {prefix}/share/bash-completion/completions/sleepprof
+        COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}
+        _sleepprof
+        echo "${{COMPREPLY[@]}}" """], check=True).stdout.split()
+
+
+@pytest.mark.parametrize("words", [(), *zip(SUBCOMMANDS)], ids=" ".join)
+def test_every_option_is_in_the_manual_and_completes(host, prefix, words):
+    usage = host.run([prefix / "bin/sleepprof", *words, "--help"]).stdout
+    options = set(re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", usage, re.M))
+    assert "--help" in options
+    page = prefix / "share/man/man1" / "-".join(["sleepprof", *words])
+    manual = host.run(["man", "--warnings", "-l", f"{page}.1"], check=True,
+                      env={"MANWIDTH": 200, "LC_ALL": "C.UTF-8"})
+    assert manual.stderr == ""
+    assert options <= set(re.findall(r"--[\w-]+", manual.stdout))
+    assert options == set(bash_offers(host, prefix, " ".join([*words, "--"])))
+
+
+COMPLETIONS = [
+    ("rep", "report"),
+    ("--backen", "--backend"),
+    ("--backend sto", "stock"),
+    ("--min 1ms --format fol", "folded"),
+    ("report --format ht", "html"),
+    ("report COPYIN", "COPYING"),
+    ("-o COPYIN", "COPYING"),
+    ("--wall -- sha512su", "sha512sum"),
+    ("-- cat COPYIN", "COPYING"),
+    ("record sha512su", "sha512sum"),
+]
+
+
+@pytest.mark.parametrize("line, word", COMPLETIONS)
+def test_bash_completes(host, prefix, line, word):
+    assert set(bash_offers(host, prefix, line)) == {word}
+
+
+def test_zsh_completes(prefix):
+    """Types each line and a tab at a terminal, and reads what it became."""
+    keyboard, terminal = pty.openpty()
+    shell = subprocess.Popen(["zsh", "-f"], stdin=terminal, stdout=terminal,
+                             stderr=terminal, cwd=ROOT, start_new_session=True,
+                             env={**os.environ, "TERM": "dumb"})
+
+    def answer(keys):
+        os.write(keyboard, keys.encode())
+        screen = ""
+        while not (found := re.search(r"<<(.*)>>", screen)):
+            assert select.select([keyboard], [], [], 60)[0], screen
+            screen += os.read(keyboard, 4096).decode()
+        return found[1].split()
+
+    try:
+        answer(f"fpath=({prefix}/share/zsh/site-functions $fpath); "
+               "autoload compinit; compinit -D -u; bindkey -e; "
+               r"show() { print -r $'\x3c<'$BUFFER'>>'; BUFFER=; }; "
+               "zle -N show; bindkey '^B' show; show\n")
+        for line, word in COMPLETIONS:
+            assert answer(f"sleepprof {line}\t\x02")[-1] == word, line
+    finally:
+        shell.kill()
+        shell.wait()
+        os.close(keyboard)
+        os.close(terminal)
