@@ -9,13 +9,13 @@ from pathlib import Path
 # The stages in order, each with the headers that later ones may include.
 DATA_HEADERS: dict[str, list[str]] = {
     "base": ["*"],
-    "source": ["event.h"],
+    "source": ["event.h", "perf_format.h"],
     "record": ["record.h"],
     "sleep": ["stream.h"],
     "stack": [],
     "store": [],
     "cause": [],
-    "profile": ["profile.h", "merge.h"],
+    "profile": ["profile.h", "merge.h", "comparison.h"],
     "output": [],
 }
 STAGES = list(DATA_HEADERS)

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Writes perf.data: its form for files if the stream can seek, else for pipes. */
+#ifndef OUTPUT_PERF_WRITER_H
+#define OUTPUT_PERF_WRITER_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "source/perf_format.h"
+
+struct perf_writer {
+	FILE *out;
+	const struct perf_description *description;
+	bool piped;
+	uint64_t count;
+	struct perf_file_header header;
+};
+
+/* None of these reports a failure: that is for whoever closes the stream. */
+void perf_writer_begin(struct perf_writer *writer, FILE *out,
+		       const struct perf_description *description);
+/* Records must come in order of time. */
+void perf_writer_put(struct perf_writer *writer,
+		     const struct perf_event_header *record);
+void perf_writer_end(struct perf_writer *writer);
+
+#endif
