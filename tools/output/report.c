@@ -7,6 +7,8 @@ const struct format *const formats[] = {
 	&tree_format,
 	&folded_format,
 	&json_format,
+	&pprof_format,
+	&perf_format,
 	NULL,
 };
 

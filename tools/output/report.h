@@ -49,6 +49,8 @@ struct format {
 extern const struct format tree_format;
 extern const struct format folded_format;
 extern const struct format json_format;
+extern const struct format pprof_format;
+extern const struct format perf_format;
 
 /* Ends with NULL. */
 extern const struct format *const formats[];
