@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/interval.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/duration.h"
+#include "base/log.h"
+
+/* Files are named to the millisecond, and cuts are made with the ticks. */
+#define INTERVAL_MIN_NS (100 * NS_PER_MS)
+
+struct interval {
+	struct sink sink;
+	struct interval_output output;
+	const char *path;
+	/* Of the interval under way. Its file is opened by its first item. */
+	struct run_info info;
+	struct sink *file;
+	struct progress at_start;
+	uint64_t threshold_ns;
+	/* Notes from before the first tick hold for every interval. */
+	ARRAY(const char *) standing_notes;
+	bool ticked;
+};
+
+struct report_file {
+	struct sink sink;
+	struct view *view;
+};
+
+static int parse_interval(const struct option_spec *spec, const char *text,
+			  void *field)
+{
+	int error = option_duration(spec, text, field);
+
+	if (!error && *(uint64_t *)field < INTERVAL_MIN_NS)
+		return option_reject(spec, text, "100ms or more");
+	return error;
+}
+
+const struct option_spec interval_option_specs[] = {
+	{ "interval", 0, "TIME",
+	  "write a file this often, with the time in its name", parse_interval,
+	  0 },
+	{}
+};
+
+/* "waits.pb.gz" gives "waits-20250131T235959.000Z.pb.gz". NULL: no memory. */
+static char *stamped_path(const char *path, uint64_t realtime_ns)
+{
+	const char *name = basename(path);
+	const char *extension = strchrnul(name + (*name == '.'), '.');
+	time_t seconds = (time_t)(realtime_ns / NS_PER_S);
+	char stamp[32], *stamped;
+	struct tm parts;
+
+	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S",
+		 gmtime_r(&seconds, &parts));
+	if (asprintf(&stamped, "%.*s-%s.%03uZ%s", (int)(extension - path), path,
+		     stamp, (unsigned int)(realtime_ns % NS_PER_S / NS_PER_MS),
+		     extension) < 0)
+		return NULL;
+	return stamped;
+}
+
+static int open_stamped(struct interval *interval, uint64_t realtime_ns)
+{
+	__cleanup(freep) char *path = stamped_path(interval->path, realtime_ns);
+
+	if (!path)
+		return -ENOMEM;
+	return interval->output.open(interval->output.context, path,
+				     &interval->file);
+}
+
+static void close_file(struct interval *interval)
+{
+	if (interval->file)
+		interval->output.close(take_pointer(interval->file));
+}
+
+static int pass(struct interval *interval, struct item item)
+{
+	return interval->file->put(interval->file, &item);
+}
+
+static int begin_file(struct interval *interval)
+{
+	int error = open_stamped(interval, interval->info.start_realtime_ns) ?:
+			    pass(interval,
+				 (struct item){ ITEM_BEGIN,
+						.info = &interval->info });
+
+	array_for_each(note, &interval->standing_notes)
+		if (!error)
+			error = pass(interval,
+				     (struct item){ ITEM_NOTE, .note = *note });
+	return error;
+}
+
+static int begin_run(struct interval *interval, const struct run_info *info)
+{
+	interval->info = *info;
+	interval->info.title = pool_string(info->pool, info->title);
+	if (info->kernel)
+		interval->info.kernel = pool_string(info->pool, info->kernel);
+	return interval->info.title ? begin_file(interval) : -ENOMEM;
+}
+
+static int keep_note(struct interval *interval, const char *note)
+{
+	note = pool_string(interval->info.pool, note);
+	return note ? array_push(&interval->standing_notes, note) : -ENOMEM;
+}
+
+/* The run's progress, as if the run had begun with this interval. */
+static struct progress own_progress(struct interval *interval,
+				    const struct progress *run)
+{
+	const struct progress *start = &interval->at_start;
+	struct progress own = *run;
+
+	interval->threshold_ns =
+		run->threshold_ns > start->threshold_ns ?
+			run->threshold_ns :
+			MAX(interval->threshold_ns, run->current_threshold_ns);
+	own.threshold_ns = interval->threshold_ns;
+	own.sleeps -= start->sleeps;
+	own.lost_records -= start->lost_records;
+	own.anomalies -= start->anomalies;
+	own.paired -= start->paired;
+	return own;
+}
+
+static int pass_progress(struct interval *interval, const struct item *item)
+{
+	const struct progress *run = item->progress;
+	struct progress own = own_progress(interval, run);
+	struct run_info *info = &interval->info;
+	int error;
+
+	interval->ticked = true;
+	if (item->type == ITEM_TICK)
+		return pass(interval,
+			    (struct item){ ITEM_TICK, .progress = &own });
+
+	error = pass(interval, (struct item){ ITEM_END, .progress = &own });
+	close_file(interval);
+	interval->at_start = *run;
+	interval->threshold_ns = run->current_threshold_ns;
+	/* Both move alike: their difference tells the parts of one run. */
+	info->start_realtime_ns += run->time_ns - info->start_ns;
+	info->start_ns = run->time_ns;
+	return error;
+}
+
+static int interval_put(struct sink *sink, const struct item *item)
+{
+	struct interval *interval = container_of(sink, struct interval, sink);
+	bool is_progress = item->type == ITEM_TICK || item->type == ITEM_CUT ||
+			   item->type == ITEM_END;
+	int error = 0;
+
+	if (item->type == ITEM_BEGIN)
+		return begin_run(interval, item->info);
+	/* A run that ends at a cut needs no empty file after it. */
+	if (!interval->file &&
+	    (item->type == ITEM_RENAME ||
+	     (is_progress &&
+	      item->progress->time_ns <= interval->info.start_ns)))
+		return 0;
+	if (!interval->file)
+		error = begin_file(interval);
+	if (!error && item->type == ITEM_NOTE && !interval->ticked)
+		error = keep_note(interval, item->note);
+	if (error)
+		return error;
+	return is_progress ? pass_progress(interval, item) :
+			     pass(interval, *item);
+}
+
+int interval_create(const struct interval_output *output, const char *path,
+		    struct interval **created)
+{
+	__cleanup(interval_destroyp) struct interval *interval = NULL;
+	int error;
+
+	if (!path || !strcmp(path, "-") || !*basename(path))
+		return log_fail(
+			-EINVAL,
+			"--interval needs -o FILE, after which it names its files");
+	interval = calloc(1, sizeof(*interval));
+	if (!interval)
+		return -ENOMEM;
+	interval->sink.put = interval_put;
+	interval->output = *output;
+	interval->path = path;
+	error = open_stamped(interval, time(NULL) * NS_PER_S);
+	if (error)
+		return error;
+	close_file(interval);
+	*created = take_pointer(interval);
+	return 0;
+}
+
+void interval_destroy(struct interval *interval)
+{
+	close_file(interval);
+	array_deinit(&interval->standing_notes);
+	free(interval);
+}
+
+struct sink *interval_sink(struct interval *interval)
+{
+	return &interval->sink;
+}
+
+static int report_file_put(struct sink *sink, const struct item *item)
+{
+	struct sink *view =
+		view_sink(container_of(sink, struct report_file, sink)->view);
+
+	return view->put(view, item);
+}
+
+static int report_file_open(const void *context, const char *path,
+			    struct sink **sink)
+{
+	struct view_options options = *(const struct view_options *)context;
+	__cleanup(freep) struct report_file *file = calloc(1, sizeof(*file));
+	int error;
+
+	if (!file)
+		return -ENOMEM;
+	options.path = path;
+	error = view_create(&options, &file->view);
+	if (error)
+		return error;
+	file->sink.put = report_file_put;
+	*sink = &take_pointer(file)->sink;
+	return 0;
+}
+
+static void report_file_close(struct sink *sink)
+{
+	struct report_file *file = container_of(sink, struct report_file, sink);
+
+	view_destroy(file->view);
+	free(file);
+}
+
+int interval_create_reports(const struct view_options *options,
+			    struct interval **interval)
+{
+	struct interval_output output = { report_file_open, report_file_close,
+					  options };
+
+	return interval_create(&output, options->path, interval);
+}

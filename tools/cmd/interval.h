@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* --interval: cuts a run's stream into whole streams, with a file for each. */
+#ifndef CMD_INTERVAL_H
+#define CMD_INTERVAL_H
+
+#include "cmd/view.h"
+
+/* Its value is live_options.cut_interval_ns. */
+extern const struct option_spec interval_option_specs[];
+
+/* How to write one file. Closing one that got no item leaves nothing behind. */
+struct interval_output {
+	int (*open)(const void *context, const char *path, struct sink **sink);
+	void (*close)(struct sink *sink);
+	const void *context;
+};
+
+struct interval;
+
+/*
+ * The files are named as path is, with the time of their start before the
+ * extension. A path that cannot be written is refused here.
+ */
+int interval_create(const struct interval_output *output, const char *path,
+		    struct interval **interval);
+/* The same, for a report of each interval. The options must outlive it. */
+int interval_create_reports(const struct view_options *options,
+			    struct interval **interval);
+void interval_destroy(struct interval *interval);
+DEFINE_CLEANUP(struct interval *, interval_destroy)
+
+struct sink *interval_sink(struct interval *interval);
+
+#endif
