@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which waits grew and which shrank, as a table. */
+#ifndef OUTPUT_DIFF_TEXT_H
+#define OUTPUT_DIFF_TEXT_H
+
+#include "output/label.h"
+#include "profile/comparison.h"
+
+/* With full, every wait and every frame, and not one screen of them. */
+void diff_text_write(FILE *out, const struct comparison *comparison,
+		     const struct profile *before, const struct profile *after,
+		     bool full);
+
+/* "server: main > flush > fsync" */
+struct label label_wait(const struct entry *entry, bool full);
+
+#endif
