@@ -32,7 +32,7 @@ enum record_type {
 	RECORD_SNAPSHOT,
 	/* Records are missing from time_ns to gap.until_ns. */
 	RECORD_GAP,
-	/* The capture changes between time_ns and level.settled_ns. */
+	/* Another threshold is in force from time_ns on. */
 	RECORD_LEVEL,
 };
 
@@ -86,9 +86,9 @@ struct snapshot_record {
 
 /* What the missing records were. */
 enum gap_flag {
-	GAP_STACKS = 1 << 0,
-	GAP_SWITCHES = 1 << 1,
-	GAP_TASKS = 1 << 2,
+	GAP_TASKS = 1 << RING_TASKS,
+	GAP_STACKS = 1 << RING_STACKS,
+	GAP_SWITCHES = 1 << RING_SWITCHES,
 };
 
 struct record {
@@ -101,9 +101,12 @@ struct record {
 		struct {
 			bool preempted;
 		} switch_out;
+		/* RECORD_FORK and RECORD_EXIT */
 		struct {
 			int32_t parent_pid;
 			int32_t parent_tid;
+			/* The exit was missed, and happened some time before. */
+			bool inferred;
 		} fork;
 		/* RECORD_COMM and RECORD_FOUND */
 		struct {
@@ -123,12 +126,12 @@ struct record {
 		struct snapshot_record snapshot;
 		struct {
 			uint64_t until_ns;
+			uint64_t count; /* 0 if not known */
 			uint32_t flags;
 		} gap;
 		struct {
-			uint64_t settled_ns;
-			/* Not every sleep gets a stack from now on. */
-			bool thinned;
+			/* 0 if every sleep gets a stack. */
+			uint64_t threshold_ns;
 		} level;
 	};
 };

@@ -41,12 +41,29 @@ struct event_layout {
 	uint64_t read_format;
 	uint64_t regs_mask;
 	uint64_t period;
-	/* The event's filter is "rank >= threshold_ns". */
-	uint64_t threshold_ns;
 	/* sched_switch's prev_state. */
 	struct raw_field state;
 	/* sched_switch's prev_pid, or sched_waking's pid. */
 	struct raw_field tid;
+};
+
+/* What a ring carries, and so what is missing when it overflows. */
+enum ring_kind {
+	/* Births, deaths, names and mappings. */
+	RING_TASKS,
+	RING_STACKS,
+	/* Small records that come with every switch. */
+	RING_SWITCHES,
+	RING_KIND_COUNT,
+};
+
+/* A mapped ring. Each CPU has one of each kind. */
+struct ring {
+	enum ring_kind kind;
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	uint64_t size; /* a power of two */
+	uint32_t largest_record;
 };
 
 /* A thread's stack as the kernel gave it. Any part may be absent. */

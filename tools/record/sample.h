@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RECORD_SAMPLE_H
+#define RECORD_SAMPLE_H
+
+#include "base/cursor.h"
+#include "record/record.h"
+
+/* Reads the body of a PERF_RECORD_SAMPLE. Gives 0 or -EBADMSG. */
+int sample_decode(const struct event_layout *layout, struct cursor *body,
+		  struct record *record);
+
+#endif
