@@ -27,6 +27,8 @@ struct namer {
 	 */
 	int (*identity)(struct namer *namer, struct thread *thread,
 			const struct thread *creator);
+	/* The pooled comm of a waker outside the target, or NULL. Optional. */
+	const char *(*outsider)(struct namer *namer, int32_t tid);
 	/* Fills in sleep->object, just before the sleep goes out. Optional. */
 	int (*object)(struct namer *namer, struct sleep *sleep,
 		      const struct syscall_args *args);

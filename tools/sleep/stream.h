@@ -167,7 +167,7 @@ struct sleep {
 	uint64_t length_ns;
 	/* What it stands for. This, and never end - start, is what is summed. */
 	uint64_t time_ns;
-	/* The sleeps that it stands for, times COUNT_ONE. */
+	/* The sleeps it stands for, times COUNT_ONE; 0 if SLEEP_CONTINUED. */
 	uint64_t count;
 	/* Standard error of time_ns; 0 if exact. Errors add in squares. */
 	uint64_t error_ns;

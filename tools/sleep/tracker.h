@@ -6,6 +6,7 @@
 #ifndef SLEEP_TRACKER_H
 #define SLEEP_TRACKER_H
 
+#include "base/array.h"
 #include "sleep/namer.h"
 
 struct tracker_config {
@@ -13,7 +14,8 @@ struct tracker_config {
 	 * With BACKEND_MODULE time comes from finish events, and the stack from
 	 * there or from the sched_switch before. With BACKEND_STOCK it comes
 	 * from switch records. Threads that exist at start_ns, or are first seen
-	 * with no fork, are counted from start_ns.
+	 * with no fork, are counted from start_ns. That may be UINT64_MAX for as
+	 * long as the records come from before the window.
 	 */
 	const struct run_info *info;
 	struct namer *namer;
@@ -25,6 +27,8 @@ struct tracker_config {
 	bool follow_processes;
 	/* Our pid namespace is the initial one. */
 	bool global_ids;
+	/* The records' times are on the clock of the module's own fields. */
+	bool module_clock;
 };
 
 struct tracker;
@@ -41,6 +45,37 @@ void tracker_close_window(struct tracker *tracker, uint64_t end_ns);
 
 /* Delivers the unfinished sleeps and the ledgers, up to time_ns. */
 int tracker_cut(struct tracker *tracker, uint64_t time_ns);
+
+/* Delivers the ledgers so far, and leaves the sleeps under way as they are. */
+int tracker_flush_ledgers(struct tracker *tracker, uint64_t time_ns);
+
+/* Call now and then: delivers the estimates that are due. */
+int tracker_tick(struct tracker *tracker, uint64_t time_ns);
+
+/* Whether the thread is followed, or was until a moment ago. */
+bool tracker_knows(const struct tracker *tracker, int32_t tid);
+size_t tracker_live_count(const struct tracker *tracker);
+
+struct thread_ids {
+	int32_t pid;
+	int32_t tid;
+};
+
+struct thread_list {
+	ARRAY(struct thread_ids) ids;
+};
+
+enum thread_query {
+	THREADS_LIVE,
+	/* Not known to be running, and with no stack for where they are. */
+	THREADS_STACKLESS,
+	/* The few of those whose stack should be fetched now, in mid-run. */
+	THREADS_OVERDUE,
+};
+
+/* Replaces the contents of list. This is how snapshots are requested. */
+int tracker_list(struct tracker *tracker, enum thread_query query,
+		 uint64_t now_ns, struct thread_list *list);
 
 /* All but time_ns and lost_records, which are the caller's to set. */
 const struct progress *tracker_progress(const struct tracker *tracker);

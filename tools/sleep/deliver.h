@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* How both back ends clip their findings and put them into the stream. */
+#ifndef SLEEP_DELIVER_H
+#define SLEEP_DELIVER_H
+
+#include "sleep/task.h"
+
+/* From SLEEPPROF_STATE_*. */
+enum state state_decode(uint32_t state);
+bool state_is_wanted(const struct tracker *tracker, enum state state);
+
+int place_resolve(struct tracker *tracker, int32_t pid,
+		  const struct raw_stack *raw, struct place *place);
+
+/* For a waker that is a task: the target's if task is set, else an outsider. */
+void waker_identify(struct tracker *tracker, const struct task *task,
+		    int32_t pid, int32_t tid, struct waker *waker);
+
+/*
+ * Makes a sleep of the part of an absence, up to end_ns, that lies in the window
+ * and has not been delivered. Gives false if there is none.
+ */
+bool sleep_from_absence(const struct tracker *tracker, const struct task *task,
+			const struct absence *absence, uint64_t end_ns,
+			struct sleep *sleep);
+
+/* Names its object if args is given, and gives it a marker if it has no stack. */
+int deliver_sleep(struct tracker *tracker, struct sleep *sleep,
+		  const struct syscall_args *args, const char *marker);
+int deliver_link(struct tracker *tracker, struct sleep *sleep);
+
+/*
+ * Delivers the task's ledger and starts its next. Unless it is the last, it ends
+ * where the back end's knowledge does, which may be before time_ns.
+ */
+int deliver_ledger(struct tracker *tracker, struct task *task, uint64_t time_ns,
+		   bool last);
+
+#endif

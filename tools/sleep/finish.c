@@ -1,0 +1,387 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The module back end's timekeeper. A finish event describes a whole stay off
+ * the CPU. The sched_switch before it, or a snapshot, tells of one that has not
+ * finished yet.
+ */
+#include <math.h>
+
+#include "sleep/deliver.h"
+#include "sleep/totals.h"
+
+static void finish_begin(struct tracker *tracker, struct task *task,
+			 uint64_t time_ns)
+{
+	/* Its totals start from zero, and all of them lie in the window. */
+	task->finish.has_base = task->thread.born_ns;
+	task->finish.settled_ns = time_ns;
+}
+
+static struct wake_slot *wake_slot(struct tracker *tracker, uint64_t cookie)
+{
+	return &tracker->wakes[cookie % WAKE_SLOT_COUNT];
+}
+
+static int take_wake(struct tracker *tracker, const struct task *task,
+		     const struct record *record)
+{
+	const struct sample_record *sample = &record->sample;
+	struct wake_slot *slot = wake_slot(tracker, sample->wake.cookie);
+	struct place place = {};
+
+	if (sample->has_stack &&
+	    place_resolve(tracker, record->pid, &sample->stack, &place))
+		return -ENOMEM;
+	slot->cookie = sample->wake.cookie;
+	waker_identify(tracker, task, record->pid, record->tid, &slot->waker);
+	slot->waker.stack = place.stack;
+	return 0;
+}
+
+static enum waker_kind waker_kind_decode(uint32_t kind)
+{
+	static const enum waker_kind kinds[] = {
+		[SLEEPPROF_WAKER_TASK] = WAKER_TASK,
+		[SLEEPPROF_WAKER_OTHER_USER] = WAKER_OTHER_USER,
+		[SLEEPPROF_WAKER_KERNEL_THREAD] = WAKER_KERNEL_THREAD,
+		[SLEEPPROF_WAKER_INTERRUPT] = WAKER_INTERRUPT,
+		[SLEEPPROF_WAKER_TIMER] = WAKER_TIMER,
+	};
+
+	return kind < ARRAY_SIZE(kinds) ? kinds[kind] : WAKER_UNKNOWN;
+}
+
+static void add_waker(struct tracker *tracker,
+		      const struct sleepprof_finish_event *event,
+		      struct sleep *sleep)
+{
+	const struct wake_slot *slot = wake_slot(tracker, event->cookie);
+	enum waker_kind kind = waker_kind_decode(event->waker_kind);
+	bool global = tracker->config.global_ids;
+
+	if (kind == WAKER_UNKNOWN || (sleep->flags & SLEEP_UNFINISHED))
+		return;
+	sleep->flags |= SLEEP_HAS_RUNQUEUE;
+	sleep->runqueue_ns = MIN(event->runqueue_ns, sleep->length_ns);
+
+	/* Whoever may see a waker's wake event may also know who it is. */
+	if (slot->waker.kind && slot->cookie == event->cookie &&
+	    kind != WAKER_INTERRUPT && kind != WAKER_TIMER) {
+		sleep->waker = slot->waker;
+		if (kind == WAKER_KERNEL_THREAD)
+			sleep->waker.kind = kind;
+	} else if (kind == WAKER_TASK) {
+		waker_identify(tracker,
+			       task_find_global(tracker, event->waker_tid),
+			       global ? event->waker_tgid : 0,
+			       global ? event->waker_tid : 0, &sleep->waker);
+	} else {
+		sleep->waker.kind = kind;
+	}
+}
+
+/* A sleep shorter than the threshold was kept with a chance of length / T. */
+static void weigh(struct sleep *sleep, uint64_t length_ns,
+		  uint64_t threshold_ns)
+{
+	double weight;
+
+	if (length_ns >= threshold_ns)
+		return;
+	weight = (double)threshold_ns / (double)MAX(length_ns, 1);
+	sleep->error_ns = 1 + (uint64_t)((double)sleep->time_ns *
+					 sqrt(weight * (weight - 1)));
+	sleep->time_ns = (uint64_t)((double)sleep->time_ns * weight + 0.5);
+	sleep->count = (uint64_t)((double)sleep->count * weight + 0.5);
+}
+
+static uint64_t end_of_finish(const struct tracker *tracker,
+			      const struct record *record)
+{
+	const struct sleepprof_finish_event *event = &record->sample.finish;
+
+	return tracker->config.module_clock ?
+		       event->start_ns + event->blocked_ns :
+		       record->time_ns;
+}
+
+static struct absence absence_of(const struct sighting *sighting,
+				 uint32_t flags)
+{
+	struct absence absence = { .start_ns = sighting->from_ns,
+				   .state = sighting->state };
+
+	if (sighting->iowait)
+		absence.flags |= SLEEP_IOWAIT;
+	if (flags & SLEEPPROF_FLAG_NO_SWITCH_OUT)
+		absence.flags |= SLEEP_BEGAN_EARLIER;
+	return absence;
+}
+
+/*
+ * Whether the absence on record is the one sighted. The module and sched_switch
+ * stamp its start a moment apart, in either order, so a sched_switch is trusted
+ * only if no finish event can have gone missing since.
+ */
+static bool is_same_absence(const struct tracker *tracker,
+			    const struct task *task,
+			    const struct sighting *sighting)
+{
+	const struct absence *absence = &task->absence;
+
+	if (task->phase != PHASE_OFF || sighting->on_cpu)
+		return false;
+	if (task->finish.confirmed_ns)
+		return absence->start_ns == sighting->from_ns;
+	return absence->start_ns > tracker->incomplete_ns &&
+	       absence->start_ns <= sighting->to_ns;
+}
+
+static int take_link(struct tracker *tracker, struct task *task,
+		     const struct record *record)
+{
+	const struct sleepprof_finish_event *event = &record->sample.finish;
+	struct sighting sighting;
+	struct absence absence;
+	struct sleep link;
+
+	sighting_of_finish(task, event, end_of_finish(tracker, record),
+			   &sighting);
+	absence = absence_of(&sighting, event->flags);
+	if (!sleep_from_absence(tracker, task, &absence, sighting.to_ns, &link))
+		return 0;
+	add_waker(tracker, event, &link);
+	return deliver_link(tracker, &link);
+}
+
+static int deliver_finished(struct tracker *tracker, struct task *task,
+			    const struct record *record,
+			    struct absence *absence, uint64_t end_ns)
+{
+	const struct sample_record *sample = &record->sample;
+	struct sleep sleep;
+
+	if (!state_is_wanted(tracker, absence->state) ||
+	    !sleep_from_absence(tracker, task, absence, end_ns, &sleep))
+		return 0;
+	/* A sleep that spans a cut keeps the stack that it had before it. */
+	if (sample->has_stack &&
+	    !(absence->place.stack && absence->delivered_ns) &&
+	    place_resolve(tracker, record->pid, &sample->stack,
+			  &absence->place))
+		return -ENOMEM;
+	sleep.stack = absence->place.stack;
+	weigh(&sleep, sample->finish.blocked_ns,
+	      tracker->progress.current_threshold_ns);
+	add_waker(tracker, &sample->finish, &sleep);
+	return totals_deliver(tracker, task, &sleep, &absence->place.args,
+			      MARKER_NOT_SAMPLED);
+}
+
+static int take_finish(struct tracker *tracker, struct task *task,
+		       const struct record *record)
+{
+	const struct sleepprof_finish_event *event = &record->sample.finish;
+	struct finish_state *finish = &task->finish;
+	struct sighting sighting;
+	struct absence absence;
+
+	/*
+	 * While the threshold changes two events are enabled. The higher one is
+	 * in force then, as every thread has at least that, and what both
+	 * deliver counts once.
+	 */
+	if (event->rank < tracker->progress.current_threshold_ns ||
+	    (finish->last_start_ns && event->start_ns == finish->last_start_ns))
+		return 0;
+	finish->last_start_ns = event->start_ns;
+
+	sighting_of_finish(task, event, end_of_finish(tracker, record),
+			   &sighting);
+	absence = absence_of(&sighting, event->flags);
+	if ((task->phase == PHASE_OFF &&
+	     record->time_ns < task->absence.start_ns) ||
+	    sighting.to_ns < finish->settled_ns) {
+		tracker->progress.anomalies++;
+		task->phase = PHASE_UNKNOWN;
+		return 0;
+	}
+	if (is_same_absence(tracker, task, &sighting)) {
+		absence.place = task->absence.place;
+		absence.delivered_ns = task->absence.delivered_ns;
+		tracker->progress.paired += !finish->confirmed_ns;
+	}
+	task->phase = PHASE_RUNNING;
+
+	return task_set_global_tid(tracker, task, event->header.tid) ?:
+		       totals_observe(tracker, task, &sighting)	     ?:
+		       deliver_finished(tracker, task, record, &absence,
+					sighting.to_ns);
+}
+
+static int take_switch(struct tracker *tracker, struct task *task,
+		       const struct record *record)
+{
+	const struct sample_record *sample = &record->sample;
+
+	/* A snapshot may have been quicker. */
+	if (task->phase == PHASE_OFF &&
+	    task->finish.confirmed_ns >= record->time_ns)
+		return 0;
+	task->phase = PHASE_OFF;
+	task->finish.confirmed_ns = 0;
+	task->absence = (struct absence){
+		.start_ns = record->time_ns,
+		.state = sample->has_raw ? state_decode(sample->out.state) :
+					   STATE_UNKNOWN,
+	};
+	if (!sample->has_stack)
+		return 0;
+	return place_resolve(tracker, record->pid, &sample->stack,
+			     &task->absence.place);
+}
+
+static int take_totals(struct tracker *tracker, struct task *task,
+		       const struct record *record)
+{
+	const struct sleepprof_totals_event *event = &record->sample.totals;
+	uint64_t time_ns = tracker->config.module_clock ? event->time_ns :
+							  record->time_ns;
+	struct sighting sighting;
+	int error;
+
+	task->phase = PHASE_RUNNING;
+	sighting_of_totals(task, &event->totals, time_ns, &sighting);
+	error = task_set_global_tid(tracker, task, event->header.tid) ?:
+			totals_observe(tracker, task, &sighting);
+	if (error || event->reason != SLEEPPROF_TOTALS_EXIT)
+		return error;
+	return task_exit(tracker, task, time_ns);
+}
+
+static int take_snapshot(struct tracker *tracker, struct task *task,
+			 const struct record *record)
+{
+	const struct sleepprof_snapshot *snapshot = record->snapshot.module;
+	struct finish_state *finish = &task->finish;
+	struct sighting sighting;
+	int error;
+
+	/* Its finish event overtook the snapshot, and says more. */
+	if (finish->last_start_ns >= snapshot->since_ns)
+		return 0;
+	if ((snapshot->flags & SLEEPPROF_FLAG_NO_SWITCH_OUT) &&
+	    !finish->has_base) {
+		finish->has_first_state = true;
+		finish->first_state = state_decode(snapshot->state);
+	}
+	sighting_of_snapshot(task, snapshot, &sighting);
+	error = task_set_global_tid(tracker, task, snapshot->global_tid) ?:
+			totals_observe(tracker, task, &sighting);
+	if (error)
+		return error;
+	if (sighting.on_cpu) {
+		task->phase = PHASE_RUNNING;
+		return 0;
+	}
+
+	if (!finish->confirmed_ns || !is_same_absence(tracker, task, &sighting))
+		task->absence = absence_of(&sighting, snapshot->flags);
+	task->phase = PHASE_OFF;
+	finish->confirmed_ns = sighting.to_ns;
+	if (!record->snapshot.has_stack)
+		return 0;
+	return place_resolve(tracker, record->pid, &record->snapshot.stack,
+			     &task->absence.place);
+}
+
+static int take_sample(struct tracker *tracker, struct task *task,
+		       const struct record *record)
+{
+	enum event_role role = record->sample.event->role;
+
+	if (role == EVENT_SWITCH && task)
+		return take_switch(tracker, task, record);
+	if (!record->sample.has_raw)
+		return 0;
+	if (role == EVENT_WAKE)
+		return take_wake(tracker, task, record);
+	if (role == EVENT_FINISH && task)
+		return take_finish(tracker, task, record);
+	if (role == EVENT_LINK && task)
+		return take_link(tracker, task, record);
+	if (role == EVENT_TOTALS && task)
+		return take_totals(tracker, task, record);
+	return 0;
+}
+
+static int finish_record(struct tracker *tracker, struct task *task,
+			 const struct record *record)
+{
+	if (record->type == RECORD_SAMPLE)
+		return take_sample(tracker, task, record);
+	if (task && record->type == RECORD_SNAPSHOT && record->snapshot.module)
+		return take_snapshot(tracker, task, record);
+	if (task && record->type == RECORD_EXIT)
+		task->phase = PHASE_RUNNING;
+	return 0;
+}
+
+static int finish_disturb(struct tracker *tracker, const struct record *record)
+{
+	if (record->type == RECORD_LEVEL) {
+		tracker->incomplete_ns =
+			record->level.threshold_ns ?
+				UINT64_MAX :
+				MAX(record->time_ns, tracker->gap_until_ns);
+		return 0;
+	}
+	if (record->gap.flags & GAP_STACKS)
+		tracker->gap_until_ns =
+			MAX(tracker->gap_until_ns, record->gap.until_ns);
+	tracker->incomplete_ns =
+		MAX(tracker->incomplete_ns, record->gap.until_ns);
+	return 0;
+}
+
+static int finish_cut(struct tracker *tracker, struct task *task,
+		      uint64_t time_ns)
+{
+	struct absence *absence = &task->absence;
+	uint64_t confirmed_ns = task->finish.confirmed_ns;
+	struct sleep sleep;
+
+	if (task->phase != PHASE_OFF)
+		return 0;
+	/*
+	 * With no snapshot, a sched_switch with no finish event is all we have.
+	 * That finish may yet come, so such a sleep waits for the window's end.
+	 */
+	if (!confirmed_ns && (time_ns < tracker->end_ns ||
+			      absence->start_ns <= tracker->incomplete_ns ||
+			      absence->start_ns < task->finish.latest_ns))
+		return 0;
+	if (!sleep_from_absence(tracker, task, absence, confirmed_ns ?: time_ns,
+				&sleep))
+		return 0;
+	absence->delivered_ns = sleep.end_ns;
+	if (confirmed_ns) {
+		totals_settle(task);
+	} else {
+		task->finish.latest.off_ns[absence->state] += sleep.time_ns;
+		task->finish.latest.sleeps += sleep.kind == SLEEP_BLOCKED;
+	}
+	if (!state_is_wanted(tracker, absence->state))
+		return 0;
+	sleep.flags |= SLEEP_UNFINISHED;
+	return totals_deliver(tracker, task, &sleep, &absence->place.args,
+			      MARKER_UNREADABLE);
+}
+
+const struct timekeeper finish_timekeeper = {
+	.begin = finish_begin,
+	.record = finish_record,
+	.disturb = finish_disturb,
+	.tally = totals_tally,
+	.cut = finish_cut,
+};

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Decides how many stacks a recording can afford. There is one budget for all
+ * threads and CPUs: tokens come at a steady rate, and each stack takes one.
+ */
+#ifndef SLEEP_PACE_H
+#define SLEEP_PACE_H
+
+#include "record/record.h"
+
+#define PACE_THRESHOLD_MAX 8
+
+struct pace {
+	/* The module's thresholds; NULL for the stock back end's windows. */
+	const uint64_t *thresholds_ns;
+	int threshold_count;
+	/* An index into them, or for the stock back end 1 while it thins. */
+	int level;
+	double tokens;
+	uint64_t refilled_ns;
+	bool overflowed;
+	/* The stacks that each level would have taken since counted_ns. */
+	double demand[PACE_THRESHOLD_MAX];
+	uint64_t counted_ns;
+	/* Stock: switch-outs a second, and the random numbers' state. */
+	double switch_rate;
+	unsigned short seed[3];
+};
+
+void pace_init(struct pace *pace, const uint64_t *thresholds_ns,
+	       int threshold_count, uint64_t now_ns);
+
+/* Takes every record of the capture. */
+void pace_count(struct pace *pace, const struct record *record);
+
+/* Gives the level that should be in force now. */
+int pace_decide(struct pace *pace, uint64_t now_ns);
+
+/* Stock, while it thins: how long to wait for the next window, and its length. */
+uint64_t pace_pause_ns(struct pace *pace);
+uint64_t pace_window_ns(const struct pace *pace);
+
+#endif

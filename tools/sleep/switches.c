@@ -1,0 +1,391 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The stock back end's timekeeper. A switch record at each end times every stay
+ * off the CPU. The stack comes from a sample just before the first, or from a
+ * snapshot in between.
+ */
+#include "base/duration.h"
+#include "sleep/deliver.h"
+#include "sleep/strata.h"
+
+/* A thread that was attached twice has each record twice, this close. */
+#define DUPLICATE_NS (200 * NS_PER_US)
+
+/* Puts the time since the last switch into one part of the ledger. */
+static void charge(struct tracker *tracker, struct task *task, uint64_t *part,
+		   uint64_t time_ns)
+{
+	uint64_t from_ns = MAX(task->switches.since_ns, task->ledger.from_ns);
+
+	if (time_ns > from_ns)
+		*part += tracker_clip(tracker, time_ns) -
+			 tracker_clip(tracker, from_ns);
+	task->switches.since_ns = MAX(from_ns, time_ns);
+}
+
+static uint64_t *part_for_absence(struct task *task)
+{
+	enum state state = task->absence.state;
+
+	return state == STATE_R ? &task->ledger.preempted_ns :
+				  &task->ledger.blocked_ns[state];
+}
+
+static void absence_begin(struct task *task, uint64_t time_ns, enum state state)
+{
+	task->phase = PHASE_OFF;
+	task->absence.start_ns = time_ns;
+	task->absence.delivered_ns = 0;
+	task->absence.state = state;
+	task->absence.flags = 0;
+	task->absence.place.stack = NULL;
+	task->switches.thinned = false;
+	task->switches.tried = false;
+	task->switches.woken_ns = 0;
+}
+
+/* For one whose switch-out was before the attach, or was lost. */
+static void absence_assume(struct task *task, enum state state)
+{
+	absence_begin(task, MAX(task->switches.since_ns, task->ledger.from_ns),
+		      state);
+	task->absence.flags = SLEEP_BEGAN_EARLIER;
+}
+
+static void switches_begin(struct tracker *tracker, struct task *task,
+			   uint64_t time_ns)
+{
+	if (time_ns <= tracker->gap_until_ns) {
+		charge(tracker, task, &task->ledger.lost_ns,
+		       tracker->gap_until_ns);
+		return;
+	}
+	absence_begin(task, time_ns, STATE_R);
+	task->absence.place.stack =
+		pool_marker_stack(tracker->config.info->pool, MARKER_FIRST_RUN);
+}
+
+static bool length_is_wanted(const struct tracker *tracker,
+			     const struct sleep *sleep)
+{
+	const struct selection *selection = &tracker->config.info->selection;
+
+	return sleep->length_ns >= selection->min_ns &&
+	       (!selection->max_ns || sleep->length_ns <= selection->max_ns);
+}
+
+static void add_waker(const struct task *task, struct sleep *sleep)
+{
+	uint64_t woken_ns = task->switches.woken_ns;
+
+	if (!woken_ns || woken_ns > sleep->end_ns)
+		return;
+	sleep->waker = task->switches.waker;
+	sleep->runqueue_ns = MIN(sleep->end_ns - woken_ns, sleep->length_ns);
+	sleep->flags |= SLEEP_HAS_RUNQUEUE;
+}
+
+static int deliver_thinned(struct tracker *tracker, struct task *task,
+			   struct sleep *sleep)
+{
+	struct progress *progress = &tracker->progress;
+
+	/* The threshold promises that every longer sleep has its own stack. */
+	progress->threshold_ns = MAX(progress->threshold_ns, sleep->length_ns);
+	return strata_add_time(task, sleep);
+}
+
+static int deliver_whole(struct tracker *tracker, struct task *task,
+			 struct sleep *sleep)
+{
+	const char *marker = MARKER_UNREADABLE;
+	int error = 0;
+
+	if (!sleep->stack && !(sleep->flags & SLEEP_BEGAN_EARLIER)) {
+		marker = MARKER_LOST;
+		sleep->flags |= SLEEP_STACK_LOST;
+	}
+	if (state_is_wanted(tracker, sleep->state))
+		error = deliver_sleep(tracker, sleep, &task->absence.place.args,
+				      marker);
+	else
+		task->ledger.filtered_ns += (int64_t)sleep->time_ns;
+	if (error || !task->switches.thinned)
+		return error;
+	return strata_add_example(tracker, task, sleep);
+}
+
+static int absence_deliver(struct tracker *tracker, struct task *task,
+			   uint64_t time_ns, uint32_t flags)
+{
+	struct sleep sleep;
+
+	charge(tracker, task, part_for_absence(task), time_ns);
+	if (task->absence.state == STATE_R &&
+	    !state_is_wanted(tracker, STATE_R))
+		return 0;
+	if (!sleep_from_absence(tracker, task, &task->absence, time_ns, &sleep))
+		return 0;
+	task->absence.delivered_ns = sleep.end_ns;
+	sleep.flags |= flags;
+	add_waker(task, &sleep);
+
+	if (sleep.kind == SLEEP_BLOCKED) {
+		task->ledger.sleeps += sleep.count / COUNT_ONE;
+		tracker->progress.sleeps += sleep.count / COUNT_ONE;
+		if (task->switches.thinned &&
+		    (tracker->config.info->knows & KNOWS_WAKER_STACKS)) {
+			struct sleep link = sleep;
+			int error = deliver_link(tracker, &link);
+
+			if (error)
+				return error;
+		}
+	}
+	if (!length_is_wanted(tracker, &sleep)) {
+		if (sleep.kind == SLEEP_BLOCKED)
+			task->ledger.filtered_ns += (int64_t)sleep.time_ns;
+		return 0;
+	}
+	if (!sleep.stack && task->switches.thinned)
+		return deliver_thinned(tracker, task, &sleep);
+	return deliver_whole(tracker, task, &sleep);
+}
+
+/* Whether a record repeats the last one, or cannot follow it. */
+static bool is_out_of_turn(struct tracker *tracker, struct task *task,
+			   uint64_t time_ns, enum phase next)
+{
+	uint64_t since_ns = task->switches.since_ns;
+
+	if (time_ns >= since_ns && task->phase != next)
+		return false;
+	if (time_ns >= since_ns && time_ns - since_ns < DUPLICATE_NS)
+		return true;
+
+	/* What happened since the last record is anyone's guess. */
+	tracker->progress.anomalies++;
+	task->phase = PHASE_UNKNOWN;
+	task->switches.since_ns = MAX(since_ns, time_ns);
+	task->switches.seen_runnable = false;
+	return false;
+}
+
+static int switch_out(struct tracker *tracker, struct task *task,
+		      const struct record *record)
+{
+	struct switch_state *switches = &task->switches;
+	bool sampled = switches->next_place.stack;
+	enum state state = STATE_UNKNOWN;
+
+	if (is_out_of_turn(tracker, task, record->time_ns, PHASE_OFF))
+		return 0;
+	charge(tracker, task, &task->ledger.on_cpu_ns, record->time_ns);
+
+	if (record->switch_out.preempted)
+		state = STATE_R;
+	else if (sampled && switches->next_state != STATE_R)
+		state = switches->next_state;
+	absence_begin(task, switches->since_ns, state);
+	switches->thinned = tracker->progress.current_threshold_ns;
+	if (sampled)
+		task->absence.place = switches->next_place;
+	return 0;
+}
+
+static int switch_in(struct tracker *tracker, struct task *task,
+		     uint64_t time_ns)
+{
+	struct switch_state *switches = &task->switches;
+	int error = 0;
+
+	if (is_out_of_turn(tracker, task, time_ns, PHASE_RUNNING))
+		return 0;
+	if (task->phase == PHASE_UNKNOWN && switches->seen_runnable)
+		absence_assume(task, STATE_R);
+	if (task->phase == PHASE_OFF)
+		error = absence_deliver(tracker, task, time_ns, 0);
+	task->phase = PHASE_RUNNING;
+	switches->since_ns = MAX(switches->since_ns, time_ns);
+	switches->next_place.stack = NULL;
+	return error;
+}
+
+static int take_switch_sample(struct tracker *tracker, struct task *task,
+			      const struct record *record)
+{
+	const struct sample_record *sample = &record->sample;
+	struct switch_state *switches = &task->switches;
+
+	switches->next_state = STATE_UNKNOWN;
+	if (sample->has_raw) {
+		switches->next_state = state_decode(sample->out.state);
+		if (task_set_global_tid(tracker, task, sample->out.global_tid))
+			return -ENOMEM;
+	}
+	if (sample->has_stack)
+		return place_resolve(tracker, record->pid, &sample->stack,
+				     &switches->next_place);
+	switches->next_place = (struct place){
+		.stack = pool_marker_stack(tracker->config.info->pool,
+					   MARKER_NOT_SAMPLED),
+	};
+	return switches->next_place.stack ? 0 : -ENOMEM;
+}
+
+static int take_waking(struct tracker *tracker, const struct task *task,
+		       const struct record *record)
+{
+	const struct sample_record *sample = &record->sample;
+	struct task *sleeper =
+		task_find_global(tracker, sample->waking.global_tid);
+	struct place place = {};
+	struct waker *waker;
+
+	if (!sleeper || sleeper->phase != PHASE_OFF ||
+	    sleeper->absence.state == STATE_R)
+		return 0;
+	waker = &sleeper->switches.waker;
+	/* The same wake-up can come both with a stack and without. */
+	if (sleeper->switches.woken_ns && !sample->has_stack)
+		return 0;
+	sleeper->switches.woken_ns = record->time_ns;
+
+	if (sample->waking.in_interrupt) {
+		*waker = (struct waker){ .kind = WAKER_INTERRUPT };
+		return 0;
+	}
+	if (sample->has_stack &&
+	    place_resolve(tracker, record->pid, &sample->stack, &place))
+		return -ENOMEM;
+	waker_identify(tracker, task, record->pid, record->tid, waker);
+	waker->stack = place.stack;
+	return 0;
+}
+
+static int take_snapshot(struct tracker *tracker, struct task *task,
+			 const struct record *record)
+{
+	const struct snapshot_record *snapshot = &record->snapshot;
+	enum state state = state_decode(snapshot->state);
+	struct absence *absence = &task->absence;
+
+	if (task->phase == PHASE_UNKNOWN) {
+		if (task->switches.since_ns > snapshot->began_ns)
+			return 0;
+		task->switches.seen_runnable = state == STATE_R;
+		if (state != STATE_R)
+			absence_assume(task, state);
+	}
+	/* It must have stayed off the CPU for as long as we looked. */
+	if (task->phase != PHASE_OFF || absence->start_ns > snapshot->began_ns)
+		return 0;
+	task->switches.tried = true;
+	if (absence->place.stack || absence->state == STATE_R ||
+	    state == STATE_R)
+		return 0;
+	absence->state = state;
+	if (!snapshot->has_stack)
+		return 0;
+	return place_resolve(tracker, record->pid, &snapshot->stack,
+			     &absence->place);
+}
+
+static int switches_record(struct tracker *tracker, struct task *task,
+			   const struct record *record)
+{
+	const struct sample_record *sample = &record->sample;
+
+	if (record->time_ns <= tracker->gap_until_ns)
+		return 0;
+	if (record->type == RECORD_SAMPLE &&
+	    sample->event->role == EVENT_WAKING)
+		return sample->has_raw ? take_waking(tracker, task, record) : 0;
+	if (!task)
+		return 0;
+
+	switch (record->type) {
+	case RECORD_SWITCH_OUT:
+		return switch_out(tracker, task, record);
+	case RECORD_SWITCH_IN:
+		return switch_in(tracker, task, record->time_ns);
+	case RECORD_SNAPSHOT:
+		return take_snapshot(tracker, task, record);
+	case RECORD_EXIT:
+		/* Only a thread on a CPU can write this record. */
+		if (task->phase == PHASE_OFF)
+			is_out_of_turn(tracker, task, record->time_ns,
+				       PHASE_OFF);
+		task->phase = PHASE_RUNNING;
+		return 0;
+	default:
+		return sample->event->role == EVENT_SWITCH ?
+			       take_switch_sample(tracker, task, record) :
+			       0;
+	}
+}
+
+static void switches_tally(struct tracker *tracker, struct task *task,
+			   uint64_t time_ns)
+{
+	if (task->phase == PHASE_OFF)
+		charge(tracker, task, part_for_absence(task), time_ns);
+	else if (task->phase == PHASE_RUNNING || task->switches.seen_runnable)
+		charge(tracker, task, &task->ledger.on_cpu_ns, time_ns);
+	task->ledger.to_ns = task->switches.since_ns;
+}
+
+/* Settles the task up to the loss, and knows nothing of it after that. */
+static int task_lose_track(struct tracker *tracker, struct task *task,
+			   const struct record *gap)
+{
+	int error = 0;
+
+	if (task->phase == PHASE_OFF)
+		error = absence_deliver(tracker, task, gap->time_ns,
+					SLEEP_UNFINISHED);
+	switches_tally(tracker, task, gap->time_ns);
+	task->switches.since_ns = MAX(task->switches.since_ns, gap->time_ns);
+	task->phase = PHASE_UNKNOWN;
+	task->switches.seen_runnable = false;
+	task->switches.tried = false;
+	task->switches.next_place.stack = NULL;
+	charge(tracker, task, &task->ledger.lost_ns, gap->gap.until_ns);
+	return error;
+}
+
+static int switches_disturb(struct tracker *tracker,
+			    const struct record *record)
+{
+	int error = 0;
+
+	/* A sleep whose sample was lost is still timed, and is marked then. */
+	if (record->type != RECORD_GAP || !(record->gap.flags & GAP_SWITCHES))
+		return 0;
+	tracker->gap_until_ns =
+		MAX(tracker->gap_until_ns, record->gap.until_ns);
+	for (struct task *task = tracker->tasks; task && !error;
+	     task = task->hh.next)
+		if (task_is_live(task))
+			error = task_lose_track(tracker, task, record);
+	return error;
+}
+
+static int switches_cut(struct tracker *tracker, struct task *task,
+			uint64_t time_ns)
+{
+	int error = 0;
+
+	if (task->phase == PHASE_OFF)
+		error = absence_deliver(tracker, task, time_ns,
+					SLEEP_UNFINISHED);
+	return error ?: strata_flush(tracker, task, true);
+}
+
+const struct timekeeper switch_timekeeper = {
+	.begin = switches_begin,
+	.record = switches_record,
+	.disturb = switches_disturb,
+	.tally = switches_tally,
+	.cut = switches_cut,
+};

@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which threads there are: births, names, execs and deaths. */
+#include "sleep/task.h"
+
+#include <string.h>
+
+#include "base/duration.h"
+#include "sleep/deliver.h"
+#include "sleep/strata.h"
+
+/* A second fork record for a tid within this time tells of the same birth. */
+#define SAME_BIRTH_NS NS_PER_MS
+
+static struct task **recent_slot(struct tracker *tracker, int32_t tid)
+{
+	return &tracker->recent[(uint32_t)tid % RECENT_TASK_COUNT];
+}
+
+struct task *task_find(struct tracker *tracker, int32_t tid)
+{
+	struct task **recent = recent_slot(tracker, tid);
+
+	if (!*recent || (*recent)->thread.tid != tid)
+		*recent = hash_find(tracker->tasks, tid);
+	return *recent;
+}
+
+struct task *task_find_global(struct tracker *tracker, int32_t global_tid)
+{
+	struct task *task;
+
+	if (tracker->config.global_ids)
+		return task_find(tracker, global_tid);
+	HASH_FIND(global_hh, tracker->global_tasks, &global_tid,
+		  sizeof(global_tid), task);
+	return task;
+}
+
+static void forget_global_tid(struct tracker *tracker, struct task *task)
+{
+	if (task && task->global_tid) {
+		HASH_DELETE(global_hh, tracker->global_tasks, task);
+		task->global_tid = 0;
+	}
+}
+
+int task_set_global_tid(struct tracker *tracker, struct task *task,
+			int32_t global_tid)
+{
+	if (tracker->config.global_ids || !global_tid ||
+	    task->global_tid == global_tid)
+		return 0;
+	forget_global_tid(tracker, task);
+	forget_global_tid(tracker, task_find_global(tracker, global_tid));
+	task->global_tid = global_tid;
+	HASH_ADD(global_hh, tracker->global_tasks, global_tid,
+		 sizeof(global_tid), task);
+	if (task->global_hh.tbl)
+		return 0;
+	task->global_tid = 0;
+	return -ENOMEM;
+}
+
+static void task_unlist(struct tracker *tracker, struct task *task)
+{
+	*recent_slot(tracker, task->thread.tid) = NULL;
+	HASH_DEL(tracker->tasks, task);
+}
+
+static void task_free(struct tracker *tracker, struct task *task)
+{
+	forget_global_tid(tracker, task);
+	if (tracker->keeper == &switch_timekeeper)
+		strata_destroy(task->switches.strata);
+	free((char *)task->thread.command);
+	free(task);
+}
+
+/* Takes the task over, also if it fails. */
+static int task_list(struct tracker *tracker, struct task *task)
+{
+	if (!hash_add(tracker->tasks, thread.tid, task))
+		return 0;
+	task_free(tracker, task);
+	return -ENOMEM;
+}
+
+void task_forget(struct tracker *tracker, struct task *task)
+{
+	task_unlist(tracker, task);
+	task_free(tracker, task);
+}
+
+int task_exit(struct tracker *tracker, struct task *task, uint64_t time_ns)
+{
+	int error = tracker->keeper->cut(tracker, task, time_ns);
+
+	task->thread.exit_ns = MAX(time_ns, 1);
+	task->thread.version++;
+	tracker->live_count--;
+	return error ?: deliver_ledger(tracker, task, time_ns, true);
+}
+
+int task_vanish(struct tracker *tracker, struct task *task, uint64_t time_ns)
+{
+	task->phase = PHASE_UNKNOWN;
+	return task_exit(tracker, task, time_ns);
+}
+
+static int task_identify(struct tracker *tracker, struct task *task,
+			 const struct task *creator)
+{
+	struct namer *namer = tracker->config.namer;
+
+	task->thread.version++;
+	if (!namer->identity)
+		return 0;
+	return namer->identity(namer, &task->thread,
+			       creator ? &creator->thread : NULL);
+}
+
+static int thread_inherit(struct thread *thread, const struct thread *creator)
+{
+	thread->creator_id = creator->id;
+	thread->parent_pid = thread->pid == creator->pid ? creator->parent_pid :
+							   creator->pid;
+	thread->comm = creator->comm;
+	thread->cgroup = creator->cgroup;
+	thread->container = creator->container;
+	if (!creator->command)
+		return 0;
+	thread->command = strdup(creator->command);
+	return thread->command ? 0 : -ENOMEM;
+}
+
+static int task_name(struct tracker *tracker, struct task *task,
+		     const char *name)
+{
+	const char *comm = pool_string(tracker->config.info->pool, name);
+
+	if (!comm)
+		return -ENOMEM;
+	task->thread.comm = comm;
+	task->thread.version++;
+	return 0;
+}
+
+/* Makes room for a tid: if its owner still lives, we missed its exit. */
+static int tid_vacate(struct tracker *tracker, int32_t tid, uint64_t time_ns)
+{
+	struct task *owner = task_find(tracker, tid);
+	int error = 0;
+
+	if (!owner)
+		return 0;
+	if (task_is_live(owner))
+		error = task_vanish(tracker, owner, time_ns);
+	task_forget(tracker, owner);
+	return error;
+}
+
+/* A thread that was there all along has a born_ns of 0. */
+static int task_create(struct tracker *tracker, const struct record *record,
+		       uint64_t born_ns, struct task **created)
+{
+	int error = tid_vacate(tracker, record->tid, record->time_ns);
+	struct task *task;
+
+	if (error)
+		return error;
+	task = calloc(1, sizeof(*task));
+	if (!task)
+		return -ENOMEM;
+	task->thread.id = ++tracker->last_id;
+	task->thread.pid = record->pid;
+	task->thread.tid = record->tid;
+	if (born_ns >= tracker->config.info->start_ns)
+		task->thread.born_ns = born_ns;
+	task->ledger.from_ns = born_ns;
+	task->known_ns = record->time_ns;
+	error = task_list(tracker, task);
+	if (error)
+		return error;
+	tracker->live_count++;
+	*created = task;
+	return task_name(tracker, task, "?");
+}
+
+int task_of_record(struct tracker *tracker, const struct record *record,
+		   struct task **task)
+{
+	*task = task_find(tracker, record->tid);
+	if (*task) {
+		if (!task_is_live(*task))
+			*task = NULL;
+		return 0;
+	}
+	if (tracker->config.known_threads_only || record->tid <= 0)
+		return 0;
+	return task_create(tracker, record, 0, task) ?:
+		       task_identify(tracker, *task, NULL);
+}
+
+static bool is_followed(const struct tracker *tracker,
+			const struct record *fork, const struct task *creator)
+{
+	const struct tracker_config *config = &tracker->config;
+
+	if (!config->known_threads_only)
+		return true;
+	if (!creator)
+		return false;
+	return fork->pid == creator->thread.pid ? config->follow_threads :
+						  config->follow_processes;
+}
+
+static int task_fork(struct tracker *tracker, const struct record *record)
+{
+	struct task *creator = task_find(tracker, record->fork.parent_tid);
+	struct task *task = task_find(tracker, record->tid);
+	int error;
+
+	/* One born during the attach can be both found and inherited. */
+	if (task && task->thread.pid == record->pid &&
+	    (task == creator ||
+	     (task_is_live(task) &&
+	      record->time_ns <= task->known_ns + SAME_BIRTH_NS)))
+		return 0;
+	if (task == creator)
+		creator = NULL;
+	if (!is_followed(tracker, record, creator))
+		return tid_vacate(tracker, record->tid, record->time_ns);
+
+	error = task_create(tracker, record, record->time_ns, &task);
+	if (!error && creator)
+		error = thread_inherit(&task->thread, &creator->thread);
+	if (error)
+		return error;
+	tracker->keeper->begin(tracker, task, record->time_ns);
+	return task_identify(tracker, task, creator);
+}
+
+static int task_found(struct tracker *tracker, const struct record *record)
+{
+	/* One that turns up in mid-run has only now joined the target. */
+	bool late = record->time_ns > tracker->config.info->start_ns;
+	struct task *task = task_find(tracker, record->tid);
+	int error;
+
+	if (task && task_is_live(task))
+		return 0;
+	error = task_create(tracker, record, 0, &task);
+	if (error)
+		return error;
+	task->thread.parent_pid = record->comm.parent_pid;
+	if (late)
+		task->ledger.from_ns = record->time_ns;
+	return task_name(tracker, task, record->comm.name) ?:
+		       task_identify(tracker, task, NULL);
+}
+
+/* A thread that calls exec takes the tid of its leader, who has exited. */
+static int take_over_leader(struct tracker *tracker, const struct record *exec)
+{
+	struct task *leader = task_find(tracker, exec->tid);
+	struct task *task = tracker->tasks;
+
+	if (leader && task_is_live(leader))
+		return 0;
+	while (task && !(task->thread.pid == exec->pid && task_is_live(task)))
+		task = task->hh.next;
+	if (!task)
+		return 0;
+	if (leader)
+		task_forget(tracker, leader);
+	task_unlist(tracker, task);
+	task->thread.tid = exec->tid;
+	return task_list(tracker, task);
+}
+
+static int task_exec(struct tracker *tracker, const struct record *record)
+{
+	struct task *task;
+	int error = take_over_leader(tracker, record);
+
+	if (error || task_find(tracker, record->tid) ||
+	    record->pid != tracker->config.info->command_pid)
+		return error;
+
+	/* A launched command is watched from its exec on. */
+	error = task_create(tracker, record, record->time_ns, &task);
+	if (!error)
+		task->phase = PHASE_RUNNING;
+	return error;
+}
+
+int task_update(struct tracker *tracker, const struct record *record)
+{
+	bool is_comm = record->type == RECORD_COMM;
+	struct task *task = NULL;
+	int error = 0;
+
+	if (record->tid <= 0)
+		return 0;
+	if (record->type == RECORD_FORK)
+		return task_fork(tracker, record);
+	if (record->type == RECORD_FOUND)
+		return task_found(tracker, record);
+
+	if (is_comm && record->comm.exec)
+		error = task_exec(tracker, record);
+	if (!error)
+		error = task_of_record(tracker, record, &task);
+	if (!error && task && is_comm)
+		error = task_name(tracker, task, record->comm.name);
+	if (!error && task && (!is_comm || record->comm.exec))
+		error = task_identify(tracker, task, NULL);
+	return error;
+}

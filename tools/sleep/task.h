@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The tracker's insides, shared by the files of this folder alone. */
+#ifndef SLEEP_TASK_H
+#define SLEEP_TASK_H
+
+#include "base/hash.h"
+#include "base/macros.h"
+#include "sleep/tracker.h"
+
+#define MARKER_LOST "[stack lost]"
+#define MARKER_NOT_SAMPLED "[stack not sampled]"
+#define MARKER_UNREADABLE "[stack not readable]"
+#define MARKER_FIRST_RUN "[waiting for its first run]"
+
+/* Where a thread stands as it leaves the CPU. */
+struct place {
+	const struct stack *stack; /* may be NULL */
+	struct syscall_args args;
+};
+
+/* A stay off the CPU. */
+struct absence {
+	uint64_t start_ns;
+	/* How much of it cuts have delivered; 0 if none. */
+	uint64_t delivered_ns;
+	enum state state;
+	uint32_t flags; /* SLEEP_* */
+	struct place place;
+};
+
+enum phase {
+	/* No switch has been seen since the attach, or since a loss. */
+	PHASE_UNKNOWN,
+	PHASE_RUNNING,
+	PHASE_OFF,
+};
+
+/* The parts of a thread's time. They only grow, so differences are exact. */
+struct account {
+	uint64_t on_cpu_ns;
+	uint64_t off_ns[STATE_COUNT];
+	uint64_t iowait_ns;
+	uint64_t runqueue_ns;
+	uint64_t sleeps;
+};
+
+/* What only the module back end keeps of a task. */
+struct finish_state {
+	bool has_base;
+	/* The module's totals where the ledger begins, and the newest. */
+	struct account base;
+	struct account latest;
+	uint64_t latest_ns;
+	/* The totals up to which sleeps have had their chance to be delivered. */
+	struct account settled;
+	uint64_t settled_ns;
+	/* The state of the absence that began before the module was armed. */
+	bool has_first_state;
+	enum state first_state;
+	/* The absence is known to have lasted until then; 0 if only presumed. */
+	uint64_t confirmed_ns;
+	/* start_ns of the last finish event, by which a duplicate is known. */
+	uint64_t last_start_ns;
+	uint64_t delivered_ns;
+};
+
+/* What only the stock back end keeps of a task. */
+struct switch_state {
+	/* The ledger has the time up to here. */
+	uint64_t since_ns;
+	/* From the sample that comes just before a switch-out. */
+	struct place next_place;
+	enum state next_state;
+	/* A snapshot found it runnable while its phase was unknown. */
+	bool seen_runnable;
+	/* It left the CPU while stacks were being thinned. */
+	bool thinned;
+	/* A snapshot has been tried for this absence. */
+	bool tried;
+	uint64_t woken_ns; /* 0 if no waker has been seen */
+	struct waker waker;
+	struct strata *strata;
+};
+
+struct task {
+	struct thread thread;
+	enum phase phase;
+	struct absence absence;
+	/* The stretch being filled; from_ns is not yet clipped. */
+	struct ledger ledger;
+	union {
+		struct finish_state finish;
+		struct switch_state switches;
+	};
+	/* When we learned of it, and of its last cpu-clock sample. */
+	uint64_t known_ns;
+	uint64_t sampled_ns;
+	int32_t global_tid; /* 0 if not known, or if the same as tid */
+	UT_hash_handle hh;
+	UT_hash_handle global_hh;
+};
+
+/* The stack that a wake event came with, until its sleep finishes. */
+struct wake_slot {
+	uint64_t cookie;
+	struct waker waker;
+};
+
+#define WAKE_SLOT_COUNT 4096
+#define RECENT_TASK_COUNT 256
+
+/* How the back ends differ. */
+struct timekeeper {
+	void (*begin)(struct tracker *tracker, struct task *task,
+		      uint64_t time_ns);
+	/* task is NULL for a record that is not the target's: a waker's. */
+	int (*record)(struct tracker *tracker, struct task *task,
+		      const struct record *record);
+	/* RECORD_GAP and RECORD_LEVEL, which concern every task. */
+	int (*disturb)(struct tracker *tracker, const struct record *record);
+	/* Brings task->ledger up to time_ns, and sets its to_ns. */
+	void (*tally)(struct tracker *tracker, struct task *task,
+		      uint64_t time_ns);
+	/* Delivers what the task holds back, the absence under way included. */
+	int (*cut)(struct tracker *tracker, struct task *task,
+		   uint64_t time_ns);
+};
+
+extern const struct timekeeper finish_timekeeper;
+extern const struct timekeeper switch_timekeeper;
+
+struct tracker {
+	struct tracker_config config;
+	const struct timekeeper *keeper;
+	/* By tid. The dead stay a moment, to absorb their last records. */
+	struct task *tasks;
+	struct task *global_tasks;
+	struct task *recent[RECENT_TASK_COUNT];
+	size_t live_count;
+	uint32_t last_id;
+	uint64_t end_ns;
+	uint64_t swept_ns;
+	/* The end of the latest loss. */
+	uint64_t gap_until_ns;
+	/* The last time at which not every finish event reached us. */
+	uint64_t incomplete_ns;
+	struct progress progress;
+	struct wake_slot wakes[WAKE_SLOT_COUNT];
+};
+
+static inline bool task_is_live(const struct task *task)
+{
+	return !task->thread.exit_ns;
+}
+
+static inline uint64_t tracker_clip(const struct tracker *tracker,
+				    uint64_t time_ns)
+{
+	return MIN(MAX(time_ns, tracker->config.info->start_ns),
+		   tracker->end_ns);
+}
+
+/* Dead ones too. */
+struct task *task_find(struct tracker *tracker, int32_t tid);
+struct task *task_find_global(struct tracker *tracker, int32_t global_tid);
+int task_set_global_tid(struct tracker *tracker, struct task *task,
+			int32_t global_tid);
+
+/* Gives the live task of a record, or NULL if it is not the target's. */
+int task_of_record(struct tracker *tracker, const struct record *record,
+		   struct task **task);
+
+/* RECORD_FORK, RECORD_FOUND, RECORD_COMM and RECORD_NAMESPACES. */
+int task_update(struct tracker *tracker, const struct record *record);
+
+/* Delivers all that is left of it. */
+int task_exit(struct tracker *tracker, struct task *task, uint64_t time_ns);
+/* The same for one whose exit we missed: its last stretch is unaccounted. */
+int task_vanish(struct tracker *tracker, struct task *task, uint64_t time_ns);
+void task_forget(struct tracker *tracker, struct task *task);
+
+#endif

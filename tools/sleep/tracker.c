@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "sleep/tracker.h"
+
+#include "base/duration.h"
+#include "sleep/deliver.h"
+#include "sleep/strata.h"
+
+/* How often estimates go out, and about how long the dead are remembered. */
+#define SWEEP_NS (500 * NS_PER_MS)
+/* A snapshot costs some 50 us, and this many may be asked for at a time. */
+#define OVERDUE_MAX 8
+#define OVERDUE_NS (20 * NS_PER_MS)
+
+struct tracker *tracker_create(const struct tracker_config *config)
+{
+	struct tracker *tracker = calloc(1, sizeof(*tracker));
+
+	if (!tracker)
+		return NULL;
+	tracker->config = *config;
+	tracker->keeper = config->info->backend == BACKEND_MODULE ?
+				  &finish_timekeeper :
+				  &switch_timekeeper;
+	tracker->end_ns = UINT64_MAX;
+	return tracker;
+}
+
+void tracker_destroy(struct tracker *tracker)
+{
+	while (tracker->tasks)
+		task_forget(tracker, tracker->tasks);
+	free(tracker);
+}
+
+static int take_cpu_sample(struct tracker *tracker, struct task *task,
+			   const struct record *record)
+{
+	/* A thread that was attached twice is sampled twice as often. */
+	uint64_t since_ns = MAX(task->sampled_ns, task->thread.born_ns);
+	struct absence stay = { .start_ns = since_ns, .state = STATE_R };
+	struct sleep sleep;
+
+	if (record->time_ns > since_ns &&
+	    record->time_ns - since_ns > record->sample.period)
+		stay.start_ns = record->time_ns - record->sample.period;
+	task->sampled_ns = MAX(since_ns, record->time_ns);
+	if (!record->sample.has_stack ||
+	    !sleep_from_absence(tracker, task, &stay, record->time_ns, &sleep))
+		return 0;
+	if (place_resolve(tracker, record->pid, &record->sample.stack,
+			  &stay.place))
+		return -ENOMEM;
+	sleep.stack = stay.place.stack;
+	sleep.kind = SLEEP_ON_CPU;
+	sleep.flags = 0;
+	sleep.error_ns = sleep.time_ns;
+	return deliver_sleep(tracker, &sleep, NULL, NULL);
+}
+
+static int take_exit(struct tracker *tracker, const struct record *record)
+{
+	struct task *task = task_find(tracker, record->tid);
+
+	if (!task || !task_is_live(task))
+		return 0;
+	if (record->fork.inferred)
+		return task_vanish(tracker, task, record->time_ns);
+	return tracker->keeper->record(tracker, task, record) ?:
+		       task_exit(tracker, task, record->time_ns);
+}
+
+static int take_activity(struct tracker *tracker, const struct record *record)
+{
+	struct task *task;
+	int error = task_of_record(tracker, record, &task);
+
+	if (error)
+		return error;
+	if (record->type == RECORD_SAMPLE &&
+	    record->sample.event->role == EVENT_CPU_CLOCK)
+		return task ? take_cpu_sample(tracker, task, record) : 0;
+	return tracker->keeper->record(tracker, task, record);
+}
+
+int tracker_record(struct tracker *tracker, const struct record *record)
+{
+	struct progress *progress = &tracker->progress;
+
+	switch (record->type) {
+	case RECORD_SAMPLE:
+	case RECORD_SWITCH_OUT:
+	case RECORD_SWITCH_IN:
+	case RECORD_SNAPSHOT:
+		return take_activity(tracker, record);
+	case RECORD_FORK:
+	case RECORD_FOUND:
+	case RECORD_COMM:
+	case RECORD_NAMESPACES:
+		return task_update(tracker, record);
+	case RECORD_EXIT:
+		return take_exit(tracker, record);
+	case RECORD_LEVEL:
+		progress->current_threshold_ns = record->level.threshold_ns;
+		if (record->time_ns < tracker->end_ns)
+			progress->threshold_ns =
+				MAX(progress->threshold_ns,
+				    record->level.threshold_ns);
+		return tracker->keeper->disturb(tracker, record);
+	case RECORD_GAP:
+		return tracker->keeper->disturb(tracker, record);
+	default:
+		return 0;
+	}
+}
+
+void tracker_close_window(struct tracker *tracker, uint64_t end_ns)
+{
+	tracker->end_ns = end_ns;
+}
+
+static int deliver_all(struct tracker *tracker, uint64_t time_ns, bool cut)
+{
+	bool last = time_ns >= tracker->end_ns;
+	int error = 0;
+
+	for (struct task *task = tracker->tasks; task && !error;
+	     task = task->hh.next) {
+		if (!task_is_live(task))
+			continue;
+		if (cut)
+			error = tracker->keeper->cut(tracker, task, time_ns);
+		if (!error)
+			error = deliver_ledger(tracker, task, time_ns, last);
+	}
+	return error;
+}
+
+int tracker_cut(struct tracker *tracker, uint64_t time_ns)
+{
+	return deliver_all(tracker, time_ns, true);
+}
+
+int tracker_flush_ledgers(struct tracker *tracker, uint64_t time_ns)
+{
+	return deliver_all(tracker, time_ns, false);
+}
+
+int tracker_tick(struct tracker *tracker, uint64_t time_ns)
+{
+	struct task *task, *next;
+	int error = 0;
+
+	if (time_ns < tracker->swept_ns + SWEEP_NS)
+		return 0;
+	for (task = tracker->tasks; task && !error; task = next) {
+		next = task->hh.next;
+		if (!task_is_live(task)) {
+			if (task->thread.exit_ns < tracker->swept_ns)
+				task_forget(tracker, task);
+		} else if (tracker->keeper == &switch_timekeeper) {
+			error = strata_flush(tracker, task, false);
+		}
+	}
+	tracker->swept_ns = time_ns;
+	return error;
+}
+
+bool tracker_knows(const struct tracker *tracker, int32_t tid)
+{
+	return hash_find(tracker->tasks, tid);
+}
+
+size_t tracker_live_count(const struct tracker *tracker)
+{
+	return tracker->live_count;
+}
+
+static bool is_stackless(const struct tracker *tracker, const struct task *task)
+{
+	if (task->phase != PHASE_OFF)
+		return task->phase == PHASE_UNKNOWN;
+	if (task->absence.place.stack)
+		return false;
+	/* The stock back end cannot look at a runnable thread. */
+	if (tracker->keeper == &switch_timekeeper)
+		return task->absence.state != STATE_R;
+	return state_is_wanted(tracker, task->absence.state);
+}
+
+/* Without the module, a stack missed at switch-out is gone at switch-in. */
+static bool is_overdue(const struct tracker *tracker, struct task *task,
+		       uint64_t now_ns)
+{
+	if (tracker->keeper != &switch_timekeeper || task->switches.tried ||
+	    !is_stackless(tracker, task))
+		return false;
+	if (task->phase == PHASE_UNKNOWN)
+		return !task->switches.seen_runnable;
+	return task->absence.start_ns + OVERDUE_NS <= now_ns ||
+	       strata_take_hunger(task->switches.strata);
+}
+
+int tracker_list(struct tracker *tracker, enum thread_query query,
+		 uint64_t now_ns, struct thread_list *list)
+{
+	list->ids.count = 0;
+	for (struct task *task = tracker->tasks; task; task = task->hh.next) {
+		struct thread_ids ids = { task->thread.pid, task->thread.tid };
+
+		if (query == THREADS_OVERDUE && list->ids.count == OVERDUE_MAX)
+			break;
+		if (!task_is_live(task) ||
+		    (query == THREADS_STACKLESS &&
+		     !is_stackless(tracker, task)) ||
+		    (query == THREADS_OVERDUE &&
+		     !is_overdue(tracker, task, now_ns)))
+			continue;
+		if (query == THREADS_OVERDUE)
+			task->switches.tried = true;
+		if (array_push(&list->ids, ids))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+const struct progress *tracker_progress(const struct tracker *tracker)
+{
+	return &tracker->progress;
+}
