@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The open perf events of a capture: each of a plan's, on each CPU and scope. */
+#ifndef SOURCE_EVENTS_H
+#define SOURCE_EVENTS_H
+
+#include "source/plan.h"
+#include "source/rings.h"
+
+struct open_event {
+	int fd;
+	uint64_t id;
+	const struct event_plan *plan;
+};
+
+/* Set the first three, and leave the rest zero. */
+struct events {
+	struct machine *machine;
+	const struct plan *plan;
+	const struct rings *rings;
+	ARRAY(struct open_event) open;
+	/* Bits by index in the plan. */
+	uint32_t enabled;
+	uint32_t changed;
+	/* The kernel took no filter, so it hands over everything. */
+	bool unfiltered;
+};
+
+void events_deinit(struct events *events);
+
+/*
+ * Opens the plan's events, disabled. A thread that has gone gives -ESRCH, and
+ * running out of descriptors -EMFILE, both silently.
+ */
+int events_attach(struct events *events, struct perf_scope scope);
+
+/* The events that are enabled at a level, as bits. */
+uint32_t events_of_level(const struct events *events, int level);
+
+/* Enables those and disables the rest, leaving no moment with neither. */
+void events_select(struct events *events, uint32_t wanted);
+
+/*
+ * Repeats the last changes. A thread that is forked during one can inherit the
+ * state from before it.
+ */
+void events_confirm(struct events *events);
+
+uint64_t events_lost_count(const struct events *events);
+
+#endif

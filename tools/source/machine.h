@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What this kernel lets this user do, found by trying, and what would lift it. */
+#ifndef SOURCE_MACHINE_H
+#define SOURCE_MACHINE_H
+
+#include "base/array.h"
+#include "source/module.h"
+#include "source/perf.h"
+#include "source/tracepoint.h"
+
+/* Each includes those before it. */
+enum access {
+	ACCESS_NONE,
+	/* Switch records of our own tasks. */
+	ACCESS_TIMES,
+	/* Samples taken in the kernel, and so stacks. */
+	ACCESS_STACKS,
+	ACCESS_CPU_WIDE,
+	/* The fields of the kernel's tracepoints. */
+	ACCESS_FIELDS,
+};
+
+struct machine {
+	struct perf_kernel perf;
+	struct module_info module;
+	struct tracepoints tracepoints;
+	enum access access;
+	int perf_error; /* behind ACCESS_NONE */
+	long long paranoid;
+	bool global_ids; /* ours is the initial pid namespace */
+	char release[65];
+	/* Present ones, which may be offline. */
+	ARRAY(int) cpus;
+};
+
+int machine_init(struct machine *machine);
+void machine_deinit(struct machine *machine);
+
+struct advice {
+	char text[256];
+};
+
+/* Why we lack that access, and the command that gives it. */
+struct advice machine_advise_access(const struct machine *machine,
+				    enum access wanted);
+
+/* Why the module cannot be used, and the command that mends it. */
+struct advice machine_advise_module(const struct machine *machine);
+
+/* "integrity" or "confidentiality"; NULL if the kernel is not locked down. */
+const char *machine_lockdown(void);
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The ids and fields of the kernel's own tracepoints, from tracefs. */
+#ifndef SOURCE_TRACEPOINT_H
+#define SOURCE_TRACEPOINT_H
+
+#include "source/event.h"
+
+struct tracepoint {
+	uint64_t id; /* 0 if it could not be read */
+	struct raw_field state;
+	struct raw_field tid;
+};
+
+struct tracepoints {
+	struct tracepoint sched_switch;
+	struct tracepoint sched_waking;
+};
+
+/*
+ * If tracefs is not mounted and we may mount it, we do so where nobody else can
+ * see it, and only for this call.
+ */
+void tracepoints_read(struct tracepoints *tracepoints);
+
+#endif
