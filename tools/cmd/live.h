@@ -3,13 +3,15 @@
 #ifndef CMD_LIVE_H
 #define CMD_LIVE_H
 
-#include "base/array.h"
 #include "cmd/naming.h"
 #include "cmd/option.h"
 #include "sleep/stream.h"
+#include "source/proc.h"
 
-struct id_list {
-	ARRAY(int32_t) ids;
+enum backend_choice {
+	CHOOSE_AUTO,
+	CHOOSE_MODULE,
+	CHOOSE_STOCK,
 };
 
 /* All zeroes are the defaults. */
@@ -20,7 +22,7 @@ struct live_options {
 	const char *cgroup;
 	bool all;
 	uint64_t duration_ns;
-	const char *backend;
+	enum backend_choice backend;
 	bool exact;
 	uint64_t stack_size;
 

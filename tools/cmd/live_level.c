@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Carries out what sleep/pace.c decides. */
+#include "cmd/session.h"
+
+/* How long wakers are still noted after a window of stacks. */
+#define CLOSING_NS (2 * NS_PER_MS)
+
+static int announce(struct session *session, uint64_t threshold_ns)
+{
+	struct record record = { .type = RECORD_LEVEL,
+				 .time_ns = clock_now(),
+				 .level.threshold_ns = threshold_ns };
+
+	return drain_schedule(session->drain, &record);
+}
+
+static void select_level(struct session *session, int level)
+{
+	session->level = level;
+	events_select(&session->events,
+		      events_of_level(&session->events, level));
+}
+
+/* The higher of the two thresholds is in force for as long as the change takes. */
+static int change_level(struct session *session, int level,
+			uint64_t threshold_ns)
+{
+	bool rising = level > session->level;
+	int error = rising ? announce(session, threshold_ns) : 0;
+
+	select_level(session, level);
+	return rising ? error : announce(session, threshold_ns);
+}
+
+int level_start(struct session *session)
+{
+	const struct plan *plan = &session->plan;
+
+	pace_init(&session->pace,
+		  session->wishes.module ? plan->thresholds_ns : NULL,
+		  plan->threshold_count, clock_now());
+	session->level_until_ns = UINT64_MAX;
+	select_level(session, 0);
+	/* With no samples at all, what stacks there are come from snapshots. */
+	return plan->has_stacks ? 0 : announce(session, STOCK_THRESHOLD_NS);
+}
+
+static void turn_window(struct session *session, uint64_t now_ns)
+{
+	uint64_t length_ns = CLOSING_NS;
+
+	if (session->level == LEVEL_SHUT) {
+		length_ns = pace_window_ns(&session->pace);
+		select_level(session, LEVEL_OPEN);
+	} else if (session->level == LEVEL_OPEN) {
+		select_level(session, LEVEL_CLOSING);
+	} else {
+		length_ns = pace_pause_ns(&session->pace);
+		select_level(session, LEVEL_SHUT);
+	}
+	session->level_until_ns = now_ns + length_ns;
+}
+
+static int adjust_windows(struct session *session, bool thin, uint64_t now_ns)
+{
+	if (thin == (session->level != LEVEL_EXACT)) {
+		if (now_ns >= session->level_until_ns)
+			turn_window(session, now_ns);
+		return 0;
+	}
+	session->level_until_ns =
+		thin ? now_ns + pace_pause_ns(&session->pace) : UINT64_MAX;
+	return thin ? change_level(session, LEVEL_SHUT, STOCK_THRESHOLD_NS) :
+		      change_level(session, LEVEL_EXACT, 0);
+}
+
+bool level_is_window(const struct session *session)
+{
+	return !session->wishes.module && session->level == LEVEL_OPEN;
+}
+
+int level_adjust(struct session *session, uint64_t now_ns)
+{
+	int level;
+
+	if (session->wishes.exact || !session->plan.has_stacks)
+		return 0;
+	level = pace_decide(&session->pace, now_ns);
+	if (!session->wishes.module)
+		return adjust_windows(session, level, now_ns);
+	if (level == session->level || session->events.unfiltered)
+		return 0;
+	return change_level(session, level, session->plan.thresholds_ns[level]);
+}

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "cmd/live.h"
+#include "source/plan.h"
+
+static int parse_ids(const struct option_spec *spec, const char *text,
+		     void *field)
+{
+	struct id_list *list = field;
+	const char *next = text;
+	char *end;
+
+	do {
+		long id = strtol(next, &end, 10);
+
+		if (id <= 0 || id > INT32_MAX || (*end && *end != ','))
+			return option_reject(
+				spec, text,
+				"ids above 0 with commas between, such as 12,34");
+		if (!id_list_has(list, (int32_t)id) &&
+		    array_push(&list->ids, (int32_t)id))
+			return -ENOMEM;
+		next = end + 1;
+	} while (*end);
+	return 0;
+}
+
+static int parse_backend(const struct option_spec *spec, const char *text,
+			 void *field)
+{
+	static const char *const names[] = { [CHOOSE_AUTO] = "auto",
+					     [CHOOSE_MODULE] = "module",
+					     [CHOOSE_STOCK] = "stock",
+					     NULL };
+	int index = option_choose(spec, text, names);
+
+	if (index < 0)
+		return index;
+	*(enum backend_choice *)field = index;
+	return 0;
+}
+
+static int parse_duration(const struct option_spec *spec, const char *text,
+			  void *field)
+{
+	int error = option_duration(spec, text, field);
+
+	if (!error && !*(uint64_t *)field)
+		return option_reject(spec, text, "a time above 0, such as 10s");
+	return error;
+}
+
+static int parse_stack_size(const struct option_spec *spec, const char *text,
+			    void *field)
+{
+	char *end;
+	unsigned long size = strtoul(text, &end, 10);
+
+	if (size <= UINT16_MAX && (*end == 'k' || *end == 'K')) {
+		size *= 1024;
+		end++;
+	}
+	/* 64k is what people will type for the most. */
+	if (*end || size < STACK_SIZE_MIN || size > UINT16_MAX + 1)
+		return option_reject(spec, text,
+				     "a number of bytes from 256 to 64k");
+	*(uint64_t *)field = MIN(size, STACK_SIZE_MAX);
+	return 0;
+}
+
+#define FIELD(name) offsetof(struct live_options, name)
+
+const struct option_spec live_option_specs[] = {
+	{ "pid", 'p', "PID[,PID]", "watch these running processes", parse_ids,
+	  FIELD(pids) },
+	{ "tid", 't', "TID[,TID]", "watch these running threads", parse_ids,
+	  FIELD(tids) },
+	{ "cgroup", 0, "PATH", "watch a cgroup and those below it",
+	  option_string, FIELD(cgroup) },
+	{ "all", 'a', NULL, "watch the whole machine", option_flag,
+	  FIELD(all) },
+	{ "duration", 0, "TIME",
+	  "stop after this long (default: at exit or Ctrl-C)", parse_duration,
+	  FIELD(duration_ns) },
+	{ "backend", 0, "NAME", "auto (the default), module or stock",
+	  parse_backend, FIELD(backend) },
+	{ "exact", 0, NULL, "take every sleep, whatever it costs", option_flag,
+	  FIELD(exact) },
+	{ "stack-size", 0, "BYTES",
+	  "copy this much of each user stack, up to 64k", parse_stack_size,
+	  FIELD(stack_size) },
+	{}
+};
+
+void live_options_deinit(struct live_options *options)
+{
+	id_list_deinit(&options->pids);
+	id_list_deinit(&options->tids);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The stages from typed records to the stream, for a live run or a file. */
+#ifndef CMD_PIPELINE_H
+#define CMD_PIPELINE_H
+
+#include "base/macros.h"
+#include "cmd/objects.h"
+#include "sleep/tracker.h"
+
+#define OUTSIDER_COUNT 64
+
+struct outsider {
+	int32_t tid;
+	const char *comm;
+	uint64_t read_ns;
+};
+
+/* All zeroes can be given to pipeline_deinit(). It must not move. */
+struct pipeline {
+	struct naming *naming;
+	struct objects *objects; /* NULL unless live */
+	struct tracker *tracker;
+	const struct run_info *info;
+	struct namer namer;
+	/* What the stages write to. It holds notes back until ITEM_BEGIN. */
+	struct sink gate;
+	struct sink *sink;
+	bool begun;
+	ARRAY(const char *) early_notes;
+	struct outsider outsiders[OUTSIDER_COUNT];
+};
+
+/* config->sink is where the stream goes; config->namer is not read. */
+int pipeline_init(struct pipeline *pipeline,
+		  const struct tracker_config *config,
+		  const struct naming_options *options, bool live);
+void pipeline_deinit(struct pipeline *pipeline);
+
+/* Sends ITEM_BEGIN. Only records from before the window may come before it. */
+int pipeline_begin(struct pipeline *pipeline);
+
+int pipeline_record(struct pipeline *pipeline, const struct record *record);
+
+__printf(2, 3) int pipeline_note(struct pipeline *pipeline, const char *format,
+				 ...);
+
+/*
+ * Sends ITEM_TICK, ITEM_CUT or ITEM_END, after whatever is due before it. Of
+ * facts, time_ns, lost_records and incomplete are read. May give SINK_STOP.
+ */
+int pipeline_mark(struct pipeline *pipeline, enum item_type type,
+		  const struct progress *facts);
+
+#endif
