@@ -1,37 +1,106 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cause/cause.h"
 
-#include "base/macros.h"
+#include <string.h>
+
+#include "cause/inquiry.h"
+#include "cause/intake.h"
 
 struct cause {
 	struct sink sink;
-	struct classifier *classifier;
+	struct model model;
+	/* Frames have been renamed since the spots were classified. */
+	bool stale;
 	struct diagnosis diagnosis;
+	struct pool *words;
 };
+
+static void begin_run(struct model *model, const struct run_info *info)
+{
+	const uint32_t sleeps = BIT(STATE_S) | BIT(STATE_D);
+	const struct selection *selection = &info->selection;
+
+	model->info = *info;
+	model->info.title = NULL;
+	model->info.kernel = NULL;
+	model->now_ns = info->start_ns;
+	model->partial |= selection->min_ns || selection->max_ns ||
+			  (selection->states & sleeps) != sleeps;
+	model->runs++;
+}
+
+static int keep_up(struct cause *cause, const struct progress *progress)
+{
+	struct model *model = &cause->model;
+
+	model->now_ns = progress->time_ns;
+	model->partial |= progress->lost_records ||
+			  (progress->threshold_ns &&
+			   !(model->info.knows & KNOWS_WAKER_STACKS));
+	if (!cause->stale)
+		return 0;
+	cause->stale = false;
+	return model_reclassify(model);
+}
 
 static int cause_put(struct sink *sink, const struct item *item)
 {
 	struct cause *cause = container_of(sink, struct cause, sink);
+	struct model *model = &cause->model;
 
-	if (item->type == ITEM_RENAME)
-		classifier_forget(cause->classifier, item->frame);
-	return 0;
+	switch (item->type) {
+	case ITEM_SLEEP:
+	case ITEM_LINK:
+		return intake_sleep(model, item->sleep);
+	case ITEM_LEDGER:
+		return model_ledger(model, item->ledger);
+	case ITEM_BEGIN:
+		begin_run(model, item->info);
+		return 0;
+	case ITEM_RENAME:
+		classifier_forget(model->classifier, item->frame);
+		cause->stale = true;
+		return 0;
+	case ITEM_TICK:
+		return keep_up(cause, item->progress);
+	case ITEM_CUT:
+	case ITEM_END:
+		return keep_up(cause, item->progress) ?: intake_settle(model);
+	default:
+		return 0;
+	}
 }
 
 struct cause *cause_create(void)
 {
 	__cleanup(freep) struct cause *cause = calloc(1, sizeof(*cause));
 
-	if (!cause)
+	if (!cause || model_init(&cause->model))
 		return NULL;
 	cause->sink.put = cause_put;
-	cause->classifier = classifier_create();
-	return cause->classifier ? take_pointer(cause) : NULL;
+	return take_pointer(cause);
+}
+
+static void diagnosis_clear(struct cause *cause)
+{
+	struct diagnosis *diagnosis = &cause->diagnosis;
+
+	array_deinit(&diagnosis->findings);
+	array_deinit(&diagnosis->remarks);
+	array_deinit(&diagnosis->chains);
+	array_deinit(&diagnosis->stuck);
+	array_deinit(&diagnosis->path);
+	array_deinit(&diagnosis->processes);
+	memset(diagnosis, 0, sizeof(*diagnosis));
+	if (cause->words)
+		pool_destroy(take_pointer(cause->words));
 }
 
 void cause_destroy(struct cause *cause)
 {
-	classifier_destroy(cause->classifier);
+	diagnosis_clear(cause);
+	chain_clear(&cause->model);
+	model_deinit(&cause->model);
 	free(cause);
 }
 
@@ -40,20 +109,77 @@ struct sink *cause_sink(struct cause *cause)
 	return &cause->sink;
 }
 
+void inquiry_add(struct inquiry *inquiry, const struct finding *finding,
+		 double weight)
+{
+	struct diagnosis *diagnosis = inquiry->diagnosis;
+	size_t i = diagnosis->findings.count;
+	struct finding *findings;
+
+	inquiry_push(inquiry, &diagnosis->findings, *finding);
+	if (inquiry->error)
+		return;
+	findings = diagnosis->findings.items;
+	for (; i && findings[i - 1].weight < weight; i--)
+		findings[i] = findings[i - 1];
+	findings[i] = *finding;
+	findings[i].weight = weight;
+}
+
+static void inquire(struct inquiry *inquiry)
+{
+	/* The threads and times of separate runs have nothing to do with each other. */
+	if (inquiry->model->runs > 1) {
+		verdicts_decide(inquiry);
+		return;
+	}
+	path_finish(inquiry->model, &inquiry->path);
+	verdicts_decide(inquiry);
+	groups_collect(inquiry);
+	routes_collect(inquiry);
+	stuck_report(inquiry);
+	processes_report(inquiry);
+	limits_report_child(inquiry);
+	groups_report(inquiry);
+	limits_report(inquiry);
+}
+
 const struct diagnosis *cause_conclude(struct cause *cause)
 {
-	return &cause->diagnosis;
+	struct model *model = &cause->model;
+	struct inquiry inquiry = { .model = model,
+				   .diagnosis = &cause->diagnosis };
+
+	diagnosis_clear(cause);
+	cause->words = inquiry.words = pool_create();
+	if (!cause->words)
+		return NULL;
+	cause->diagnosis.window_ns =
+		elapsed(model->info.start_ns, model->now_ns);
+	cause->diagnosis.knows_cpu_time = model->info.knows & KNOWS_CPU_TIME;
+	inquire(&inquiry);
+	hash_clear(inquiry.routes, free);
+	hash_clear(inquiry.groups, free);
+	return inquiry.error ? NULL : &cause->diagnosis;
 }
 
 const struct wait *cause_wait(struct cause *cause, const struct stack *stack)
 {
-	return classifier_wait(cause->classifier, stack);
+	return classifier_wait(cause->model.classifier, stack);
 }
 
 enum verdict cause_verdict(struct cause *cause, uint32_t thread_id,
 			   const struct stack *stack)
 {
-	const struct wait *wait = cause_wait(cause, stack);
+	const struct site *site =
+		model_find_site(&cause->model, thread_id, stack);
+	uint64_t time_ns[VERDICT_IDLE + 1] = { 0 };
+	enum verdict verdict = VERDICT_UNKNOWN;
 
-	return wait ? wait_class(wait->kind)->verdict : VERDICT_UNKNOWN;
+	for (; site; site = site->same_stack) {
+		time_ns[site->spot->verdict] += site->time_ns;
+		if (time_ns[site->spot->verdict] > time_ns[verdict])
+			verdict = site->spot->verdict;
+	}
+	return verdict;
 }

@@ -54,6 +54,8 @@ struct finding {
 	uint64_t time_ns;
 	/* What time_ns is a share of. */
 	uint64_t of_ns;
+	/* What it is ranked by. */
+	double weight;
 	/* From the subject to the cause, or round a deadlock. May be empty. */
 	struct chain chain;
 };
@@ -72,6 +74,7 @@ struct stuck_thread {
 
 struct process_summary {
 	struct actor actor;
+	const char *command; /* in full */
 	int32_t parent_pid;
 	unsigned int depth;
 	uint64_t start_ns; /* from the start of the window */

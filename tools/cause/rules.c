@@ -38,8 +38,10 @@ const struct rule wait_rules[] = {
 		  "PyEval_AcquireThread PyEval_AcquireLock PyEval_ReleaseLock "
 		  "PyGILState_Ensure PyThreadState_Attach Py_HandlePending "
 		  "PyEval_EvalFrameDefault PyCOND_TIMEDWAIT" },
-	{ WAIT_LOCK, .user = "ProcSleep LWLockAcquire* LWLockWaitForVar "
-			     "perform_spin_delay" },
+	{ WAIT_ROW_LOCK, POLLS,
+	  .user = "XactLockTableWait LockTuple heap_acquire_tuplock" },
+	{ WAIT_LOCK, .user = "ProcSleep WaitOnLock LockAcquire* LWLockAcquire* "
+			     "LWLockWaitForVar perform_spin_delay s_lock" },
 	{ WAIT_WORK, POLLS " " FUTEX " " TIMERS,
 	  .user = "secure_read runtime.stopm runtime.sysmon "
 		  "runtime.templateThread runtime.stoplockedm" },
@@ -145,6 +147,7 @@ static const struct wait_class classes[WAIT_KIND_COUNT] = {
 	[WAIT_RWLOCK] = LOCK("rwlock", "waiting for a read-write lock",
 			     "waiting for read-write lock", 0),
 	[WAIT_GIL] = LOCK("gil", "waiting for Python's GIL", NULL, 0),
+	[WAIT_ROW_LOCK] = LOCK("row_lock", "waiting for a row lock", NULL, 0),
 	[WAIT_LOCK] = LOCK("lock", "waiting for a lock", NULL, 0),
 	[WAIT_FILE_LOCK] = LOCK("file_lock", "waiting for a file lock",
 				"waiting for the file lock on",

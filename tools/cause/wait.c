@@ -17,6 +17,7 @@ struct span {
 struct frame_facts {
 	bool known;
 	bool in_library;
+bool in_pthread;
 	/* The rules whose kernel or user list has it, and whose caller list. */
 	uint64_t rules;
 	uint64_t caller_rules;
@@ -39,6 +40,7 @@ struct evidence {
 	uint64_t user_rules;
 	uint64_t caller_rules;
 	struct span syscall;
+bool in_pthread;
 };
 
 struct classifier *classifier_create(void)
@@ -163,6 +165,7 @@ static const struct frame_facts *frame_facts(struct classifier *classifier,
 	*facts = (struct frame_facts){
 		.known = true,
 		.in_library = frame_in_library(frame, stem),
+.in_pthread = list_has("pthread_* cnd_* mtx_*", stem),
 	};
 	if (frame->flags & (FRAME_UNNAMED | FRAME_MARKER))
 		return facts;
@@ -255,6 +258,7 @@ static int gather(struct classifier *classifier, const struct stack *stack,
 		if (!facts)
 			return -ENOMEM;
 		evidence->user_rules |= facts->rules;
+evidence->in_pthread |= facts->in_pthread && !outside;
 		if (!kernel_named && !outside && !evidence->syscall.length)
 			evidence->syscall = wrapper_syscall(frame);
 		if (facts->in_library || *function)
@@ -270,7 +274,30 @@ static int gather(struct classifier *classifier, const struct stack *stack,
 	return error;
 }
 
-static enum wait_kind first_fit(const struct evidence *evidence)
+/* The function above a runtime's own locking code says more than that code. */
+static const char *lock_taker(const struct classifier *classifier,
+			      const struct stack *stack, unsigned int rule)
+{
+	const char *function = NULL;
+
+	for (uint32_t i = 0; i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+		const struct frame_facts *facts;
+
+		if (frame->flags &
+		    (FRAME_KERNEL | FRAME_MARKER | FRAME_UNNAMED))
+			continue;
+		facts = &classifier->frames.items[frame->id];
+		if (facts->rules & BIT(rule))
+			break;
+		if (!facts->in_library)
+			function = frame->name;
+	}
+	return function;
+}
+
+/* Gives wait_rule_count if none does. */
+static unsigned int first_fit(const struct evidence *evidence)
 {
 	for (unsigned int i = 0; i < wait_rule_count; i++) {
 		const struct rule *rule = &wait_rules[i];
@@ -280,9 +307,29 @@ static enum wait_kind first_fit(const struct evidence *evidence)
 		    (!rule->caller || evidence->caller_rules & BIT(i)) &&
 		    (!rule->syscall ||
 		     list_has(rule->syscall, evidence->syscall)))
-			return rule->kind;
+			return i;
 	}
-	return WAIT_OTHER;
+	return wait_rule_count;
+}
+
+static enum wait_argument argument_of(enum wait_kind kind, struct span syscall)
+{
+	/* A page fault or a kernel lock inside a call is not about its object. */
+	if (kind == WAIT_PAGE_FAULT || kind == WAIT_KERNEL_LOCK || kind == WAIT_MEMORY)
+		return ARGUMENT_NONE;
+	if (list_has("futex", syscall))
+		return ARGUMENT_FUTEX;
+	if (kind == WAIT_POLL && list_has("select pselect*", syscall))
+		return ARGUMENT_SELECT_COUNT;
+	if (kind == WAIT_POLL && list_has("poll ppoll", syscall))
+		return ARGUMENT_POLL_ARRAY;
+	if (kind == WAIT_OTHER && list_has("read readv write writev", syscall))
+		return ARGUMENT_DESCRIPTOR;
+	if (wait_class(kind)->traits & TRAIT_DESCRIPTOR &&
+	    list_has("read readv pread* recv* write writev pwrite* sendto sendm* accept* "
+		     "connect fsync fdatasync sync_file_range* syncfs flock fcntl*", syscall))
+		return ARGUMENT_DESCRIPTOR;
+	return ARGUMENT_NONE;
 }
 
 const struct wait *classifier_wait(struct classifier *classifier,
@@ -290,6 +337,7 @@ const struct wait *classifier_wait(struct classifier *classifier,
 {
 	struct evidence evidence = { .syscall = span_of("") };
 	struct stack_facts *facts;
+	unsigned int rule;
 
 	if (array_reserve(&classifier->stacks, (size_t)stack->id + 1))
 		return NULL;
@@ -300,8 +348,14 @@ const struct wait *classifier_wait(struct classifier *classifier,
 	memset(&facts->wait, 0, sizeof(facts->wait));
 	if (gather(classifier, stack, &evidence, &facts->wait.function))
 		return NULL;
-	facts->wait.kind = first_fit(&evidence);
-	memcpy(facts->wait.syscall, evidence.syscall.text,
+	rule = first_fit(&evidence);
+	if (rule < wait_rule_count)
+		facts->wait.kind = wait_rules[rule].kind;
+	if (wait_class(facts->wait.kind)->traits & TRAIT_LOCK)
+		facts->wait.function = lock_taker(classifier, stack, rule);
+	facts->wait.argument = argument_of(facts->wait.kind, evidence.syscall);
+facts->wait.in_pthread = evidence.in_pthread;
+memcpy(facts->wait.syscall, evidence.syscall.text,
 	       MIN(evidence.syscall.length, sizeof(facts->wait.syscall) - 1));
 	facts->generation = classifier->generation;
 	return &facts->wait;

@@ -12,6 +12,7 @@ enum wait_kind {
 	WAIT_MUTEX,
 	WAIT_RWLOCK,
 	WAIT_GIL,
+	WAIT_ROW_LOCK,
 	WAIT_LOCK,
 	WAIT_FILE_LOCK,
 	WAIT_KERNEL_LOCK,
@@ -59,7 +60,7 @@ enum wait_trait {
 	TRAIT_LOCK = 1 << 0,
 	/* It is a cause in itself: a chain does not go on to its waker. */
 	TRAIT_FINAL = 1 << 1,
-	/* The system call's first argument is the descriptor waited on. */
+	/* It waits on a descriptor. */
 	TRAIT_DESCRIPTOR = 1 << 2,
 };
 
@@ -78,8 +79,20 @@ const struct wait_class *wait_class(enum wait_kind kind);
 /* "harmful", "unknown" or "idle" */
 const char *verdict_name(enum verdict verdict);
 
+/* What the system call's first argument says about the object of the wait. */
+enum wait_argument {
+	ARGUMENT_NONE,
+	ARGUMENT_FUTEX,
+	ARGUMENT_DESCRIPTOR,
+	ARGUMENT_SELECT_COUNT,
+	ARGUMENT_POLL_ARRAY,
+};
+
 struct wait {
 	enum wait_kind kind;
+	enum wait_argument argument;
+	/* Under one of the C library's pthread_ functions, on its own objects. */
+	bool in_pthread;
 	/* The program's own innermost named function. Pooled; may be NULL. */
 	const char *function;
 	/* "futex", "fsync"; empty outside a system call, or if unknown. */
@@ -105,7 +118,7 @@ void classifier_forget(struct classifier *classifier,
  * What only a live process can tell about a wait reaches the rules, from a
  * recording too, in how the name of its object begins.
  */
-#define OBJECT_THREAD "thread " /* a futex that a thread's exit wakes */
+#define OBJECT_THREAD "thread exit" /* a futex that a thread's exit wakes */
 #define OBJECT_NOTHING "no descriptor" /* poll() or select() as a timer */
 #define OBJECT_PIPE "pipe "
 #define OBJECT_SOCKET "socket "

@@ -1,54 +1,288 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/objects.h"
 
-#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
 #include <string.h>
 
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/hash.h"
+#include "base/macros.h"
 #include "cause/wait.h"
+#include "source/lookout.h"
+
+/*
+ * Each name is kept to the end of the run, so a stack that waits on a new object
+ * every time gets only this many.
+ */
+#define NAMES_PER_STACK 256
+/* A holder seen in a shorter wait is only one of several that took turns. */
+#define OWNER_LEAST_NS (100 * NS_PER_MS)
+
+struct admitted {
+	UT_hash_handle hh;
+	struct admitted_key {
+		const struct stack *stack;
+		uint64_t object;
+	} key;
+};
 
 struct objects {
+	struct pool *pool;
 	struct naming *naming;
 	struct classifier *classifier;
+	struct descriptors *descriptors;
+	struct lookout *lookout;
+	struct admitted *admitted;
+	ARRAY(uint16_t) name_counts; /* by the id of the stack */
 };
 
 struct objects *objects_create(struct pool *pool, struct naming *naming)
 {
-	__cleanup(freep) struct objects *objects = calloc(1, sizeof(*objects));
+	__cleanup(objects_destroyp) struct objects *objects = calloc(1, sizeof(*objects));
 
 	if (!objects)
 		return NULL;
+	objects->pool = pool;
 	objects->naming = naming;
 	objects->classifier = classifier_create();
-	return objects->classifier ? take_pointer(objects) : NULL;
+	objects->descriptors = descriptors_create();
+	objects->lookout = lookout_create(objects->descriptors);
+	if (!objects->classifier || !objects->descriptors || !objects->lookout)
+		return NULL;
+	return take_pointer(objects);
 }
 
 void objects_destroy(struct objects *objects)
 {
-	classifier_destroy(objects->classifier);
+	lookout_destroyp(&objects->lookout);
+	descriptors_destroyp(&objects->descriptors);
+	classifier_destroyp(&objects->classifier);
+	hash_clear(objects->admitted, free);
+	array_deinit(&objects->name_counts);
 	free(objects);
 }
 
 int objects_record(struct objects *objects, const struct record *record)
 {
-	return 0;
+	switch (record->type) {
+	case RECORD_FORK:
+	case RECORD_FOUND:
+	case RECORD_COMM:
+		return descriptors_follow(objects->descriptors, record->pid) ?:
+			       lookout_follow(objects->lookout, record->pid, record->tid);
+	case RECORD_EXIT:
+		lookout_forget(objects->lookout, record->tid);
+		if (record->tid == record->pid)
+			descriptors_forget(objects->descriptors, record->pid);
+		return 0;
+	default:
+		return 0;
+	}
 }
 
 int objects_tick(struct objects *objects, uint64_t now_ns)
 {
-	return 0;
+	return lookout_tick(objects->lookout, now_ns) ?: descriptors_tick(objects->descriptors, now_ns);
+}
+
+/* Gives 1 if the stack may have a name for this object, 0 if not, or -ENOMEM. */
+static int admit(struct objects *objects, const struct stack *stack, uint64_t object)
+{
+	struct admitted_key key = { stack, object };
+	struct admitted *entry = hash_find(objects->admitted, key);
+
+	if (entry)
+		return 1;
+	if (array_reserve(&objects->name_counts, (size_t)stack->id + 1))
+		return -ENOMEM;
+	if (objects->name_counts.items[stack->id] == NAMES_PER_STACK)
+		return 0;
+	entry = calloc(1, sizeof(*entry));
+	if (!entry)
+		return -ENOMEM;
+	entry->key = key;
+	if (hash_add(objects->admitted, key, entry)) {
+		free(entry);
+		return -ENOMEM;
+	}
+	objects->name_counts.items[stack->id]++;
+	return 1;
+}
+
+static int name_as(struct objects *objects, struct sleep *sleep, const char *name)
+{
+	sleep->object.name = pool_string(objects->pool, name);
+	return sleep->object.name ? 0 : -ENOMEM;
+}
+
+/* From the word that the kernel waits on to the start of glibc's object. */
+static uint64_t futex_variable(enum wait_kind kind, const struct syscall_args *args)
+{
+	uint64_t word = args->values[0], pair = word & ~7ULL;
+
+	switch (kind) {
+	case WAIT_CONDITION:
+		/* On its way out of the wait it takes the mutex, with FUTEX_WAIT. */
+		if ((args->values[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET)
+			return word;
+		return pair - offsetof(pthread_cond_t, __data.__g_signals);
+	case WAIT_RWLOCK:
+		return pair - offsetof(pthread_rwlock_t, __data.__wrphase_futex);
+	case WAIT_BARRIER:
+		return pair;
+	default:
+		return word;
+	}
+}
+
+/* The kernel's wake-up at a thread's exit is not private, and the word is its id. */
+static bool is_join(const struct syscall_args *args)
+{
+	return (uint32_t)args->values[1] == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) &&
+	       (int32_t)args->values[2] > 1;
+}
+
+static int32_t find_owner(struct objects *objects, const struct sleep *sleep, uint64_t mutex)
+{
+	const struct thread *thread = sleep->thread;
+	int32_t owner = 0;
+
+	if (sleep->flags & SLEEP_UNFINISHED) {
+		owner = mutex_owner(thread->tid, mutex);
+		if (owner && thread_is_blocked_on(thread->pid, thread->tid, mutex))
+			return owner;
+	}
+	if (sleep->length_ns < OWNER_LEAST_NS)
+		return 0;
+	return lookout_owner(objects->lookout, thread->tid, mutex, sleep->start_ns, sleep->end_ns);
+}
+
+static int name_futex(struct objects *objects, struct sleep *sleep, const struct wait *wait,
+		      const struct syscall_args *args)
+{
+	uint64_t address = wait->in_pthread ? futex_variable(wait->kind, args) : args->values[0];
+	int admitted;
+
+	if (wait->kind == WAIT_FUTEX && is_join(args))
+		return name_as(objects, sleep, OBJECT_THREAD);
+	if (!wait_class(wait->kind)->doing_to)
+		return 0;
+	if (wait->kind == WAIT_MUTEX && wait->in_pthread)
+		sleep->object.owner_tid = find_owner(objects, sleep, address);
+
+	admitted = admit(objects, sleep->stack, address);
+	if (admitted <= 0)
+		return admitted;
+	sleep->object.name = naming_data(objects->naming, sleep->thread->pid, address);
+	return sleep->object.name ? 0 : -ENOMEM;
+}
+
+static const char *file_name(const struct open_file *file, char *text, size_t size)
+{
+	static const char *const roles[] = {
+		[SOCKET_PEER] = OBJECT_SOCKET "with ",
+		[SOCKET_CLIENT] = OBJECT_CLIENT,
+		[SOCKET_SERVER] = OBJECT_SERVER,
+	};
+
+	if (file->type == OPEN_FILE_PATH)
+		return file->link;
+	if (file->type == OPEN_FILE_PIPE)
+		snprintf(text, size, OBJECT_PIPE "%u", file->inode);
+	else if (!file->socket)
+		return NULL;
+	else if (*file->socket->address)
+		snprintf(text, size, "%s%s", roles[file->socket->role], file->socket->address);
+	else
+		snprintf(text, size, OBJECT_SOCKET "%u", file->inode);
+	return text;
+}
+
+/* One more guard against a descriptor that was reused. */
+static bool file_fits(const struct open_file *file, enum wait_kind kind)
+{
+	switch (kind) {
+	case WAIT_OTHER:
+		return true;
+	case WAIT_PIPE_READ:
+	case WAIT_PIPE_WRITE:
+		return file->type != OPEN_FILE_SOCKET;
+	case WAIT_SOCKET_READ:
+	case WAIT_SOCKET_WRITE:
+	case WAIT_CONNECT:
+	case WAIT_ACCEPT:
+		return file->type == OPEN_FILE_SOCKET;
+	default:
+		return file->type == OPEN_FILE_PATH;
+	}
+}
+
+static int find_file(struct objects *objects, const struct sleep *sleep, uint64_t argument,
+		     struct open_file **file)
+{
+	const struct thread *thread = sleep->thread;
+	struct descriptors *descriptors = objects->descriptors;
+	int fd = (int)argument;
+	int error = descriptors_find(descriptors, thread->pid, fd, sleep->start_ns, sleep->end_ns, file);
+
+	if (error || *file || !(sleep->flags & SLEEP_UNFINISHED))
+		return error;
+	/* If the sleep goes on, a look now is still a look during it. */
+	error = descriptors_look(descriptors, thread->pid, fd);
+	if (error || !thread_is_blocked_on(thread->pid, thread->tid, argument))
+		return error;
+	return descriptors_find(descriptors, thread->pid, fd, sleep->start_ns, clock_now(), file);
+}
+
+static int name_descriptor(struct objects *objects, struct sleep *sleep, const struct wait *wait,
+			   uint64_t argument)
+{
+	char text[sizeof(struct socket_info) + sizeof(OBJECT_SOCKET "with ")];
+	struct open_file *file;
+	const char *name;
+	int error = find_file(objects, sleep, argument, &file);
+
+	if (error || !file || !file_fits(file, wait->kind))
+		return error;
+	if (sleep->waker.kind == WAKER_UNKNOWN && !sleep->waker.thread_id)
+		sleep->object.owner_tid = descriptors_other_end(objects->descriptors, sleep->thread->pid, file);
+
+	name = file->name ?: file_name(file, text, sizeof(text));
+	if (!name)
+		return 0;
+	if (!file->name) {
+		error = admit(objects, sleep->stack, XXH3_64bits(name, strlen(name)));
+		if (error <= 0)
+			return error;
+		file->name = pool_string(objects->pool, name);
+	}
+	sleep->object.name = file->name;
+	return file->name ? 0 : -ENOMEM;
 }
 
 int objects_name(struct objects *objects, struct sleep *sleep,
 		 const struct syscall_args *args)
 {
-	const struct wait *wait =
-		classifier_wait(objects->classifier, sleep->stack);
+	const struct wait *wait;
 
+	if (!args->known || sleep->kind != SLEEP_BLOCKED)
+		return 0;
+	wait = classifier_wait(objects->classifier, sleep->stack);
 	if (!wait)
 		return -ENOMEM;
-	if (!args->known || strcmp(wait->syscall, "futex") != 0)
+
+	switch (wait->argument) {
+	case ARGUMENT_FUTEX:
+		return name_futex(objects, sleep, wait, args);
+	case ARGUMENT_DESCRIPTOR:
+		return name_descriptor(objects, sleep, wait, args->values[0]);
+	case ARGUMENT_SELECT_COUNT:
+		return (int)args->values[0] ? 0 : name_as(objects, sleep, OBJECT_NOTHING);
+	case ARGUMENT_POLL_ARRAY:
+		return (int)args->values[1] ? 0 : name_as(objects, sleep, OBJECT_NOTHING);
+	default:
 		return 0;
-	sleep->object.name = naming_data(objects->naming, sleep->thread->pid,
-					 args->values[0]);
-	return sleep->object.name ? 0 : -ENOMEM;
+	}
 }

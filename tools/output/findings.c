@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 
+#define FINDING_LINES 3
 #define CHAIN_LINES 3
 #define STUCK_LINES 5
 #define PATH_LINES 5
@@ -78,11 +79,13 @@ int findings_write(FILE *out, const struct diagnosis *diagnosis,
 
 	if (diagnosis->findings.count)
 		fputs("Findings\n", out);
-	for (size_t i = 0; i < diagnosis->findings.count; i++) {
+	for (size_t i = 0; i < MIN(diagnosis->findings.count, FINDING_LINES); i++) {
 		snprintf(lead, sizeof(lead), "  %zu. ", i + 1);
 		put(&page, lead, "%s", diagnosis->findings.items[i].text);
 	}
-	array_for_each(remark, &diagnosis->remarks)
+	if (diagnosis->findings.count > FINDING_LINES)
+put(&page, "  ", "--format json has %zu more.", diagnosis->findings.count - FINDING_LINES);
+array_for_each(remark, &diagnosis->remarks)
 		put(&page, diagnosis->findings.count ? "  " : "", "%s",
 		    *remark);
 	if (diagnosis->findings.count || diagnosis->remarks.count)
@@ -127,13 +130,12 @@ static bool stuck_alike(const struct stuck_thread *a,
 static void write_stuck_group(struct page *page,
 			      const struct stuck_thread *first, size_t count)
 {
-	char others[40] = "", owner[40] = "";
+	char others[40] = "", owner[48] = "";
 
 	if (count > 1)
 		snprintf(others, sizeof(others), " and %zu more", count - 1);
 	if (first->owner_tid)
-		snprintf(owner, sizeof(owner), ", held by %d",
-			 first->owner_tid);
+		snprintf(owner, sizeof(owner), ", %sheld by %d", first->step.wait.kind == WAIT_MUTEX ? "" : "the other end ", first->owner_tid);
 	put(page, "  ", "%s (%d)%s, %s%s%s", first->step.actor.name,
 	    first->step.actor.tid, others, first->step.doing, owner,
 	    first->verdict == VERDICT_IDLE ? " (idle)" : "");

@@ -5,9 +5,7 @@
  */
 #include "output/findings.h"
 
-#include <string.h>
-
-#include "base/text.h"
+#include "output/json_value.h"
 
 #define json_list(items, count, convert)                                   \
 	({                                                                 \
@@ -25,22 +23,9 @@
 #define json_array_of(array, convert) \
 	json_list((array)->items, (array)->count, convert)
 
-static json_t *text_json(const char *text)
-{
-	__cleanup(freep) char *copy = NULL;
-
-	if (!text || !*text)
-		return json_null();
-	copy = strdup(text);
-	if (!copy)
-		return NULL;
-	text_sanitize(copy);
-	return json_string(copy);
-}
-
 static json_t *remark_json(const char *const *remark)
 {
-	return text_json(*remark);
+	return json_text(*remark);
 }
 
 static json_t *id_json(int32_t id)
@@ -60,13 +45,13 @@ static json_t *merged(json_t *object, json_t *more)
 static json_t *step_json(const struct step *step)
 {
 	return json_pack("{so so so ss so so so}", "name",
-			 text_json(step->actor.name), "pid",
+			 json_text(step->actor.name), "pid",
 			 id_json(step->actor.pid), "tid",
 			 id_json(step->actor.tid), "wait",
 			 wait_class(step->wait.kind)->name, "object",
-			 text_json(step->object), "function",
-			 text_json(step->wait.function), "syscall",
-			 text_json(step->wait.syscall));
+			 json_text(step->object), "function",
+			 json_text(step->wait.function), "syscall",
+			 json_text(*step->wait.syscall ? step->wait.syscall : NULL));
 }
 
 static json_t *chain_json(const struct chain *chain)
@@ -74,7 +59,7 @@ static json_t *chain_json(const struct chain *chain)
 	return json_pack("{sI sb so so}", "time_ns", (json_int_t)chain->time_ns,
 			 "partial", chain->partial, "steps",
 			 json_list(chain->steps, chain->count, step_json),
-			 "ended_by", text_json(chain->ended_by));
+			 "ended_by", json_text(chain->ended_by));
 }
 
 static json_t *finding_json(const struct finding *finding)
@@ -88,7 +73,7 @@ static json_t *finding_json(const struct finding *finding)
 	};
 
 	return json_pack("{ss so sI sI sI so so}", "kind", kinds[finding->kind],
-			 "text", text_json(finding->text), "time_ns",
+			 "text", json_text(finding->text), "time_ns",
 			 (json_int_t)finding->time_ns, "of_ns",
 			 (json_int_t)finding->of_ns, "threads",
 			 (json_int_t)finding->threads, "subject",
@@ -121,24 +106,17 @@ static json_t *path_json(const struct diagnosis *diagnosis)
 			 json_array_of(&diagnosis->path, timed_step_json));
 }
 
-static json_t *cpu_json(const struct diagnosis *diagnosis, uint64_t ns)
-{
-	return diagnosis->knows_cpu_time ? json_integer((json_int_t)ns) :
-					   json_null();
-}
-
 static json_t *process_json(const struct diagnosis *diagnosis,
 			    const struct process_summary *process)
 {
-	return json_pack("{so si so sI sI so so}", "name",
-			 text_json(process->actor.name), "pid",
+	return json_pack("{so so si so sI sI so so}", "name", json_text(process->actor.name), "command", json_text(process->command), "pid",
 			 process->actor.pid, "parent_pid",
 			 id_json(process->parent_pid), "start_ns",
 			 (json_int_t)process->start_ns, "elapsed_ns",
 			 (json_int_t)process->elapsed_ns, "on_cpu_ns",
-			 cpu_json(diagnosis, process->on_cpu_ns),
+			 json_u64_if(diagnosis->knows_cpu_time, process->on_cpu_ns),
 			 "tree_on_cpu_ns",
-			 cpu_json(diagnosis, process->tree_on_cpu_ns));
+			 json_u64_if(diagnosis->knows_cpu_time, process->tree_on_cpu_ns));
 }
 
 json_t *findings_json(const struct diagnosis *diagnosis)

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Charges a sleep to what its waker did in that same interval, and so on from
+ * waker to waker. The sums form a tree under each spot.
+ */
+#ifndef CAUSE_CHAIN_H
+#define CAUSE_CHAIN_H
+
+#include "cause/model.h"
+
+struct link {
+	struct link *children;
+	struct link *next;
+	struct spot *spot;
+	uint64_t role;
+	/* Which task of that role. */
+	struct vote task;
+	double time_ns;
+	/* The part of time_ns for which the chain ends here. */
+	double own_ns;
+	double partial_ns;
+};
+
+/* The sleep counts weight times its length. */
+int chain_charge(struct model *model, struct task *task,
+		 const struct episode *episode);
+
+/* Frees the trees of all spots. */
+void chain_clear(struct model *model);
+
+#endif

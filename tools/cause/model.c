@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cause/model.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+
+/* Also ends a walk up a line of creators that a corrupt file made a cycle. */
+#define GENERATION_LIMIT 8
+
+int model_init(struct model *model)
+{
+	model->running.wait.kind = WAIT_RUNNING;
+	model->ready.wait.kind = WAIT_CPU;
+	model->unseen.wait.kind = WAIT_OTHER;
+	model->classifier = classifier_create();
+	return model->classifier ? 0 : -ENOMEM;
+}
+
+static void task_forget(struct task *task)
+{
+	free(take_pointer(task->history));
+	free(take_pointer(task->path));
+	task->history_count = 0;
+}
+
+static void task_destroy(struct task *task)
+{
+	while (task->sites) {
+		struct site *site = task->sites;
+
+		task->sites = site->same_task;
+		free(site);
+	}
+	task_forget(task);
+	free(task);
+}
+
+void model_deinit(struct model *model)
+{
+	HASH_CLEAR(hh, model->sites);
+	HASH_CLEAR(hh, model->pids);
+	hash_clear(model->tasks, task_destroy);
+	hash_clear(model->spots, free);
+	while (model->processes) {
+		struct process *process = model->processes;
+
+		model->processes = process->next;
+		free(process->command);
+		free(process);
+	}
+	classifier_destroy(model->classifier);
+}
+
+/* With is_new, a process of that pid that has exited is another one. */
+static struct process *process_get(struct model *model, int32_t pid,
+				   bool is_new)
+{
+	struct process *process = hash_find(model->pids, pid);
+
+	if (process && !(is_new && process->leader && process->leader->exit_ns))
+		return process;
+	if (process)
+		HASH_DEL(model->pids, process);
+
+	process = calloc(1, sizeof(*process));
+	if (!process)
+		return NULL;
+	process->pid = pid;
+	process->next = model->processes;
+	model->processes = process;
+	return hash_add(model->pids, pid, process) ? NULL : process;
+}
+
+static struct task *task_get(struct model *model, uint32_t id)
+{
+	struct task *task = hash_find(model->tasks, id);
+
+	if (task)
+		return task;
+	task = calloc(1, sizeof(*task));
+	if (!task)
+		return NULL;
+	task->id = id;
+	task->comm = "?";
+	if (hash_add(model->tasks, id, task)) {
+		free(task);
+		return NULL;
+	}
+	return task;
+}
+
+static int task_identify(struct model *model, struct task *task, int32_t pid,
+			 int32_t tid, const char *comm)
+{
+	size_t length = strlen(comm);
+
+	while (length && comm[length - 1] >= '0' && comm[length - 1] <= '9')
+		length--;
+	task->role = XXH3_64bits(comm, length);
+	task->comm = comm;
+	task->tid = tid;
+
+	if (!task->process) {
+		task->process = process_get(model, pid, pid == tid);
+		if (!task->process)
+			return -ENOMEM;
+		task->same_process = task->process->tasks;
+		task->process->tasks = task;
+	}
+	if (pid == tid)
+		task->process->leader = task;
+	return 0;
+}
+
+static int process_describe(struct model *model, struct process *process,
+			    const struct thread *thread)
+{
+	if (!process->parent && thread->parent_pid &&
+	    thread->parent_pid != thread->pid) {
+		process->parent = process_get(model, thread->parent_pid, false);
+		if (!process->parent)
+			return -ENOMEM;
+	}
+	if (!thread->command ||
+	    (process->command && thread->pid != thread->tid))
+		return 0;
+	free(process->command);
+	process->command = strdup(thread->command);
+	return process->command ? 0 : -ENOMEM;
+}
+
+static int task_describe(struct model *model, struct task *task,
+			 const struct thread *thread)
+{
+	int error = task_identify(model, task, thread->pid, thread->tid,
+				  thread->comm);
+
+	if (error)
+		return error;
+	task->described = true;
+	task->version = thread->version;
+	task->inner_tid = thread->inner_tid;
+	task->born_ns = thread->born_ns;
+	if (thread->creator_id && thread->creator_id != thread->id) {
+		task->creator = task_get(model, thread->creator_id);
+		if (!task->creator)
+			return -ENOMEM;
+	}
+	return process_describe(model, task->process, thread);
+}
+
+struct task *model_task(struct model *model, const struct thread *thread)
+{
+	struct task *task = model->last_task;
+
+	if (!task || task->id != thread->id)
+		task = task_get(model, thread->id);
+	if (!task)
+		return NULL;
+	if ((!task->described || task->version != thread->version) &&
+	    task_describe(model, task, thread))
+		return NULL;
+	model->last_task = task;
+	return task;
+}
+
+/* A thread that never sleeps is known only this way until its ledger comes. */
+struct task *model_waker(struct model *model, const struct waker *waker)
+{
+	struct task *task = task_get(model, waker->thread_id);
+
+	if (task && !task->described && waker->comm &&
+	    waker->comm != task->comm &&
+	    task_identify(model, task, waker->pid, waker->tid, waker->comm))
+		return NULL;
+	return task;
+}
+
+static int spot_classify(struct model *model, struct spot *spot)
+{
+	const struct wait *wait =
+		classifier_wait(model->classifier, spot->key.stack);
+
+	if (!wait)
+		return -ENOMEM;
+	spot->wait = *wait;
+	spot->wait.kind = wait_refine(wait, spot->key.object);
+	return 0;
+}
+
+int model_reclassify(struct model *model)
+{
+	int error = 0;
+
+	for (struct spot *spot = model->spots; spot && !error;
+	     spot = spot->hh.next)
+		error = spot_classify(model, spot);
+	return error;
+}
+
+static struct spot *spot_get(struct model *model, struct spot_key key)
+{
+	struct spot *spot = hash_find(model->spots, key);
+
+	if (spot)
+		return spot;
+	spot = calloc(1, sizeof(*spot));
+	if (!spot)
+		return NULL;
+	spot->key = key;
+	if (spot_classify(model, spot) || hash_add(model->spots, key, spot)) {
+		free(spot);
+		return NULL;
+	}
+	return spot;
+}
+
+static struct site *site_create(struct model *model, struct site_key key,
+				const char *object, struct site *first)
+{
+	__cleanup(freep) struct site *site = calloc(1, sizeof(*site));
+
+	if (!site)
+		return NULL;
+	site->key = key;
+	site->spot = spot_get(model, (struct spot_key){ key.task->role,
+							key.stack, object });
+	if (!site->spot || (!first && hash_add(model->sites, key, site)))
+		return NULL;
+	if (first) {
+		site->same_stack = first->same_stack;
+		first->same_stack = site;
+	}
+	site->spot->threads++;
+	site->same_task = key.task->sites;
+	key.task->sites = site;
+	return take_pointer(site);
+}
+
+struct site *model_site(struct model *model, struct task *task,
+			const struct sleep *sleep)
+{
+	struct site_key key = { task, sleep->stack };
+	const char *object = sleep->object.name;
+	struct site *first, *site = task->last_site;
+
+	if (site && site->key.stack == key.stack &&
+	    site->spot->key.object == object)
+		return site;
+
+	first = hash_find(model->sites, key);
+	for (site = first; site && site->spot->key.object != object;)
+		site = site->same_stack;
+	task->last_site = site ?: site_create(model, key, object, first);
+	return task->last_site;
+}
+
+struct site *model_find_site(struct model *model, uint32_t thread_id,
+			     const struct stack *stack)
+{
+	struct site_key key = { hash_find(model->tasks, thread_id), stack };
+
+	return hash_find(model->sites, key);
+}
+
+/* Whoever waited for it still needs its history, but only for a while. */
+static void task_bury(struct model *model, struct task *task)
+{
+	struct task **grave =
+		&model->graves[model->grave_count++ % GRAVE_COUNT];
+	struct process *process = task->process;
+
+	if (*grave && *grave != model_main_task(model))
+		task_forget(*grave);
+	*grave = task;
+	process->last_exit = task;
+	if (process->parent)
+		process->parent->last_child_exit = task;
+}
+
+int model_ledger(struct model *model, const struct ledger *ledger)
+{
+	struct task *task = model_task(model, ledger->thread);
+
+	if (!task)
+		return -ENOMEM;
+	task->life_ns += elapsed(ledger->from_ns, ledger->to_ns);
+	task->until_ns = MAX(task->until_ns, ledger->to_ns);
+	task->on_cpu_ns += ledger->on_cpu_ns;
+	task->preempted_ns += ledger->preempted_ns;
+	task->runqueue_ns += ledger->runqueue_ns;
+	for (int state = 0; state < BLOCKED_STATE_COUNT; state++)
+		task->blocked_ns += ledger->blocked_ns[state];
+
+	if (ledger->thread->exit_ns && !task->exit_ns) {
+		task->exit_ns = ledger->thread->exit_ns;
+		task_bury(model, task);
+	}
+	return 0;
+}
+
+struct task *model_main_task(const struct model *model)
+{
+	struct process *process =
+		hash_find(model->pids, model->info.command_pid);
+
+	return model->info.command_pid && process ? process->leader : NULL;
+}
+
+struct task *model_owner(const struct model *model, const struct task *task)
+{
+	int32_t tid = task->latest.owner_tid;
+	struct task *owner = task->process->tasks;
+
+	if (!tid)
+		return NULL;
+	if (spot_has(task->latest.spot, TRAIT_DESCRIPTOR)) {
+		struct process *process = hash_find(model->pids, tid);
+
+		return process ? process->leader : NULL;
+	}
+	/* It was read from the process's memory, so it is an inner id. */
+	while (owner && (owner->inner_tid ?: owner->tid) != tid)
+		owner = owner->same_process;
+	return owner;
+}
+
+int task_remember(struct task *task, const struct episode *episode)
+{
+	uint64_t count = task->history_count;
+
+	/* Most threads of a large pool sleep once or twice, so grow by doubling. */
+	if (count < HISTORY_LIMIT && !(count & (count - 1))) {
+		struct episode *grown = reallocarray(
+			task->history, MAX(2 * count, 1), sizeof(*grown));
+
+		if (!grown)
+			return -ENOMEM;
+		task->history = grown;
+	}
+	task->history[task->history_count++ % HISTORY_LIMIT] = *episode;
+	return 0;
+}
+
+bool task_descends(const struct task *task, const struct task *elder)
+{
+	const struct process *process = task->process;
+
+	for (int i = 0; i < GENERATION_LIMIT && (task || process); i++) {
+		if (task == elder || (process && process->leader == elder))
+			return true;
+		task = task ? task->creator : NULL;
+		process = process ? process->parent : NULL;
+	}
+	return false;
+}

@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What cause/ keeps of the stream. It grows with the number of threads and of
+ * distinct stacks, and never with the number of sleeps.
+ */
+#ifndef CAUSE_MODEL_H
+#define CAUSE_MODEL_H
+
+#include "base/hash.h"
+#include "cause/wait.h"
+#include "sleep/stream.h"
+
+/* Sleeps remembered for each thread. A power of two. */
+#define HISTORY_LIMIT 32
+/* Threads that keep their history after their exit. */
+#define GRAVE_COUNT 256
+#define WAKER_KIND_COUNT (WAKER_TIMER + 1)
+
+/* Finds, in constant space, whoever has most of a total. */
+struct vote {
+	const void *leader;
+	double margin;
+};
+
+/* One way to wait: a stack and an object, for all threads of one role. */
+struct spot {
+	UT_hash_handle hh;
+	struct spot_key {
+		uint64_t role;
+		const struct stack *stack;
+		const char *object;
+	} key;
+	struct wait wait;
+	uint32_t threads;
+	uint64_t time_ns;
+	/* Sleeps that ended, times COUNT_ONE. */
+	uint64_t count;
+	/* Time ended by a thread of the target that did not start the sleeper. */
+	uint64_t peer_ns;
+	/* Time ended by a thread of the target, that came only as aggregates. */
+	uint64_t summed_ns;
+	/* Time for which a holder was seen, where no waker was. */
+	uint64_t held_ns;
+	/* Time ended from outside the target, and by which comm. */
+	uint64_t outside_ns[WAKER_KIND_COUNT];
+	struct vote outsider;
+	struct link *chains;
+
+	/* The rest is worked out anew for each diagnosis. */
+	enum verdict verdict;
+	bool of_main_thread;
+	double path_ns;
+	/* The time of harmful waits that were waiting for this one. */
+	double held_up_ns;
+	/* Wake-ups that its threads performed, times COUNT_ONE. */
+	uint64_t wakes;
+	struct group *group;
+};
+
+/* One thread's share of a spot. */
+struct site {
+	/* Only the first site of a thread and stack is in the table. */
+	UT_hash_handle hh;
+	struct site_key {
+		struct task *task;
+		const struct stack *stack;
+	} key;
+	struct site *same_stack;
+	struct site *same_task;
+	struct spot *spot;
+	uint64_t time_ns;
+};
+
+/* One sleep, as chains and paths need it. */
+struct episode {
+	uint64_t start_ns;
+	uint64_t wake_ns;
+	uint64_t end_ns;
+	struct spot *spot;
+	struct task *waker; /* NULL unless it is the target's */
+	/* How many like it this one stands for. */
+	float weight;
+	/* It was sampled, or its spot is a guess. */
+	bool partial;
+};
+
+struct task {
+	UT_hash_handle hh;
+	uint32_t id;
+	uint32_t version;
+	/* Whether the stream has shown it, or only named it. */
+	bool described;
+	int32_t tid;
+	int32_t inner_tid;
+	const char *comm;
+	/* A hash of comm, less the number that ends it. */
+	uint64_t role;
+	struct process *process;
+	struct task *same_process;
+	struct task *creator;
+	uint64_t born_ns;
+	uint64_t exit_ns;
+
+	/* From the ledgers. */
+	uint64_t life_ns;
+	uint64_t until_ns;
+	uint64_t on_cpu_ns;
+	uint64_t preempted_ns;
+	uint64_t blocked_ns;
+	uint64_t runqueue_ns;
+
+	/* Wake-ups that it performed, times COUNT_ONE. */
+	uint64_t wakes;
+	struct site *sites;
+	struct site *last_site;
+	/* For a link, which has no stack: by state D, and by who woke it. */
+	struct spot *likely[2][2];
+
+	struct episode *history;
+	uint64_t history_count; /* of all that were ever added */
+
+	/* Its latest sleep that had a stack, joined across cuts. */
+	struct latest {
+		struct spot *spot;
+		uint64_t start_ns;
+		uint64_t end_ns;
+		int32_t owner_tid;
+		bool unfinished;
+	} latest;
+	/* A sleep that is charged to its object's holder, but not yet. */
+	struct episode pending;
+
+	struct path *path;
+	/* Blocked time that has had its place on a path. */
+	uint64_t traced_ns;
+
+	/* Worked out anew for each diagnosis. */
+	uint64_t idle_ns;
+	uint32_t mark;
+	struct spot *waiter;
+};
+
+struct process {
+	UT_hash_handle hh;
+	int32_t pid;
+	char *command;
+	struct process *next;
+	struct process *parent;
+	struct task *tasks;
+	struct task *leader;
+	struct task *last_exit;
+	struct task *last_child_exit;
+
+	/* Worked out anew for each diagnosis. */
+	struct process *first_child;
+	struct process *sibling;
+	size_t row;
+};
+
+struct model {
+	struct classifier *classifier;
+	/* Of the latest ITEM_BEGIN. Its strings are gone. */
+	struct run_info info;
+	unsigned int runs;
+	uint64_t now_ns;
+	/* Some sleeps are missing from the histories. */
+	bool partial;
+
+	struct task *tasks;
+	struct task *last_task;
+	struct spot *spots;
+	struct site *sites;
+	/* The latest process of each pid, and a list of all, newest first. */
+	struct process *pids;
+	struct process *processes;
+	struct task *graves[GRAVE_COUNT];
+	size_t grave_count;
+	size_t link_count;
+
+	/* Steps with no stack. */
+	struct spot running;
+	struct spot ready;
+	struct spot unseen;
+};
+
+int model_init(struct model *model);
+void model_deinit(struct model *model);
+
+/* Each of these three creates what it does not find. NULL: out of memory. */
+struct task *model_task(struct model *model, const struct thread *thread);
+struct task *model_waker(struct model *model, const struct waker *waker);
+struct site *model_site(struct model *model, struct task *task,
+			const struct sleep *sleep);
+
+/* The first of a thread's sites with this stack, or NULL. */
+struct site *model_find_site(struct model *model, uint32_t thread_id,
+			     const struct stack *stack);
+
+int model_ledger(struct model *model, const struct ledger *ledger);
+
+/* Classifies every spot again, with the names that frames have now. */
+int model_reclassify(struct model *model);
+
+/* The launched command's main thread, or NULL. */
+struct task *model_main_task(const struct model *model);
+
+/* The holder of the object of its latest sleep, or NULL. */
+struct task *model_owner(const struct model *model, const struct task *task);
+
+int task_remember(struct task *task, const struct episode *episode);
+
+/* Age 0 is the latest. NULL beyond what is remembered. */
+static inline struct episode *task_episode(const struct task *task,
+					   uint64_t age)
+{
+	if (age >= task->history_count || age >= HISTORY_LIMIT ||
+	    !task->history)
+		return NULL;
+	return &task->history[(task->history_count - 1 - age) % HISTORY_LIMIT];
+}
+
+/* Whether elder started task, at any remove, or is its main thread. */
+bool task_descends(const struct task *task, const struct task *elder);
+
+static inline void vote_cast(struct vote *vote, const void *candidate,
+			     double weight)
+{
+	if (vote->leader == candidate) {
+		vote->margin += weight;
+	} else if (vote->margin >= weight) {
+		vote->margin -= weight;
+	} else {
+		vote->leader = candidate;
+		vote->margin = weight - vote->margin;
+	}
+}
+
+static inline bool spot_has(const struct spot *spot, enum wait_trait trait)
+{
+	return wait_class(spot->wait.kind)->traits & trait;
+}
+
+/* Nothing if the interval is empty or backwards. */
+static inline uint64_t elapsed(uint64_t from_ns, uint64_t to_ns)
+{
+	return to_ns > from_ns ? to_ns - from_ns : 0;
+}
+
+/* An estimate may come out negative, or from a corrupt file absurd. */
+static inline uint64_t whole_ns(double ns)
+{
+	return ns > 0 ? (uint64_t)(ns < 0x1p62 ? ns + 0.5 : 0x1p62) : 0;
+}
+
+#endif

@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cause/path.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+
+/* How far up the line of creators a new path looks for its beginning. */
+#define ANCESTOR_LIMIT 32
+
+static struct leg *leg_find(struct path *path, const struct task *task,
+			    const struct spot *spot)
+{
+	for (unsigned int i = path->count; i-- > 0;)
+		if (path->legs[i].spot == spot && path->legs[i].task == task)
+			return &path->legs[i];
+	return NULL;
+}
+
+static double leg_rank(const struct leg *leg)
+{
+	return leg->time_ns + leg->credit_ns;
+}
+
+static void leg_add(struct path *path, struct task *task, struct spot *spot,
+		    double ns)
+{
+	struct leg *leg = leg_find(path, task, spot);
+	double credit_ns = 0;
+
+	if (ns <= 0)
+		return;
+	if (leg) {
+		leg->time_ns += ns;
+		return;
+	}
+	if (path->count < PATH_LEG_LIMIT) {
+		leg = &path->legs[path->count++];
+	} else {
+		leg = path->legs;
+		for (unsigned int i = 1; i < PATH_LEG_LIMIT; i++)
+			if (leg_rank(&path->legs[i]) < leg_rank(leg))
+				leg = &path->legs[i];
+		credit_ns = leg_rank(leg);
+	}
+	*leg = (struct leg){ task, spot, ns, credit_ns, path->until_ns };
+}
+
+static void path_extend(struct path *path, struct task *task, struct spot *spot,
+			uint64_t to_ns)
+{
+	if (to_ns <= path->until_ns)
+		return;
+	leg_add(path, task, spot, (double)(to_ns - path->until_ns));
+	path->until_ns = to_ns;
+}
+
+/* Only sums are kept, so this is an estimate for legs on both sides of to_ns. */
+static void path_rewind(struct path *path, uint64_t start_ns, uint64_t to_ns)
+{
+	double kept_ns = 0, room_ns = (double)elapsed(start_ns, to_ns);
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < path->count; i++) {
+		struct leg leg = path->legs[i];
+		double most_ns = (double)elapsed(leg.first_ns, to_ns);
+
+		if (!most_ns)
+			continue;
+		leg.time_ns = MIN(leg.time_ns, most_ns);
+		kept_ns += leg.time_ns;
+		path->legs[count++] = leg;
+	}
+	path->count = count;
+	path->until_ns = to_ns;
+	for (unsigned int i = 0; kept_ns > room_ns && i < count; i++)
+		path->legs[i].time_ns *= room_ns / kept_ns;
+}
+
+static void path_copy(struct path *to, const struct path *from)
+{
+	memcpy(to, from,
+	       offsetof(struct path, legs) + from->count * sizeof(struct leg));
+}
+
+/* The path to a moment at which task was running. */
+static void path_at(struct model *model, struct task *task, uint64_t time_ns,
+		    struct path *path, int ancestors)
+{
+	uint64_t start_ns = model->info.start_ns;
+
+	if (task->path) {
+		path_copy(path, task->path);
+	} else if (task->exit_ns && task->sites) {
+		/* It was given up some time after the exit. */
+		path->count = 0;
+		path->until_ns = time_ns;
+	} else if (task->creator && task->born_ns > start_ns && ancestors) {
+		path_at(model, task->creator, task->born_ns, path,
+			ancestors - 1);
+	} else {
+		path->count = 0;
+		path->until_ns = MAX(start_ns, task->born_ns);
+	}
+	if (time_ns < path->until_ns)
+		path_rewind(path, start_ns, time_ns);
+	else
+		path_extend(path, task, &model->running, time_ns);
+}
+
+static struct path *path_advance(struct model *model, struct task *task,
+				 uint64_t to_ns)
+{
+	struct path *path = task->path;
+
+	if (path) {
+		path_extend(path, task, &model->running, to_ns);
+		return path;
+	}
+	path = malloc(sizeof(*path));
+	if (path)
+		path_at(model, task, to_ns, path, ANCESTOR_LIMIT);
+	task->path = path;
+	return path;
+}
+
+/* How much more of a leg another path has than this one. */
+static double leg_excess(struct path *path, const struct leg *other)
+{
+	const struct leg *own = leg_find(path, other->task, other->spot);
+
+	return MAX(other->time_ns - (own ? own->time_ns : 0), 0);
+}
+
+static bool leg_is_slack(const struct leg *leg)
+{
+	enum wait_kind kind = leg->spot->wait.kind;
+
+	return kind != WAIT_RUNNING && kind != WAIT_CPU &&
+	       wait_class(kind)->verdict != VERDICT_HARMFUL;
+}
+
+/*
+ * A waker that idled from long before the wait, as a ticker does until it is
+ * joined, did not set the pace. It accounts for the wait and for no more.
+ */
+static void path_adopt(struct path *path, const struct path *waker)
+{
+	double wait_ns = (double)elapsed(path->until_ns, waker->until_ns);
+	double excess[PATH_LEG_LIMIT], slack_ns = 0, all_ns = 0;
+
+	for (unsigned int i = 0; i < waker->count; i++)
+		if (leg_is_slack(&waker->legs[i]))
+			slack_ns += leg_excess(path, &waker->legs[i]);
+	if (slack_ns <= wait_ns) {
+		path_copy(path, waker);
+		return;
+	}
+
+	for (unsigned int i = 0; i < waker->count; i++) {
+		excess[i] = leg_excess(path, &waker->legs[i]);
+		all_ns += excess[i];
+	}
+	for (unsigned int i = 0; i < waker->count; i++)
+		leg_add(path, waker->legs[i].task, waker->legs[i].spot,
+			excess[i] * wait_ns / all_ns);
+	path->until_ns = waker->until_ns;
+}
+
+int path_add_sleep(struct model *model, struct task *task,
+		   const struct episode *episode)
+{
+	struct path *path = path_advance(model, task, episode->start_ns);
+	struct path waker;
+
+	if (!path)
+		return -ENOMEM;
+	task->traced_ns += elapsed(episode->start_ns, episode->end_ns);
+	if (episode->waker && episode->wake_ns > path->until_ns &&
+	    !spot_has(episode->spot, TRAIT_FINAL)) {
+		path_at(model, episode->waker, episode->wake_ns, &waker,
+			ANCESTOR_LIMIT);
+		path_adopt(path, &waker);
+	}
+	path_extend(path, task, episode->spot, episode->wake_ns);
+	path_extend(path, task, &model->ready, episode->end_ns);
+	return 0;
+}
+
+int path_add_estimate(struct model *model, struct task *task, struct spot *spot,
+		      uint64_t now_ns, uint64_t time_ns)
+{
+	struct path *path = path_advance(model, task, now_ns);
+	struct leg *running;
+	double ns;
+
+	if (!path)
+		return -ENOMEM;
+	running = leg_find(path, task, &model->running);
+	if (!running)
+		return 0;
+	ns = MIN(running->time_ns, (double)time_ns);
+	running->time_ns -= ns;
+	task->traced_ns += whole_ns(ns);
+	leg_add(path, task, spot, ns);
+	return 0;
+}
+
+/* The main thread, unless it left early and another carried on. */
+static struct task *last_task(const struct model *model)
+{
+	struct task *last = model_main_task(model);
+	uint64_t margin_ns = elapsed(model->info.start_ns, model->now_ns) / 10;
+
+	if (!last)
+		return NULL;
+	for (struct task *task = last->process->tasks; task;
+	     task = task->same_process)
+		if (elapsed(last->until_ns, task->until_ns) > margin_ns)
+			last = task;
+	return last;
+}
+
+void path_finish(struct model *model, struct path *path)
+{
+	struct task *task = last_task(model);
+
+	path->count = 0;
+	path->until_ns = model->info.start_ns;
+	if (task)
+		path_at(model, task, task->until_ns, path, ANCESTOR_LIMIT);
+}

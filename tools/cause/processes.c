@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A launched command's critical path and its tree of processes. */
+#include "cause/inquiry.h"
+
+static void path_insert(struct inquiry *inquiry, const struct task *task,
+			const struct spot *spot, double ns)
+{
+	struct timed_step step = { step_of(inquiry, task, spot), whole_ns(ns) };
+	struct diagnosis *diagnosis = inquiry->diagnosis;
+	size_t i;
+
+	/* Words are pooled, so the same step has the same pointer. */
+	for (i = 0; i < diagnosis->path.count; i++) {
+		const struct step *other = &diagnosis->path.items[i].step;
+
+		if (other->actor.tid == step.step.actor.tid &&
+		    other->doing == step.step.doing)
+			break;
+	}
+	if (i < diagnosis->path.count)
+		step.time_ns += diagnosis->path.items[i].time_ns;
+	else if (step.time_ns)
+		inquiry_push(inquiry, &diagnosis->path, step);
+	if (i == diagnosis->path.count)
+		return;
+
+	for (; i && diagnosis->path.items[i - 1].time_ns < step.time_ns; i--)
+		diagnosis->path.items[i] = diagnosis->path.items[i - 1];
+	diagnosis->path.items[i] = step;
+}
+
+/* Between its known sleeps a thread is taken to have done as its ledger says. */
+static void path_insert_running(struct inquiry *inquiry, const struct leg *leg)
+{
+	const struct model *model = inquiry->model;
+	const struct task *task = leg->task;
+	double unseen_ns = (double)elapsed(task->traced_ns, task->blocked_ns);
+	double all_ns = (double)task->on_cpu_ns + (double)task->preempted_ns +
+			unseen_ns;
+	double ready_ns =
+		leg->time_ns * share((double)task->preempted_ns, all_ns);
+
+	unseen_ns = leg->time_ns * share(unseen_ns, all_ns);
+	path_insert(inquiry, task, &model->running,
+		    leg->time_ns - ready_ns - unseen_ns);
+	path_insert(inquiry, task, &model->ready, ready_ns);
+	path_insert(inquiry, task, &model->unseen, unseen_ns);
+}
+
+static void report_path(struct inquiry *inquiry)
+{
+	const struct model *model = inquiry->model;
+	const struct path *path = &inquiry->path;
+
+	inquiry->diagnosis->path_ns =
+		elapsed(model->info.start_ns, path->until_ns);
+	inquiry->diagnosis->path_partial = model->partial ||
+					   !(model->info.knows & KNOWS_WAKERS);
+	for (unsigned int i = 0; i < path->count; i++) {
+		const struct leg *leg = &path->legs[i];
+
+		if (leg->spot == &model->running)
+			path_insert_running(inquiry, leg);
+		else
+			path_insert(inquiry, leg->task, leg->spot,
+				    leg->time_ns);
+	}
+}
+
+static struct process_summary summarize(struct inquiry *inquiry,
+					const struct process *process,
+					unsigned int depth)
+{
+	uint64_t start_ns = inquiry->model->info.start_ns, from_ns = UINT64_MAX,
+		 to_ns = 0;
+	struct process_summary summary = {
+		.actor = actor_of_process(inquiry, process),
+		.command = process->command ?
+				   say(inquiry, "%s", process->command) :
+				   NULL,
+		.parent_pid = depth ? process->parent->pid : 0,
+		.depth = depth,
+	};
+
+	for (const struct task *task = process->tasks; task;
+	     task = task->same_process) {
+		from_ns = MIN(from_ns, MAX(task->born_ns, start_ns));
+		to_ns = MAX(to_ns, task->until_ns);
+		summary.on_cpu_ns += task->on_cpu_ns;
+	}
+	summary.start_ns = from_ns - start_ns;
+	summary.elapsed_ns = elapsed(from_ns, to_ns);
+	summary.tree_on_cpu_ns = summary.on_cpu_ns;
+	return summary;
+}
+
+/* No recursion: a chain of processes can be as long as it likes. */
+static void report_tree(struct inquiry *inquiry, struct process *root)
+{
+	struct diagnosis *diagnosis = inquiry->diagnosis;
+	struct process *process = root;
+	unsigned int depth = 0;
+
+	for (;;) {
+		process->row = diagnosis->processes.count;
+		inquiry_push(inquiry, &diagnosis->processes,
+			     summarize(inquiry, process, depth));
+		if (inquiry->error)
+			return;
+		if (process->first_child) {
+			process = process->first_child;
+			depth++;
+			continue;
+		}
+		for (; process != root; process = process->parent, depth--) {
+			struct process_summary *rows =
+				diagnosis->processes.items;
+
+			rows[process->parent->row].tree_on_cpu_ns +=
+				rows[process->row].tree_on_cpu_ns;
+			if (process->sibling)
+				break;
+		}
+		if (process == root)
+			return;
+		process = process->sibling;
+	}
+}
+
+void processes_report(struct inquiry *inquiry)
+{
+	const struct task *main_task = model_main_task(inquiry->model);
+	struct process *process;
+
+	if (!main_task)
+		return;
+	report_path(inquiry);
+
+	for (process = inquiry->model->processes; process;
+	     process = process->next)
+		process->first_child = NULL;
+	for (process = inquiry->model->processes; process;
+	     process = process->next) {
+		if (!process->parent || !process->tasks ||
+		    process == main_task->process)
+			continue;
+		process->sibling = process->parent->first_child;
+		process->parent->first_child = process;
+	}
+	report_tree(inquiry, main_task->process);
+}

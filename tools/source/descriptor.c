@@ -1,0 +1,409 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/descriptor.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <utlist.h>
+
+#include "base/duration.h"
+#include "base/hash.h"
+#include "base/macros.h"
+
+/* Looks for each tick: at descriptors in use, after a sleep, and in scans. */
+#define BUSY_LOOKS 6
+#define LATE_LOOKS 16
+#define SCAN_LOOKS 2
+/* A scan takes a process's first descriptors. Unused looks add up to as many. */
+#define SCAN_LIMIT 64
+#define SCAN_PERIOD_NS NS_PER_S
+#define BUSY_NS (2 * NS_PER_S)
+/* Searches for sockets and other ends get 1/200 of a CPU, and can save up. */
+#define SEARCH_SHARE 200
+#define SEARCH_BURST_NS ((int64_t)(30 * NS_PER_MS))
+#define RETRY_NS (100 * NS_PER_MS)
+
+/*
+ * A descriptor can be closed and reopened twice between two looks. The more
+ * often it has been seen to change, the longer it must hold still to be trusted.
+ */
+#define LEAST_LOOKS 3
+#define MOST_LOOKS 192
+#define FILES_KEPT 3
+
+struct descriptor {
+	UT_hash_handle hh;
+	int fd;
+	struct table *table;
+	/* The latest first. A closed descriptor is a file with an empty link. */
+	struct open_file files[FILES_KEPT];
+	/* It is in the list of busy descriptors while this is not 0. */
+	uint64_t busy_until_ns;
+	struct descriptor *prev, *next;
+};
+
+struct table {
+	UT_hash_handle hh;
+	int32_t pid;
+	struct descriptor *descriptors;
+	uint64_t scan_ns;
+	uint64_t scan_period_ns;
+	struct table *prev, *next;
+};
+
+struct descriptors {
+	struct table *tables;
+	/* Both lists are served from the front, and rejoined at the back. */
+	struct table *scans;
+	struct descriptor *busy;
+	uint64_t now_ns;
+	int late_looks;
+	int scan_looks;
+	int64_t search_budget_ns;
+};
+
+struct descriptors *descriptors_create(void)
+{
+	struct descriptors *descriptors = calloc(1, sizeof(*descriptors));
+
+	if (!descriptors)
+		return NULL;
+	descriptors->now_ns = clock_now();
+	descriptors->late_looks = LATE_LOOKS;
+	descriptors->scan_looks = SCAN_LIMIT;
+	descriptors->search_budget_ns = SEARCH_BURST_NS;
+	return descriptors;
+}
+
+static void file_deinit(struct open_file *file)
+{
+	free(file->link);
+	free(file->socket);
+}
+
+static void descriptor_destroy(struct descriptor *descriptor)
+{
+	for (int i = 0; i < FILES_KEPT; i++)
+		file_deinit(&descriptor->files[i]);
+	free(descriptor);
+}
+
+static void table_destroy(struct table *table)
+{
+	hash_clear(table->descriptors, descriptor_destroy);
+	free(table);
+}
+
+void descriptors_destroy(struct descriptors *descriptors)
+{
+	hash_clear(descriptors->tables, table_destroy);
+	free(descriptors);
+}
+
+int descriptors_follow(struct descriptors *descriptors, int32_t pid)
+{
+	struct table *table = hash_find(descriptors->tables, pid);
+
+	if (table)
+		return 0;
+	table = calloc(1, sizeof(*table));
+	if (!table)
+		return -ENOMEM;
+	table->pid = pid;
+	table->scan_period_ns = SCAN_PERIOD_NS / 128;
+	if (hash_add(descriptors->tables, pid, table)) {
+		free(table);
+		return -ENOMEM;
+	}
+	DL_PREPEND(descriptors->scans, table);
+	return 0;
+}
+
+void descriptors_forget(struct descriptors *descriptors, int32_t pid)
+{
+	struct table *table = hash_find(descriptors->tables, pid);
+
+	if (!table)
+		return;
+	for (struct descriptor *each = table->descriptors; each; each = each->hh.next)
+		if (each->busy_until_ns)
+			DL_DELETE(descriptors->busy, each);
+	DL_DELETE(descriptors->scans, table);
+	HASH_DEL(descriptors->tables, table);
+	table_destroy(table);
+}
+
+static struct descriptor *descriptor_get(struct table *table, int fd)
+{
+	struct descriptor *descriptor = hash_find(table->descriptors, fd);
+
+	if (descriptor)
+		return descriptor;
+	descriptor = calloc(1, sizeof(*descriptor));
+	if (!descriptor)
+		return NULL;
+	descriptor->fd = fd;
+	descriptor->table = table;
+	if (hash_add(table->descriptors, fd, descriptor)) {
+		free(descriptor);
+		return NULL;
+	}
+	return descriptor;
+}
+
+/* The file is new, and its link at path reads as link. */
+static int descriptor_change(struct descriptor *descriptor, const char *path, const char *link)
+{
+	struct open_file *latest = descriptor->files;
+	struct open_file file = { .link = strdup(link), .looks_needed = LEAST_LOOKS };
+	struct stat status;
+
+	if (!file.link)
+		return -ENOMEM;
+	if (link[0] == '/')
+		file.type = OPEN_FILE_PATH;
+	else if (sscanf(link, "socket:[%u]", &file.inode) == 1)
+		file.type = OPEN_FILE_SOCKET;
+	else if (sscanf(link, "pipe:[%u]", &file.inode) == 1)
+		file.type = OPEN_FILE_PIPE;
+	/* The link's own mode is the descriptor's. */
+	if (file.type == OPEN_FILE_PIPE && !lstat(path, &status))
+		file.writes = status.st_mode & S_IWUSR;
+
+	if (latest->link && latest->looks < MAX(latest->looks_needed, MOST_LOOKS / 4))
+		file.looks_needed = MIN(4 * latest->looks_needed, MOST_LOOKS);
+	file_deinit(&latest[FILES_KEPT - 1]);
+	memmove(latest + 1, latest, (FILES_KEPT - 1) * sizeof(*latest));
+	*latest = file;
+	return 0;
+}
+
+static uint64_t own_cpu_ns(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+static int file_describe(struct descriptors *descriptors, int32_t pid, struct open_file *file)
+{
+	struct socket_info info;
+	uint64_t began_ns;
+
+	if (file->type != OPEN_FILE_SOCKET || file->socket ||
+	    descriptors->search_budget_ns <= 0 || descriptors->now_ns < file->describe_ns)
+		return 0;
+	began_ns = own_cpu_ns();
+	socket_describe(pid, file->inode, &info);
+	descriptors->search_budget_ns -= (int64_t)(own_cpu_ns() - began_ns);
+	file->describe_ns = descriptors->now_ns + MAX(RETRY_NS, file->last_ns - MIN(file->first_ns, file->last_ns));
+	if (info.role == SOCKET_UNKNOWN)
+		return 0;
+
+	file->socket = malloc(sizeof(info));
+	if (!file->socket)
+		return -ENOMEM;
+	*file->socket = info;
+	file->name = NULL;
+	return 0;
+}
+
+static int descriptor_look(struct descriptors *descriptors, struct descriptor *descriptor)
+{
+	struct open_file *file = descriptor->files;
+	char path[64], link[PATH_MAX];
+	uint64_t before_ns;
+	ssize_t length;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", descriptor->table->pid, descriptor->fd);
+	before_ns = clock_now();
+	length = readlink(path, link, sizeof(link) - 1);
+	link[MAX(length, 0)] = '\0';
+
+	/* The span is kept narrow: from after the first look to before the last. */
+	if (file->link && strcmp(file->link, link) == 0) {
+		file->widest_gap_ns = MAX(file->widest_gap_ns, clock_now() - file->last_ns);
+	} else {
+		if (descriptor_change(descriptor, path, link))
+			return -ENOMEM;
+		file->first_ns = clock_now();
+	}
+	file->last_ns = before_ns;
+	file->looks += file->looks < UINT32_MAX;
+	return descriptor->busy_until_ns ? file_describe(descriptors, descriptor->table->pid, file) : 0;
+}
+
+static int table_scan(struct descriptors *descriptors, struct table *table)
+{
+	__cleanup(closedirp) DIR *folder = NULL;
+	const struct dirent *entry;
+	int count = 0, error = 0;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", table->pid);
+	folder = opendir(path);
+	while (folder && !error && count < SCAN_LIMIT && (entry = readdir(folder))) {
+		struct descriptor *descriptor;
+
+		count++;
+		if (entry->d_name[0] == '.')
+			continue;
+		descriptor = descriptor_get(table, (int)strtol(entry->d_name, NULL, 10));
+		error = descriptor ? descriptor_look(descriptors, descriptor) : -ENOMEM;
+	}
+	descriptors->scan_looks -= MAX(count, 1);
+	table->scan_period_ns = MIN(2 * table->scan_period_ns, SCAN_PERIOD_NS);
+	table->scan_ns = descriptors->now_ns + table->scan_period_ns;
+	return error;
+}
+
+static int tick_scans(struct descriptors *descriptors)
+{
+	int error = 0;
+
+	descriptors->scan_looks = MIN(descriptors->scan_looks + SCAN_LOOKS, SCAN_LIMIT);
+	for (int i = 0; i < SCAN_LIMIT / 8 && descriptors->scans && descriptors->scan_looks > 0 && !error; i++) {
+		struct table *table = descriptors->scans;
+
+		DL_DELETE(descriptors->scans, table);
+		DL_APPEND(descriptors->scans, table);
+		if (descriptors->now_ns >= table->scan_ns)
+			error = table_scan(descriptors, table);
+	}
+	return error;
+}
+
+static int tick_busy(struct descriptors *descriptors)
+{
+	int error = 0;
+
+	for (int i = 0; i < BUSY_LOOKS && descriptors->busy && !error; i++) {
+		struct descriptor *descriptor = descriptors->busy;
+
+		if (descriptor->files[0].last_ns >= descriptors->now_ns)
+			break;
+		DL_DELETE(descriptors->busy, descriptor);
+		if (descriptor->busy_until_ns < descriptors->now_ns) {
+			descriptor->busy_until_ns = 0;
+			continue;
+		}
+		DL_APPEND(descriptors->busy, descriptor);
+		error = descriptor_look(descriptors, descriptor);
+	}
+	return error;
+}
+
+int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns)
+{
+	int64_t earned_ns = (int64_t)((now_ns - MIN(descriptors->now_ns, now_ns)) / SEARCH_SHARE);
+
+	descriptors->search_budget_ns = MIN(descriptors->search_budget_ns + earned_ns, SEARCH_BURST_NS);
+	descriptors->now_ns = now_ns;
+	descriptors->late_looks = LATE_LOOKS;
+	return tick_busy(descriptors) ?: tick_scans(descriptors);
+}
+
+/* *descriptor is NULL for a process that is not followed. */
+static int descriptor_use(struct descriptors *descriptors, int32_t pid, int fd,
+			  struct descriptor **descriptor)
+{
+	struct table *table = hash_find(descriptors->tables, pid);
+
+	*descriptor = NULL;
+	if (!table || fd < 0)
+		return 0;
+	*descriptor = descriptor_get(table, fd);
+	if (!*descriptor)
+		return -ENOMEM;
+	if (!(*descriptor)->busy_until_ns)
+		DL_PREPEND(descriptors->busy, *descriptor);
+	(*descriptor)->busy_until_ns = descriptors->now_ns + BUSY_NS;
+	return 0;
+}
+
+int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd)
+{
+	struct descriptor *descriptor;
+	int error = descriptor_use(descriptors, pid, fd, &descriptor);
+
+	return descriptor ? descriptor_look(descriptors, descriptor) : error;
+}
+
+static bool file_is_certain(const struct open_file *file, uint64_t from_ns, uint64_t to_ns)
+{
+	bool seen_during = file->first_ns >= from_ns || file->last_ns <= to_ns ||
+			   to_ns - from_ns > file->widest_gap_ns;
+
+	/* A pipe or a socket that was closed does not come back. */
+	return seen_during || file->inode || file->looks >= file->looks_needed;
+}
+
+int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
+		     uint64_t from_ns, uint64_t to_ns, struct open_file **found)
+{
+	struct descriptor *descriptor;
+	int error = descriptor_use(descriptors, pid, fd, &descriptor);
+
+	*found = NULL;
+	if (!descriptor)
+		return error;
+	if (descriptor->files[0].last_ns < from_ns && descriptors->late_looks > 0) {
+		descriptors->late_looks--;
+		error = descriptor_look(descriptors, descriptor);
+	}
+
+	/* Another thread may close it during the sleep, which keeps the first. */
+	for (int i = FILES_KEPT - 1; i >= 0; i--) {
+		struct open_file *file = &descriptor->files[i];
+
+		if (!file->link || file->first_ns > to_ns || file->last_ns < from_ns)
+			continue;
+		if (file->type != OPEN_FILE_OTHER && file_is_certain(file, from_ns, to_ns))
+			*found = file;
+		break;
+	}
+	return error ?: *found ? file_describe(descriptors, pid, *found) : 0;
+}
+
+static bool is_other_end(const struct open_file *file, const struct open_file *other)
+{
+	if (other->type != file->type)
+		return false;
+	if (file->type == OPEN_FILE_PIPE)
+		return other->inode == file->inode && other->writes != file->writes;
+	return file->socket && other->inode == file->socket->peer_inode;
+}
+
+static int32_t seek_other_end(const struct descriptors *descriptors, const struct open_file *file)
+{
+	int32_t pid = 0;
+
+	for (const struct table *table = descriptors->tables; table; table = table->hh.next) {
+		for (const struct descriptor *each = table->descriptors; each; each = each->hh.next) {
+			/* One that the latest scan did not meet has been closed. */
+			if (!is_other_end(file, each->files) ||
+			    each->files[0].last_ns + table->scan_period_ns < table->scan_ns)
+				continue;
+			if (pid && pid != table->pid)
+				return 0;
+			pid = table->pid;
+		}
+	}
+	return pid;
+}
+
+int32_t descriptors_other_end(struct descriptors *descriptors, int32_t pid,
+			      struct open_file *file)
+{
+	uint64_t began_ns;
+
+	if (file->inode && descriptors->now_ns >= file->seek_ns && descriptors->search_budget_ns > 0) {
+		began_ns = own_cpu_ns();
+		file->other_end_pid = seek_other_end(descriptors, file);
+		file->seek_ns = descriptors->now_ns + RETRY_NS;
+		descriptors->search_budget_ns -= (int64_t)(own_cpu_ns() - began_ns);
+	}
+	return file->other_end_pid == pid ? 0 : file->other_end_pid;
+}

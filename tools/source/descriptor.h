@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the target's descriptors stood for, and when. A sleep is heard of only
+ * after its end, when its descriptor may be another file's, so descriptors are
+ * looked at ahead of need, within a fixed budget. Only /proc's own links are
+ * read, and never the file systems behind them.
+ */
+#ifndef SOURCE_DESCRIPTOR_H
+#define SOURCE_DESCRIPTOR_H
+
+#include <stdbool.h>
+
+#include "base/cleanup.h"
+#include "source/socket.h"
+
+enum open_file_type {
+	OPEN_FILE_OTHER,
+	OPEN_FILE_PATH,
+	OPEN_FILE_PIPE,
+	OPEN_FILE_SOCKET,
+};
+
+/* One thing that a descriptor has stood for. */
+struct open_file {
+	enum open_file_type type;
+	char *link; /* the path, for OPEN_FILE_PATH */
+	uint32_t inode; /* of a pipe or a socket */
+	bool writes; /* of a pipe */
+	struct socket_info *socket; /* NULL until it is known */
+	/* For the caller to keep a name in. It is cleared when socket is set. */
+	const char *name;
+
+	/* The looks that showed it, with no other thing in between. */
+	uint64_t first_ns;
+	uint64_t last_ns;
+	uint64_t widest_gap_ns;
+	uint32_t looks;
+	/* How many looks it takes to trust it between them. */
+	uint32_t looks_needed;
+	/* When to ask about the socket again, or to seek the other end again. */
+	uint64_t describe_ns;
+	uint64_t seek_ns;
+	int32_t other_end_pid;
+};
+
+struct descriptors;
+
+struct descriptors *descriptors_create(void);
+void descriptors_destroy(struct descriptors *descriptors);
+DEFINE_CLEANUP(struct descriptors *, descriptors_destroy)
+
+int descriptors_follow(struct descriptors *descriptors, int32_t pid);
+void descriptors_forget(struct descriptors *descriptors, int32_t pid);
+
+/* Call it every 10 to 20 ms. */
+int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns);
+
+/* Looks now, whatever the budget, and keeps looking for a while. */
+int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd);
+
+/*
+ * What fd stood for from from_ns to to_ns. *found is NULL unless that was seen in
+ * the interval, or steadily both before and after it. Valid until the next call.
+ */
+int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
+		     uint64_t from_ns, uint64_t to_ns, struct open_file **found);
+
+/* The one other process seen with the other end of a pipe or socket, or 0. */
+int32_t descriptors_other_end(struct descriptors *descriptors, int32_t pid,
+			      struct open_file *file);
+
+#endif

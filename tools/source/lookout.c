@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/lookout.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <utlist.h>
+
+#include "base/duration.h"
+#include "base/hash.h"
+#include "base/macros.h"
+
+#define LOOKS_PER_TICK 2
+/* Unused looks add up to this many. */
+#define LOOK_BURST 64
+/* The pause between looks at a thread doubles while it does not move. */
+#define SHORTEST_PAUSE_NS (50 * NS_PER_MS)
+#define LONGEST_PAUSE_NS (800 * NS_PER_MS)
+
+#define TID_LIMIT (1 << 22)
+#define MUTEX_KIND_MASK 0x3ff
+
+struct call {
+	long number;
+	uint64_t argument;
+};
+
+struct watched {
+	UT_hash_handle hh;
+	int32_t tid;
+	int32_t pid;
+	struct call call;
+	uint64_t due_ns;
+	uint64_t pause_ns;
+	/* The last mutex that it was seen to wait for. */
+	uint64_t mutex;
+	uint64_t seen_ns;
+	int32_t owner;
+	struct watched *prev, *next;
+};
+
+struct lookout {
+	struct descriptors *descriptors;
+	struct watched *threads;
+	struct watched *round;
+	int looks;
+};
+
+struct lookout *lookout_create(struct descriptors *descriptors)
+{
+	struct lookout *lookout = calloc(1, sizeof(*lookout));
+
+	if (lookout) {
+		lookout->descriptors = descriptors;
+		lookout->looks = LOOK_BURST;
+	}
+	return lookout;
+}
+
+void lookout_destroy(struct lookout *lookout)
+{
+	hash_clear(lookout->threads, free);
+	free(lookout);
+}
+
+int lookout_follow(struct lookout *lookout, int32_t pid, int32_t tid)
+{
+	struct watched *thread = hash_find(lookout->threads, tid);
+
+	if (thread)
+		return 0;
+	thread = calloc(1, sizeof(*thread));
+	if (!thread)
+		return -ENOMEM;
+	thread->pid = pid;
+	thread->tid = tid;
+	if (hash_add(lookout->threads, tid, thread)) {
+		free(thread);
+		return -ENOMEM;
+	}
+	DL_APPEND(lookout->round, thread);
+	return 0;
+}
+
+void lookout_forget(struct lookout *lookout, int32_t tid)
+{
+	struct watched *thread = hash_find(lookout->threads, tid);
+
+	if (!thread)
+		return;
+	DL_DELETE(lookout->round, thread);
+	HASH_DEL(lookout->threads, thread);
+	free(thread);
+}
+
+/* The number is -1 unless the thread is blocked in a system call. */
+static struct call current_call(int32_t pid, int32_t tid)
+{
+	struct call call = { .number = -1 };
+	__cleanup(closep) int fd = -1;
+	char text[64];
+	ssize_t length;
+
+	snprintf(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, tid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	length = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
+	text[MAX(length, 0)] = '\0';
+	if (sscanf(text, "%ld %" SCNx64, &call.number, &call.argument) != 2)
+		call.number = -1;
+	return call;
+}
+
+bool thread_is_blocked_on(int32_t pid, int32_t tid, uint64_t argument)
+{
+	struct call call = current_call(pid, tid);
+
+	return call.number >= 0 && call.argument == argument;
+}
+
+int32_t mutex_owner(int32_t tid, uint64_t address)
+{
+	pthread_mutex_t mutex;
+	const struct __pthread_mutex_s *fields = &mutex.__data;
+	struct iovec local = { &mutex, sizeof(mutex) };
+	struct iovec remote = { (void *)(uintptr_t)address, sizeof(mutex) };
+
+	if (process_vm_readv(tid, &local, 1, &remote, 1, 0) != sizeof(mutex))
+		return 0;
+	/* Other libraries' mutexes have other things here. */
+	if (!fields->__lock || !fields->__nusers || fields->__nusers >= TID_LIMIT ||
+	    fields->__kind & ~MUTEX_KIND_MASK || fields->__owner < 0 || fields->__owner >= TID_LIMIT)
+		return 0;
+	return fields->__owner;
+}
+
+static bool takes_descriptor(long number)
+{
+	static const long numbers[] = {
+		SYS_read, SYS_readv, SYS_pread64, SYS_recvfrom, SYS_recvmsg,
+		SYS_write, SYS_writev, SYS_pwrite64, SYS_sendto, SYS_sendmsg,
+		SYS_accept, SYS_accept4, SYS_connect, SYS_fsync, SYS_fdatasync,
+		SYS_flock, SYS_fcntl,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (numbers[i] == number)
+			return true;
+	return false;
+}
+
+static int look_at(struct lookout *lookout, struct watched *thread)
+{
+	struct call call = current_call(thread->pid, thread->tid);
+	bool moved = call.number != thread->call.number || call.argument != thread->call.argument;
+	int32_t owner = call.number == SYS_futex ? mutex_owner(thread->tid, call.argument) : 0;
+	uint64_t now_ns = clock_now();
+
+	thread->call = call;
+	thread->pause_ns = moved || !thread->pause_ns ? SHORTEST_PAUSE_NS : MIN(2 * thread->pause_ns, LONGEST_PAUSE_NS);
+	thread->due_ns = now_ns + thread->pause_ns;
+	if (owner) {
+		thread->mutex = call.argument;
+		thread->owner = owner;
+		thread->seen_ns = now_ns;
+	}
+	if (!takes_descriptor(call.number))
+		return 0;
+	return descriptors_look(lookout->descriptors, thread->pid, (int)call.argument);
+}
+
+int lookout_tick(struct lookout *lookout, uint64_t now_ns)
+{
+	unsigned int turns = MIN(HASH_COUNT(lookout->threads), LOOK_BURST);
+	int error = 0;
+
+	lookout->looks = MIN(lookout->looks + LOOKS_PER_TICK, LOOK_BURST);
+	for (; turns && lookout->looks && !error; turns--) {
+		struct watched *thread = lookout->round;
+
+		DL_DELETE(lookout->round, thread);
+		DL_APPEND(lookout->round, thread);
+		if (now_ns < thread->due_ns)
+			continue;
+		lookout->looks--;
+		error = look_at(lookout, thread);
+	}
+	return error;
+}
+
+int32_t lookout_owner(struct lookout *lookout, int32_t tid, uint64_t mutex,
+		      uint64_t from_ns, uint64_t to_ns)
+{
+	const struct watched *thread = hash_find(lookout->threads, tid);
+
+	if (!thread || thread->mutex != mutex || thread->seen_ns < from_ns || thread->seen_ns > to_ns)
+		return 0;
+	return thread->owner;
+}

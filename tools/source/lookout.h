@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Goes round the target's threads, a few for each tick, to see what they are
+ * blocked in. Some things can be learnt only during a sleep: when Ctrl-C ends a
+ * deadlock, the mutexes are gone by the time that its sleeps are heard of.
+ */
+#ifndef SOURCE_LOOKOUT_H
+#define SOURCE_LOOKOUT_H
+
+#include <stdbool.h>
+
+#include "source/descriptor.h"
+
+struct lookout;
+
+/* It has descriptors look at those that threads are blocked on. */
+struct lookout *lookout_create(struct descriptors *descriptors);
+void lookout_destroy(struct lookout *lookout);
+DEFINE_CLEANUP(struct lookout *, lookout_destroy)
+
+int lookout_follow(struct lookout *lookout, int32_t pid, int32_t tid);
+void lookout_forget(struct lookout *lookout, int32_t tid);
+
+/* Call it every 10 to 20 ms. */
+int lookout_tick(struct lookout *lookout, uint64_t now_ns);
+
+/* The holder that was last seen, in an interval in which tid waited for it; or 0. */
+int32_t lookout_owner(struct lookout *lookout, int32_t tid, uint64_t mutex,
+		      uint64_t from_ns, uint64_t to_ns);
+
+/* Whether the thread is blocked now, in a system call with this first argument. */
+bool thread_is_blocked_on(int32_t pid, int32_t tid, uint64_t argument);
+
+/* The holder of a glibc mutex now, by its own pid namespace's id; or 0. */
+int32_t mutex_owner(int32_t tid, uint64_t address);
+
+#endif
