@@ -17,7 +17,7 @@ struct span {
 struct frame_facts {
 	bool known;
 	bool in_library;
-bool in_pthread;
+	bool in_pthread;
 	/* The rules whose kernel or user list has it, and whose caller list. */
 	uint64_t rules;
 	uint64_t caller_rules;
@@ -40,7 +40,7 @@ struct evidence {
 	uint64_t user_rules;
 	uint64_t caller_rules;
 	struct span syscall;
-bool in_pthread;
+	bool in_pthread;
 };
 
 struct classifier *classifier_create(void)
@@ -165,7 +165,7 @@ static const struct frame_facts *frame_facts(struct classifier *classifier,
 	*facts = (struct frame_facts){
 		.known = true,
 		.in_library = frame_in_library(frame, stem),
-.in_pthread = list_has("pthread_* cnd_* mtx_*", stem),
+		.in_pthread = list_has("pthread_* cnd_* mtx_*", stem),
 	};
 	if (frame->flags & (FRAME_UNNAMED | FRAME_MARKER))
 		return facts;
@@ -258,7 +258,7 @@ static int gather(struct classifier *classifier, const struct stack *stack,
 		if (!facts)
 			return -ENOMEM;
 		evidence->user_rules |= facts->rules;
-evidence->in_pthread |= facts->in_pthread && !outside;
+		evidence->in_pthread |= facts->in_pthread && !outside;
 		if (!kernel_named && !outside && !evidence->syscall.length)
 			evidence->syscall = wrapper_syscall(frame);
 		if (facts->in_library || *function)
@@ -315,7 +315,8 @@ static unsigned int first_fit(const struct evidence *evidence)
 static enum wait_argument argument_of(enum wait_kind kind, struct span syscall)
 {
 	/* A page fault or a kernel lock inside a call is not about its object. */
-	if (kind == WAIT_PAGE_FAULT || kind == WAIT_KERNEL_LOCK || kind == WAIT_MEMORY)
+	if (kind == WAIT_PAGE_FAULT || kind == WAIT_KERNEL_LOCK ||
+	    kind == WAIT_MEMORY)
 		return ARGUMENT_NONE;
 	if (list_has("futex", syscall))
 		return ARGUMENT_FUTEX;
@@ -326,8 +327,10 @@ static enum wait_argument argument_of(enum wait_kind kind, struct span syscall)
 	if (kind == WAIT_OTHER && list_has("read readv write writev", syscall))
 		return ARGUMENT_DESCRIPTOR;
 	if (wait_class(kind)->traits & TRAIT_DESCRIPTOR &&
-	    list_has("read readv pread* recv* write writev pwrite* sendto sendm* accept* "
-		     "connect fsync fdatasync sync_file_range* syncfs flock fcntl*", syscall))
+	    list_has(
+		    "read readv pread* recv* write writev pwrite* sendto sendm* accept* "
+		    "connect fsync fdatasync sync_file_range* syncfs flock fcntl*",
+		    syscall))
 		return ARGUMENT_DESCRIPTOR;
 	return ARGUMENT_NONE;
 }
@@ -354,8 +357,8 @@ const struct wait *classifier_wait(struct classifier *classifier,
 	if (wait_class(facts->wait.kind)->traits & TRAIT_LOCK)
 		facts->wait.function = lock_taker(classifier, stack, rule);
 	facts->wait.argument = argument_of(facts->wait.kind, evidence.syscall);
-facts->wait.in_pthread = evidence.in_pthread;
-memcpy(facts->wait.syscall, evidence.syscall.text,
+	facts->wait.in_pthread = evidence.in_pthread;
+	memcpy(facts->wait.syscall, evidence.syscall.text,
 	       MIN(evidence.syscall.length, sizeof(facts->wait.syscall) - 1));
 	facts->generation = classifier->generation;
 	return &facts->wait;

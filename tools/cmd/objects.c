@@ -40,7 +40,8 @@ struct objects {
 
 struct objects *objects_create(struct pool *pool, struct naming *naming)
 {
-	__cleanup(objects_destroyp) struct objects *objects = calloc(1, sizeof(*objects));
+	__cleanup(objects_destroyp) struct objects *objects =
+		calloc(1, sizeof(*objects));
 
 	if (!objects)
 		return NULL;
@@ -71,7 +72,8 @@ int objects_record(struct objects *objects, const struct record *record)
 	case RECORD_FOUND:
 	case RECORD_COMM:
 		return descriptors_follow(objects->descriptors, record->pid) ?:
-			       lookout_follow(objects->lookout, record->pid, record->tid);
+			       lookout_follow(objects->lookout, record->pid,
+					      record->tid);
 	case RECORD_EXIT:
 		lookout_forget(objects->lookout, record->tid);
 		if (record->tid == record->pid)
@@ -84,11 +86,13 @@ int objects_record(struct objects *objects, const struct record *record)
 
 int objects_tick(struct objects *objects, uint64_t now_ns)
 {
-	return lookout_tick(objects->lookout, now_ns) ?: descriptors_tick(objects->descriptors, now_ns);
+	return lookout_tick(objects->lookout, now_ns) ?:
+		       descriptors_tick(objects->descriptors, now_ns);
 }
 
 /* Gives 1 if the stack may have a name for this object, 0 if not, or -ENOMEM. */
-static int admit(struct objects *objects, const struct stack *stack, uint64_t object)
+static int admit(struct objects *objects, const struct stack *stack,
+		 uint64_t object)
 {
 	struct admitted_key key = { stack, object };
 	struct admitted *entry = hash_find(objects->admitted, key);
@@ -111,14 +115,16 @@ static int admit(struct objects *objects, const struct stack *stack, uint64_t ob
 	return 1;
 }
 
-static int name_as(struct objects *objects, struct sleep *sleep, const char *name)
+static int name_as(struct objects *objects, struct sleep *sleep,
+		   const char *name)
 {
 	sleep->object.name = pool_string(objects->pool, name);
 	return sleep->object.name ? 0 : -ENOMEM;
 }
 
 /* From the word that the kernel waits on to the start of glibc's object. */
-static uint64_t futex_variable(enum wait_kind kind, const struct syscall_args *args)
+static uint64_t futex_variable(enum wait_kind kind,
+			       const struct syscall_args *args)
 {
 	uint64_t word = args->values[0], pair = word & ~7ULL;
 
@@ -129,7 +135,8 @@ static uint64_t futex_variable(enum wait_kind kind, const struct syscall_args *a
 			return word;
 		return pair - offsetof(pthread_cond_t, __data.__g_signals);
 	case WAIT_RWLOCK:
-		return pair - offsetof(pthread_rwlock_t, __data.__wrphase_futex);
+		return pair -
+		       offsetof(pthread_rwlock_t, __data.__wrphase_futex);
 	case WAIT_BARRIER:
 		return pair;
 	default:
@@ -140,29 +147,34 @@ static uint64_t futex_variable(enum wait_kind kind, const struct syscall_args *a
 /* The kernel's wake-up at a thread's exit is not private, and the word is its id. */
 static bool is_join(const struct syscall_args *args)
 {
-	return (uint32_t)args->values[1] == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) &&
+	return (uint32_t)args->values[1] ==
+		       (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) &&
 	       (int32_t)args->values[2] > 1;
 }
 
-static int32_t find_owner(struct objects *objects, const struct sleep *sleep, uint64_t mutex)
+static int32_t find_owner(struct objects *objects, const struct sleep *sleep,
+			  uint64_t mutex)
 {
 	const struct thread *thread = sleep->thread;
 	int32_t owner = 0;
 
 	if (sleep->flags & SLEEP_UNFINISHED) {
 		owner = mutex_owner(thread->tid, mutex);
-		if (owner && thread_is_blocked_on(thread->pid, thread->tid, mutex))
+		if (owner &&
+		    thread_is_blocked_on(thread->pid, thread->tid, mutex))
 			return owner;
 	}
 	if (sleep->length_ns < OWNER_LEAST_NS)
 		return 0;
-	return lookout_owner(objects->lookout, thread->tid, mutex, sleep->start_ns, sleep->end_ns);
+	return lookout_owner(objects->lookout, thread->tid, mutex,
+			     sleep->start_ns, sleep->end_ns);
 }
 
-static int name_futex(struct objects *objects, struct sleep *sleep, const struct wait *wait,
-		      const struct syscall_args *args)
+static int name_futex(struct objects *objects, struct sleep *sleep,
+		      const struct wait *wait, const struct syscall_args *args)
 {
-	uint64_t address = wait->in_pthread ? futex_variable(wait->kind, args) : args->values[0];
+	uint64_t address = wait->in_pthread ? futex_variable(wait->kind, args) :
+					      args->values[0];
 	int admitted;
 
 	if (wait->kind == WAIT_FUTEX && is_join(args))
@@ -175,11 +187,13 @@ static int name_futex(struct objects *objects, struct sleep *sleep, const struct
 	admitted = admit(objects, sleep->stack, address);
 	if (admitted <= 0)
 		return admitted;
-	sleep->object.name = naming_data(objects->naming, sleep->thread->pid, address);
+	sleep->object.name =
+		naming_data(objects->naming, sleep->thread->pid, address);
 	return sleep->object.name ? 0 : -ENOMEM;
 }
 
-static const char *file_name(const struct open_file *file, char *text, size_t size)
+static const char *file_name(const struct open_file *file, char *text,
+			     size_t size)
 {
 	static const char *const roles[] = {
 		[SOCKET_PEER] = OBJECT_SOCKET "with ",
@@ -194,7 +208,8 @@ static const char *file_name(const struct open_file *file, char *text, size_t si
 	else if (!file->socket)
 		return NULL;
 	else if (*file->socket->address)
-		snprintf(text, size, "%s%s", roles[file->socket->role], file->socket->address);
+		snprintf(text, size, "%s%s", roles[file->socket->role],
+			 file->socket->address);
 	else
 		snprintf(text, size, OBJECT_SOCKET "%u", file->inode);
 	return text;
@@ -219,13 +234,14 @@ static bool file_fits(const struct open_file *file, enum wait_kind kind)
 	}
 }
 
-static int find_file(struct objects *objects, const struct sleep *sleep, uint64_t argument,
-		     struct open_file **file)
+static int find_file(struct objects *objects, const struct sleep *sleep,
+		     uint64_t argument, struct open_file **file)
 {
 	const struct thread *thread = sleep->thread;
 	struct descriptors *descriptors = objects->descriptors;
 	int fd = (int)argument;
-	int error = descriptors_find(descriptors, thread->pid, fd, sleep->start_ns, sleep->end_ns, file);
+	int error = descriptors_find(descriptors, thread->pid, fd,
+				     sleep->start_ns, sleep->end_ns, file);
 
 	if (error || *file || !(sleep->flags & SLEEP_UNFINISHED))
 		return error;
@@ -233,11 +249,12 @@ static int find_file(struct objects *objects, const struct sleep *sleep, uint64_
 	error = descriptors_look(descriptors, thread->pid, fd);
 	if (error || !thread_is_blocked_on(thread->pid, thread->tid, argument))
 		return error;
-	return descriptors_find(descriptors, thread->pid, fd, sleep->start_ns, clock_now(), file);
+	return descriptors_find(descriptors, thread->pid, fd, sleep->start_ns,
+				clock_now(), file);
 }
 
-static int name_descriptor(struct objects *objects, struct sleep *sleep, const struct wait *wait,
-			   uint64_t argument)
+static int name_descriptor(struct objects *objects, struct sleep *sleep,
+			   const struct wait *wait, uint64_t argument)
 {
 	char text[sizeof(struct socket_info) + sizeof(OBJECT_SOCKET "with ")];
 	struct open_file *file;
@@ -247,13 +264,15 @@ static int name_descriptor(struct objects *objects, struct sleep *sleep, const s
 	if (error || !file || !file_fits(file, wait->kind))
 		return error;
 	if (sleep->waker.kind == WAKER_UNKNOWN && !sleep->waker.thread_id)
-		sleep->object.owner_tid = descriptors_other_end(objects->descriptors, sleep->thread->pid, file);
+		sleep->object.owner_tid = descriptors_other_end(
+			objects->descriptors, sleep->thread->pid, file);
 
 	name = file->name ?: file_name(file, text, sizeof(text));
 	if (!name)
 		return 0;
 	if (!file->name) {
-		error = admit(objects, sleep->stack, XXH3_64bits(name, strlen(name)));
+		error = admit(objects, sleep->stack,
+			      XXH3_64bits(name, strlen(name)));
 		if (error <= 0)
 			return error;
 		file->name = pool_string(objects->pool, name);
@@ -279,9 +298,13 @@ int objects_name(struct objects *objects, struct sleep *sleep,
 	case ARGUMENT_DESCRIPTOR:
 		return name_descriptor(objects, sleep, wait, args->values[0]);
 	case ARGUMENT_SELECT_COUNT:
-		return (int)args->values[0] ? 0 : name_as(objects, sleep, OBJECT_NOTHING);
+		return (int)args->values[0] ?
+			       0 :
+			       name_as(objects, sleep, OBJECT_NOTHING);
 	case ARGUMENT_POLL_ARRAY:
-		return (int)args->values[1] ? 0 : name_as(objects, sleep, OBJECT_NOTHING);
+		return (int)args->values[1] ?
+			       0 :
+			       name_as(objects, sleep, OBJECT_NOTHING);
 	default:
 		return 0;
 	}

@@ -79,13 +79,15 @@ int findings_write(FILE *out, const struct diagnosis *diagnosis,
 
 	if (diagnosis->findings.count)
 		fputs("Findings\n", out);
-	for (size_t i = 0; i < MIN(diagnosis->findings.count, FINDING_LINES); i++) {
+	for (size_t i = 0; i < MIN(diagnosis->findings.count, FINDING_LINES);
+	     i++) {
 		snprintf(lead, sizeof(lead), "  %zu. ", i + 1);
 		put(&page, lead, "%s", diagnosis->findings.items[i].text);
 	}
 	if (diagnosis->findings.count > FINDING_LINES)
-put(&page, "  ", "--format json has %zu more.", diagnosis->findings.count - FINDING_LINES);
-array_for_each(remark, &diagnosis->remarks)
+		put(&page, "  ", "--format json has %zu more.",
+		    diagnosis->findings.count - FINDING_LINES);
+	array_for_each(remark, &diagnosis->remarks)
 		put(&page, diagnosis->findings.count ? "  " : "", "%s",
 		    *remark);
 	if (diagnosis->findings.count || diagnosis->remarks.count)
@@ -135,7 +137,10 @@ static void write_stuck_group(struct page *page,
 	if (count > 1)
 		snprintf(others, sizeof(others), " and %zu more", count - 1);
 	if (first->owner_tid)
-		snprintf(owner, sizeof(owner), ", %sheld by %d", first->step.wait.kind == WAIT_MUTEX ? "" : "the other end ", first->owner_tid);
+		snprintf(owner, sizeof(owner), ", %sheld by %d",
+			 first->step.wait.kind == WAIT_MUTEX ? "" :
+							       "the other end ",
+			 first->owner_tid);
 	put(page, "  ", "%s (%d)%s, %s%s%s", first->step.actor.name,
 	    first->step.actor.tid, others, first->step.doing, owner,
 	    first->verdict == VERDICT_IDLE ? " (idle)" : "");

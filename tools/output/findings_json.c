@@ -44,14 +44,14 @@ static json_t *merged(json_t *object, json_t *more)
 
 static json_t *step_json(const struct step *step)
 {
-	return json_pack("{so so so ss so so so}", "name",
-			 json_text(step->actor.name), "pid",
-			 id_json(step->actor.pid), "tid",
-			 id_json(step->actor.tid), "wait",
-			 wait_class(step->wait.kind)->name, "object",
-			 json_text(step->object), "function",
-			 json_text(step->wait.function), "syscall",
-			 json_text(*step->wait.syscall ? step->wait.syscall : NULL));
+	return json_pack(
+		"{so so so ss so so so}", "name", json_text(step->actor.name),
+		"pid", id_json(step->actor.pid), "tid",
+		id_json(step->actor.tid), "wait",
+		wait_class(step->wait.kind)->name, "object",
+		json_text(step->object), "function",
+		json_text(step->wait.function), "syscall",
+		json_text(*step->wait.syscall ? step->wait.syscall : NULL));
 }
 
 static json_t *chain_json(const struct chain *chain)
@@ -109,14 +109,17 @@ static json_t *path_json(const struct diagnosis *diagnosis)
 static json_t *process_json(const struct diagnosis *diagnosis,
 			    const struct process_summary *process)
 {
-	return json_pack("{so so si so sI sI so so}", "name", json_text(process->actor.name), "command", json_text(process->command), "pid",
-			 process->actor.pid, "parent_pid",
-			 id_json(process->parent_pid), "start_ns",
+	return json_pack("{so so si so sI sI so so}", "name",
+			 json_text(process->actor.name), "command",
+			 json_text(process->command), "pid", process->actor.pid,
+			 "parent_pid", id_json(process->parent_pid), "start_ns",
 			 (json_int_t)process->start_ns, "elapsed_ns",
 			 (json_int_t)process->elapsed_ns, "on_cpu_ns",
-			 json_u64_if(diagnosis->knows_cpu_time, process->on_cpu_ns),
+			 json_u64_if(diagnosis->knows_cpu_time,
+				     process->on_cpu_ns),
 			 "tree_on_cpu_ns",
-			 json_u64_if(diagnosis->knows_cpu_time, process->tree_on_cpu_ns));
+			 json_u64_if(diagnosis->knows_cpu_time,
+				     process->tree_on_cpu_ns));
 }
 
 json_t *findings_json(const struct diagnosis *diagnosis)

@@ -126,7 +126,8 @@ void descriptors_forget(struct descriptors *descriptors, int32_t pid)
 
 	if (!table)
 		return;
-	for (struct descriptor *each = table->descriptors; each; each = each->hh.next)
+	for (struct descriptor *each = table->descriptors; each;
+	     each = each->hh.next)
 		if (each->busy_until_ns)
 			DL_DELETE(descriptors->busy, each);
 	DL_DELETE(descriptors->scans, table);
@@ -153,10 +154,12 @@ static struct descriptor *descriptor_get(struct table *table, int fd)
 }
 
 /* The file is new, and its link at path reads as link. */
-static int descriptor_change(struct descriptor *descriptor, const char *path, const char *link)
+static int descriptor_change(struct descriptor *descriptor, const char *path,
+			     const char *link)
 {
 	struct open_file *latest = descriptor->files;
-	struct open_file file = { .link = strdup(link), .looks_needed = LEAST_LOOKS };
+	struct open_file file = { .link = strdup(link),
+				  .looks_needed = LEAST_LOOKS };
 	struct stat status;
 
 	if (!file.link)
@@ -171,7 +174,8 @@ static int descriptor_change(struct descriptor *descriptor, const char *path, co
 	if (file.type == OPEN_FILE_PIPE && !lstat(path, &status))
 		file.writes = status.st_mode & S_IWUSR;
 
-	if (latest->link && latest->looks < MAX(latest->looks_needed, MOST_LOOKS / 4))
+	if (latest->link &&
+	    latest->looks < MAX(latest->looks_needed, MOST_LOOKS / 4))
 		file.looks_needed = MIN(4 * latest->looks_needed, MOST_LOOKS);
 	file_deinit(&latest[FILES_KEPT - 1]);
 	memmove(latest + 1, latest, (FILES_KEPT - 1) * sizeof(*latest));
@@ -187,18 +191,22 @@ static uint64_t own_cpu_ns(void)
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-static int file_describe(struct descriptors *descriptors, int32_t pid, struct open_file *file)
+static int file_describe(struct descriptors *descriptors, int32_t pid,
+			 struct open_file *file)
 {
 	struct socket_info info;
 	uint64_t began_ns;
 
 	if (file->type != OPEN_FILE_SOCKET || file->socket ||
-	    descriptors->search_budget_ns <= 0 || descriptors->now_ns < file->describe_ns)
+	    descriptors->search_budget_ns <= 0 ||
+	    descriptors->now_ns < file->describe_ns)
 		return 0;
 	began_ns = own_cpu_ns();
 	socket_describe(pid, file->inode, &info);
 	descriptors->search_budget_ns -= (int64_t)(own_cpu_ns() - began_ns);
-	file->describe_ns = descriptors->now_ns + MAX(RETRY_NS, file->last_ns - MIN(file->first_ns, file->last_ns));
+	file->describe_ns = descriptors->now_ns +
+			    MAX(RETRY_NS, file->last_ns - MIN(file->first_ns,
+							      file->last_ns));
 	if (info.role == SOCKET_UNKNOWN)
 		return 0;
 
@@ -210,21 +218,24 @@ static int file_describe(struct descriptors *descriptors, int32_t pid, struct op
 	return 0;
 }
 
-static int descriptor_look(struct descriptors *descriptors, struct descriptor *descriptor)
+static int descriptor_look(struct descriptors *descriptors,
+			   struct descriptor *descriptor)
 {
 	struct open_file *file = descriptor->files;
 	char path[64], link[PATH_MAX];
 	uint64_t before_ns;
 	ssize_t length;
 
-	snprintf(path, sizeof(path), "/proc/%d/fd/%d", descriptor->table->pid, descriptor->fd);
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", descriptor->table->pid,
+		 descriptor->fd);
 	before_ns = clock_now();
 	length = readlink(path, link, sizeof(link) - 1);
 	link[MAX(length, 0)] = '\0';
 
 	/* The span is kept narrow: from after the first look to before the last. */
 	if (file->link && strcmp(file->link, link) == 0) {
-		file->widest_gap_ns = MAX(file->widest_gap_ns, clock_now() - file->last_ns);
+		file->widest_gap_ns =
+			MAX(file->widest_gap_ns, clock_now() - file->last_ns);
 	} else {
 		if (descriptor_change(descriptor, path, link))
 			return -ENOMEM;
@@ -232,7 +243,10 @@ static int descriptor_look(struct descriptors *descriptors, struct descriptor *d
 	}
 	file->last_ns = before_ns;
 	file->looks += file->looks < UINT32_MAX;
-	return descriptor->busy_until_ns ? file_describe(descriptors, descriptor->table->pid, file) : 0;
+	return descriptor->busy_until_ns ?
+		       file_describe(descriptors, descriptor->table->pid,
+				     file) :
+		       0;
 }
 
 static int table_scan(struct descriptors *descriptors, struct table *table)
@@ -244,14 +258,17 @@ static int table_scan(struct descriptors *descriptors, struct table *table)
 
 	snprintf(path, sizeof(path), "/proc/%d/fd", table->pid);
 	folder = opendir(path);
-	while (folder && !error && count < SCAN_LIMIT && (entry = readdir(folder))) {
+	while (folder && !error && count < SCAN_LIMIT &&
+	       (entry = readdir(folder))) {
 		struct descriptor *descriptor;
 
 		count++;
 		if (entry->d_name[0] == '.')
 			continue;
-		descriptor = descriptor_get(table, (int)strtol(entry->d_name, NULL, 10));
-		error = descriptor ? descriptor_look(descriptors, descriptor) : -ENOMEM;
+		descriptor = descriptor_get(table, (int)strtol(entry->d_name,
+							       NULL, 10));
+		error = descriptor ? descriptor_look(descriptors, descriptor) :
+				     -ENOMEM;
 	}
 	descriptors->scan_looks -= MAX(count, 1);
 	table->scan_period_ns = MIN(2 * table->scan_period_ns, SCAN_PERIOD_NS);
@@ -263,8 +280,11 @@ static int tick_scans(struct descriptors *descriptors)
 {
 	int error = 0;
 
-	descriptors->scan_looks = MIN(descriptors->scan_looks + SCAN_LOOKS, SCAN_LIMIT);
-	for (int i = 0; i < SCAN_LIMIT / 8 && descriptors->scans && descriptors->scan_looks > 0 && !error; i++) {
+	descriptors->scan_looks =
+		MIN(descriptors->scan_looks + SCAN_LOOKS, SCAN_LIMIT);
+	for (int i = 0; i < SCAN_LIMIT / 8 && descriptors->scans &&
+			descriptors->scan_looks > 0 && !error;
+	     i++) {
 		struct table *table = descriptors->scans;
 
 		DL_DELETE(descriptors->scans, table);
@@ -297,9 +317,12 @@ static int tick_busy(struct descriptors *descriptors)
 
 int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns)
 {
-	int64_t earned_ns = (int64_t)((now_ns - MIN(descriptors->now_ns, now_ns)) / SEARCH_SHARE);
+	int64_t earned_ns =
+		(int64_t)((now_ns - MIN(descriptors->now_ns, now_ns)) /
+			  SEARCH_SHARE);
 
-	descriptors->search_budget_ns = MIN(descriptors->search_budget_ns + earned_ns, SEARCH_BURST_NS);
+	descriptors->search_budget_ns =
+		MIN(descriptors->search_budget_ns + earned_ns, SEARCH_BURST_NS);
 	descriptors->now_ns = now_ns;
 	descriptors->late_looks = LATE_LOOKS;
 	return tick_busy(descriptors) ?: tick_scans(descriptors);
@@ -331,9 +354,11 @@ int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd)
 	return descriptor ? descriptor_look(descriptors, descriptor) : error;
 }
 
-static bool file_is_certain(const struct open_file *file, uint64_t from_ns, uint64_t to_ns)
+static bool file_is_certain(const struct open_file *file, uint64_t from_ns,
+			    uint64_t to_ns)
 {
-	bool seen_during = file->first_ns >= from_ns || file->last_ns <= to_ns ||
+	bool seen_during = file->first_ns >= from_ns ||
+			   file->last_ns <= to_ns ||
 			   to_ns - from_ns > file->widest_gap_ns;
 
 	/* A pipe or a socket that was closed does not come back. */
@@ -349,7 +374,8 @@ int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
 	*found = NULL;
 	if (!descriptor)
 		return error;
-	if (descriptor->files[0].last_ns < from_ns && descriptors->late_looks > 0) {
+	if (descriptor->files[0].last_ns < from_ns &&
+	    descriptors->late_looks > 0) {
 		descriptors->late_looks--;
 		error = descriptor_look(descriptors, descriptor);
 	}
@@ -358,33 +384,41 @@ int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
 	for (int i = FILES_KEPT - 1; i >= 0; i--) {
 		struct open_file *file = &descriptor->files[i];
 
-		if (!file->link || file->first_ns > to_ns || file->last_ns < from_ns)
+		if (!file->link || file->first_ns > to_ns ||
+		    file->last_ns < from_ns)
 			continue;
-		if (file->type != OPEN_FILE_OTHER && file_is_certain(file, from_ns, to_ns))
+		if (file->type != OPEN_FILE_OTHER &&
+		    file_is_certain(file, from_ns, to_ns))
 			*found = file;
 		break;
 	}
 	return error ?: *found ? file_describe(descriptors, pid, *found) : 0;
 }
 
-static bool is_other_end(const struct open_file *file, const struct open_file *other)
+static bool is_other_end(const struct open_file *file,
+			 const struct open_file *other)
 {
 	if (other->type != file->type)
 		return false;
 	if (file->type == OPEN_FILE_PIPE)
-		return other->inode == file->inode && other->writes != file->writes;
+		return other->inode == file->inode &&
+		       other->writes != file->writes;
 	return file->socket && other->inode == file->socket->peer_inode;
 }
 
-static int32_t seek_other_end(const struct descriptors *descriptors, const struct open_file *file)
+static int32_t seek_other_end(const struct descriptors *descriptors,
+			      const struct open_file *file)
 {
 	int32_t pid = 0;
 
-	for (const struct table *table = descriptors->tables; table; table = table->hh.next) {
-		for (const struct descriptor *each = table->descriptors; each; each = each->hh.next) {
+	for (const struct table *table = descriptors->tables; table;
+	     table = table->hh.next) {
+		for (const struct descriptor *each = table->descriptors; each;
+		     each = each->hh.next) {
 			/* One that the latest scan did not meet has been closed. */
 			if (!is_other_end(file, each->files) ||
-			    each->files[0].last_ns + table->scan_period_ns < table->scan_ns)
+			    each->files[0].last_ns + table->scan_period_ns <
+				    table->scan_ns)
 				continue;
 			if (pid && pid != table->pid)
 				return 0;
@@ -399,11 +433,13 @@ int32_t descriptors_other_end(struct descriptors *descriptors, int32_t pid,
 {
 	uint64_t began_ns;
 
-	if (file->inode && descriptors->now_ns >= file->seek_ns && descriptors->search_budget_ns > 0) {
+	if (file->inode && descriptors->now_ns >= file->seek_ns &&
+	    descriptors->search_budget_ns > 0) {
 		began_ns = own_cpu_ns();
 		file->other_end_pid = seek_other_end(descriptors, file);
 		file->seek_ns = descriptors->now_ns + RETRY_NS;
-		descriptors->search_budget_ns -= (int64_t)(own_cpu_ns() - began_ns);
+		descriptors->search_budget_ns -=
+			(int64_t)(own_cpu_ns() - began_ns);
 	}
 	return file->other_end_pid == pid ? 0 : file->other_end_pid;
 }

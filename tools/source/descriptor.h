@@ -63,7 +63,8 @@ int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd);
  * the interval, or steadily both before and after it. Valid until the next call.
  */
 int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
-		     uint64_t from_ns, uint64_t to_ns, struct open_file **found);
+		     uint64_t from_ns, uint64_t to_ns,
+		     struct open_file **found);
 
 /* The one other process seen with the other end of a pipe or socket, or 0. */
 int32_t descriptors_other_end(struct descriptors *descriptors, int32_t pid,

@@ -129,8 +129,10 @@ int32_t mutex_owner(int32_t tid, uint64_t address)
 	if (process_vm_readv(tid, &local, 1, &remote, 1, 0) != sizeof(mutex))
 		return 0;
 	/* Other libraries' mutexes have other things here. */
-	if (!fields->__lock || !fields->__nusers || fields->__nusers >= TID_LIMIT ||
-	    fields->__kind & ~MUTEX_KIND_MASK || fields->__owner < 0 || fields->__owner >= TID_LIMIT)
+	if (!fields->__lock || !fields->__nusers ||
+	    fields->__nusers >= TID_LIMIT ||
+	    fields->__kind & ~MUTEX_KIND_MASK || fields->__owner < 0 ||
+	    fields->__owner >= TID_LIMIT)
 		return 0;
 	return fields->__owner;
 }
@@ -138,10 +140,11 @@ int32_t mutex_owner(int32_t tid, uint64_t address)
 static bool takes_descriptor(long number)
 {
 	static const long numbers[] = {
-		SYS_read, SYS_readv, SYS_pread64, SYS_recvfrom, SYS_recvmsg,
-		SYS_write, SYS_writev, SYS_pwrite64, SYS_sendto, SYS_sendmsg,
-		SYS_accept, SYS_accept4, SYS_connect, SYS_fsync, SYS_fdatasync,
-		SYS_flock, SYS_fcntl,
+		SYS_read,    SYS_readv,	  SYS_pread64,	 SYS_recvfrom,
+		SYS_recvmsg, SYS_write,	  SYS_writev,	 SYS_pwrite64,
+		SYS_sendto,  SYS_sendmsg, SYS_accept,	 SYS_accept4,
+		SYS_connect, SYS_fsync,	  SYS_fdatasync, SYS_flock,
+		SYS_fcntl,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
@@ -153,12 +156,17 @@ static bool takes_descriptor(long number)
 static int look_at(struct lookout *lookout, struct watched *thread)
 {
 	struct call call = current_call(thread->pid, thread->tid);
-	bool moved = call.number != thread->call.number || call.argument != thread->call.argument;
-	int32_t owner = call.number == SYS_futex ? mutex_owner(thread->tid, call.argument) : 0;
+	bool moved = call.number != thread->call.number ||
+		     call.argument != thread->call.argument;
+	int32_t owner = call.number == SYS_futex ?
+				mutex_owner(thread->tid, call.argument) :
+				0;
 	uint64_t now_ns = clock_now();
 
 	thread->call = call;
-	thread->pause_ns = moved || !thread->pause_ns ? SHORTEST_PAUSE_NS : MIN(2 * thread->pause_ns, LONGEST_PAUSE_NS);
+	thread->pause_ns = moved || !thread->pause_ns ?
+				   SHORTEST_PAUSE_NS :
+				   MIN(2 * thread->pause_ns, LONGEST_PAUSE_NS);
 	thread->due_ns = now_ns + thread->pause_ns;
 	if (owner) {
 		thread->mutex = call.argument;
@@ -167,7 +175,8 @@ static int look_at(struct lookout *lookout, struct watched *thread)
 	}
 	if (!takes_descriptor(call.number))
 		return 0;
-	return descriptors_look(lookout->descriptors, thread->pid, (int)call.argument);
+	return descriptors_look(lookout->descriptors, thread->pid,
+				(int)call.argument);
 }
 
 int lookout_tick(struct lookout *lookout, uint64_t now_ns)
@@ -194,7 +203,8 @@ int32_t lookout_owner(struct lookout *lookout, int32_t tid, uint64_t mutex,
 {
 	const struct watched *thread = hash_find(lookout->threads, tid);
 
-	if (!thread || thread->mutex != mutex || thread->seen_ns < from_ns || thread->seen_ns > to_ns)
+	if (!thread || thread->mutex != mutex || thread->seen_ns < from_ns ||
+	    thread->seen_ns > to_ns)
 		return 0;
 	return thread->owner;
 }

@@ -28,8 +28,9 @@ static void unix_path(struct socket_info *info, const char *path, size_t length)
 {
 	bool abstract = length && !path[0];
 
-	snprintf(info->address, sizeof(info->address), "%s%.*s", abstract ? "@" : "",
-		 (int)(length - abstract), path + abstract);
+	snprintf(info->address, sizeof(info->address), "%s%.*s",
+		 abstract ? "@" : "", (int)(length - abstract),
+		 path + abstract);
 }
 
 static void unix_parse(struct cursor reply, struct socket_info *info)
@@ -43,7 +44,8 @@ static void unix_parse(struct cursor reply, struct socket_info *info)
 			return;
 		if (type == UNIX_DIAG_NAME)
 			unix_path(info, data, size);
-		else if (type == UNIX_DIAG_PEER && size == sizeof(info->peer_inode))
+		else if (type == UNIX_DIAG_PEER &&
+			 size == sizeof(info->peer_inode))
 			memcpy(&info->peer_inode, data, size);
 		cursor_bytes(&reply, NLA_ALIGN(size) - size);
 	}
@@ -56,9 +58,11 @@ static bool unix_query(uint32_t inode, struct socket_info *info)
 		struct nlmsghdr header;
 		struct unix_diag_req body;
 	} request = {
-		{ .nlmsg_len = sizeof(request), .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+		{ .nlmsg_len = sizeof(request),
+		  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
 		  .nlmsg_flags = NLM_F_REQUEST },
-		{ .sdiag_family = AF_UNIX, .udiag_ino = inode,
+		{ .sdiag_family = AF_UNIX,
+		  .udiag_ino = inode,
 		  .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER,
 		  .udiag_cookie = { ~0U, ~0U } },
 	};
@@ -68,7 +72,8 @@ static bool unix_query(uint32_t inode, struct socket_info *info)
 		char attributes[512];
 	} reply;
 	const ssize_t fixed = offsetof(typeof(reply), attributes);
-	__cleanup(closep) int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+	__cleanup(closep) int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC,
+					  NETLINK_SOCK_DIAG);
 	ssize_t size;
 
 	if (fd < 0 || send(fd, &request, sizeof(request), 0) < 0)
@@ -109,14 +114,18 @@ static FILE *table_open(int32_t pid, const char *name)
 }
 
 /* In another network namespace, only a server's end shows what it is. */
-static bool describe_foreign_unix(int32_t pid, uint32_t inode, struct socket_info *info)
+static bool describe_foreign_unix(int32_t pid, uint32_t inode,
+				  struct socket_info *info)
 {
 	__cleanup(fclosep) FILE *table = table_open(pid, "unix");
 	char line[256], path[110];
 	unsigned int found;
 
-	for (int i = 0; table && i < LINE_LIMIT && fgets(line, sizeof(line), table); i++) {
-		int fields = sscanf(line, "%*s %*s %*s %*s %*s %*s %u %109[^\n]", &found, path);
+	for (int i = 0;
+	     table && i < LINE_LIMIT && fgets(line, sizeof(line), table); i++) {
+		int fields = sscanf(line,
+				    "%*s %*s %*s %*s %*s %*s %u %109[^\n]",
+				    &found, path);
 
 		if (fields < 1 || found != inode)
 			continue;
@@ -131,7 +140,8 @@ static bool describe_foreign_unix(int32_t pid, uint32_t inode, struct socket_inf
 static void endpoint_append(struct socket_info *info, const char *lead,
 			    const struct endpoint *endpoint, bool with_port)
 {
-	size_t used = strlen(info->address), words = strlen(endpoint->address) / 8;
+	size_t used = strlen(info->address),
+	       words = strlen(endpoint->address) / 8;
 	char text[INET6_ADDRSTRLEN] = "", port[16] = "";
 	struct in6_addr address = { 0 };
 	bool is_v6;
@@ -143,15 +153,18 @@ static void endpoint_append(struct socket_info *info, const char *lead,
 		address.s6_addr32[i] = (uint32_t)strtoul(word, NULL, 16);
 	}
 	is_v6 = words == 4 && !IN6_IS_ADDR_V4MAPPED(&address);
-	inet_ntop(is_v6 ? AF_INET6 : AF_INET, &address.s6_addr32[words == 4 && !is_v6 ? 3 : 0],
-		  text, sizeof(text));
+	inet_ntop(is_v6 ? AF_INET6 : AF_INET,
+		  &address.s6_addr32[words == 4 && !is_v6 ? 3 : 0], text,
+		  sizeof(text));
 	if (with_port)
-		snprintf(port, sizeof(port), "%s:%u", is_v6 ? "]" : "", endpoint->port);
-	snprintf(info->address + used, sizeof(info->address) - used, "%s%s%s%s", lead,
-		 is_v6 && with_port ? "[" : "", text, port);
+		snprintf(port, sizeof(port), "%s:%u", is_v6 ? "]" : "",
+			 endpoint->port);
+	snprintf(info->address + used, sizeof(info->address) - used, "%s%s%s%s",
+		 lead, is_v6 && with_port ? "[" : "", text, port);
 }
 
-static enum socket_role inet_role(const struct endpoint *local, const struct endpoint *remote,
+static enum socket_role inet_role(const struct endpoint *local,
+				  const struct endpoint *remote,
 				  const bool *listening)
 {
 	bool is_loop = strcmp(local->address, remote->address) == 0;
@@ -160,13 +173,15 @@ static enum socket_role inet_role(const struct endpoint *local, const struct end
 		return local->port ? SOCKET_SERVER : SOCKET_UNKNOWN;
 	if (is_loop && listening[remote->port])
 		return SOCKET_CLIENT;
-	if ((local->port >= FIRST_CLIENT_PORT) == (remote->port >= FIRST_CLIENT_PORT))
+	if ((local->port >= FIRST_CLIENT_PORT) ==
+	    (remote->port >= FIRST_CLIENT_PORT))
 		return SOCKET_PEER;
 	return local->port >= FIRST_CLIENT_PORT ? SOCKET_CLIENT : SOCKET_SERVER;
 }
 
 /* The kernel lists the listening sockets first. */
-static bool describe_inet(int32_t pid, const char *name, uint32_t inode, struct socket_info *info)
+static bool describe_inet(int32_t pid, const char *name, uint32_t inode,
+			  struct socket_info *info)
 {
 	__cleanup(fclosep) FILE *table = table_open(pid, name);
 	bool listening[UINT16_MAX + 1] = { false };
@@ -174,9 +189,12 @@ static bool describe_inet(int32_t pid, const char *name, uint32_t inode, struct 
 	unsigned int state, found;
 	char line[256];
 
-	for (int i = 0; table && i < LINE_LIMIT && fgets(line, sizeof(line), table); i++) {
-		if (sscanf(line, "%*s %32[0-9A-F]:%4x %32[0-9A-F]:%4x %x %*s %*s %*s %*s %*s %u",
-			   local.address, &local.port, remote.address, &remote.port, &state, &found) != 6)
+	for (int i = 0;
+	     table && i < LINE_LIMIT && fgets(line, sizeof(line), table); i++) {
+		if (sscanf(line,
+			   "%*s %32[0-9A-F]:%4x %32[0-9A-F]:%4x %x %*s %*s %*s %*s %*s %u",
+			   local.address, &local.port, remote.address,
+			   &remote.port, &state, &found) != 6)
 			continue;
 		listening[local.port] |= state == TCP_LISTEN;
 		if (found != inode)
@@ -184,7 +202,10 @@ static bool describe_inet(int32_t pid, const char *name, uint32_t inode, struct 
 
 		info->role = inet_role(&local, &remote, listening);
 		if (info->role != SOCKET_UNKNOWN)
-			endpoint_append(info, "", info->role == SOCKET_SERVER ? &local : &remote, true);
+			endpoint_append(info, "",
+					info->role == SOCKET_SERVER ? &local :
+								      &remote,
+					true);
 		/* With its port, each client would be an object of its own. */
 		if (info->role == SOCKET_SERVER && remote.port)
 			endpoint_append(info, " from ", &remote, false);
