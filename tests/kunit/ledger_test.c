@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <kunit/test.h>
+#include <linux/prandom.h>
+
+#include "ledger.h"
+#include "state.h"
+
+static u64 totals_sum(const struct sleepprof_totals *totals)
+{
+	return totals->on_cpu_ns + totals->preempted_ns +
+	       totals->interruptible_ns + totals->uninterruptible_ns +
+	       totals->idle_ns + totals->stopped_ns + totals->unknown_ns;
+}
+
+/* Runs for 10 ns, then stays away for @ns. */
+static struct absence stay_away(struct kunit *test, struct ledger *ledger,
+				u32 state, u64 ns, bool iowait)
+{
+	u64 start = ledger->since_ns + 10;
+	struct absence absence;
+
+	ledger_switch_out(ledger, start, state, state_is_runnable(state),
+			  ~start);
+	KUNIT_EXPECT_EQ(test,
+			ledger_switch_in(ledger, start + ns, iowait, &absence),
+			1);
+	KUNIT_EXPECT_EQ(test, absence.state, state);
+	KUNIT_EXPECT_EQ(test, absence.start_ns, start);
+	KUNIT_EXPECT_EQ(test, absence.blocked_ns, ns);
+	KUNIT_EXPECT_EQ(test, absence.cookie, ~start);
+	return absence;
+}
+
+static void each_state_has_its_total(struct kunit *test)
+{
+	const struct sleepprof_totals expected = {
+		.on_cpu_ns = 80,
+		.preempted_ns = 1 + 2,
+		.interruptible_ns = 4,
+		.uninterruptible_ns = 8,
+		.idle_ns = 16,
+		.stopped_ns = 32 + 64 + 128,
+		.sleeps = 6,
+	};
+	struct ledger ledger, copy;
+
+	ledger_init(&ledger, LEDGER_ON_CPU, 1000, 0);
+	stay_away(test, &ledger, SLEEPPROF_STATE_RUNNING, 1, false);
+	stay_away(test, &ledger, SLEEPPROF_STATE_PREEMPTED, 2, false);
+	stay_away(test, &ledger, SLEEPPROF_STATE_INTERRUPTIBLE, 4, false);
+	stay_away(test, &ledger, SLEEPPROF_STATE_UNINTERRUPTIBLE, 8, false);
+	stay_away(test, &ledger, SLEEPPROF_STATE_IDLE, 16, false);
+	stay_away(test, &ledger, SLEEPPROF_STATE_STOPPED, 32, false);
+	stay_away(test, &ledger, SLEEPPROF_STATE_TRACED, 64, false);
+	stay_away(test, &ledger, SLEEPPROF_STATE_PARKED, 128, false);
+	ledger_read(&ledger, &copy);
+	KUNIT_EXPECT_MEMEQ(test, &copy.totals, &expected, sizeof(expected));
+}
+
+static void only_a_sleep_can_wait_for_io(struct kunit *test)
+{
+	struct absence absence;
+	struct ledger ledger;
+
+	ledger_init(&ledger, LEDGER_ON_CPU, 0, 0);
+	absence = stay_away(test, &ledger, SLEEPPROF_STATE_UNINTERRUPTIBLE, 70,
+			    true);
+	KUNIT_EXPECT_EQ(test, absence.flags, SLEEPPROF_FLAG_IOWAIT);
+	absence = stay_away(test, &ledger, SLEEPPROF_STATE_PREEMPTED, 5, true);
+	KUNIT_EXPECT_EQ(test, absence.flags, 0);
+	KUNIT_EXPECT_EQ(test, ledger.totals.iowait_ns, 70);
+}
+
+static void first_run_is_not_a_sleep(struct kunit *test)
+{
+	struct absence absence;
+	struct ledger ledger;
+
+	ledger_init(&ledger, LEDGER_NEW, 100, 0);
+	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 130, false, &absence),
+			0);
+	KUNIT_EXPECT_EQ(test, ledger.totals.preempted_ns, 30);
+	KUNIT_EXPECT_EQ(test, ledger.totals.sleeps, 0);
+}
+
+static void asleep_since_before_arming(struct kunit *test)
+{
+	struct absence absence;
+	struct ledger ledger;
+
+	ledger_init(&ledger, LEDGER_UNSEEN, 100, 77);
+	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 600, false, &absence),
+			1);
+	KUNIT_EXPECT_EQ(test, absence.state, 0x200);
+	KUNIT_EXPECT_EQ(test, absence.flags, SLEEPPROF_FLAG_NO_SWITCH_OUT);
+	KUNIT_EXPECT_EQ(test, absence.start_ns, 100);
+	KUNIT_EXPECT_EQ(test, absence.blocked_ns, 500);
+	KUNIT_EXPECT_EQ(test, absence.cookie, 77);
+	KUNIT_EXPECT_EQ(test, ledger.totals.unknown_ns, 500);
+}
+
+static void running_since_before_arming(struct kunit *test)
+{
+	struct absence absence;
+	struct ledger ledger;
+
+	ledger_init(&ledger, LEDGER_UNSEEN, 100, 0);
+	absence = stay_away(test, &ledger, SLEEPPROF_STATE_INTERRUPTIBLE, 5,
+			    false);
+	KUNIT_EXPECT_EQ(test, absence.flags, 0);
+	KUNIT_EXPECT_EQ(test, ledger.totals.on_cpu_ns, 10);
+	KUNIT_EXPECT_EQ(test, ledger.totals.unknown_ns, 0);
+}
+
+/* An offline CPU fires no tracepoint. */
+static void missed_switches_go_into_no_total(struct kunit *test)
+{
+	struct absence absence;
+	struct ledger ledger;
+
+	ledger_init(&ledger, LEDGER_ON_CPU, 0, 0);
+	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 500, false, &absence),
+			-ENODATA);
+	KUNIT_EXPECT_EQ(test, totals_sum(&ledger.totals), 0);
+
+	ledger_switch_out(&ledger, 507, SLEEPPROF_STATE_INTERRUPTIBLE, false,
+			  0);
+	stay_away(test, &ledger, SLEEPPROF_STATE_INTERRUPTIBLE, 20, false);
+	KUNIT_EXPECT_EQ(test, ledger.totals.on_cpu_ns, 7);
+	KUNIT_EXPECT_EQ(test, ledger.totals.interruptible_ns, 20);
+}
+
+static void totals_add_up_though_the_clock_steps_back(struct kunit *test)
+{
+	const u64 birth = 1000000;
+	u64 now = birth, latest = birth;
+	struct rnd_state random;
+	struct absence absence;
+	struct ledger ledger;
+	int i;
+
+	prandom_seed_state(&random, 4);
+	ledger_init(&ledger, LEDGER_NEW, birth, 0);
+	for (i = 0; i < 100000; i++) {
+		u32 state = BIT(prandom_u32_state(&random) % 10) >> 1;
+
+		now = now + prandom_u32_state(&random) % 100 - 20;
+		latest = max(latest, now);
+		if (i % 2)
+			ledger_switch_out(&ledger, now, state,
+					  state_is_runnable(state), 0);
+		else
+			ledger_switch_in(&ledger, now, false, &absence);
+		KUNIT_ASSERT_EQ(test, totals_sum(&ledger.totals),
+				latest - birth);
+		KUNIT_ASSERT_EQ(test, ledger.since_ns, latest);
+	}
+}
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE(each_state_has_its_total),
+	KUNIT_CASE(only_a_sleep_can_wait_for_io),
+	KUNIT_CASE(first_run_is_not_a_sleep),
+	KUNIT_CASE(asleep_since_before_arming),
+	KUNIT_CASE(running_since_before_arming),
+	KUNIT_CASE(missed_switches_go_into_no_total),
+	KUNIT_CASE(totals_add_up_though_the_clock_steps_back),
+	{}
+};
+
+static struct kunit_suite suite = { .name = "sleepprof_ledger",
+				    .test_cases = cases };
+kunit_test_suite(suite);
