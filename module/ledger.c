@@ -121,13 +121,6 @@ int ledger_switch_in(struct ledger *ledger, u64 now, bool iowait,
 	return ret;
 }
 
-bool ledger_wake(struct ledger *ledger, const struct waker *waker)
-{
-	ledger->waker = *waker;
-	/* Pairs with the release in ledger_switch_out(). */
-	return smp_load_acquire(&ledger->phase) == LEDGER_ASLEEP;
-}
-
 void ledger_read(const struct ledger *ledger, struct ledger *copy)
 {
 	unsigned int seq;

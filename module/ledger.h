@@ -4,7 +4,7 @@
  * a clock.
  *
  * The scheduler serialises a task's switches, and the task's pi_lock its
- * wake-ups. The two may run at once, so a wake-up writes only to @waker.
+ * wake-ups. The two may run at once, so a wake-up only overwrites @waker.
  */
 #ifndef SLEEPPROF_LEDGER_H
 #define SLEEPPROF_LEDGER_H
@@ -63,11 +63,15 @@ void ledger_switch_out(struct ledger *ledger, u64 now, u32 state, bool queued,
 int ledger_switch_in(struct ledger *ledger, u64 now, bool iowait,
 		     struct absence *absence);
 
-/* Returns whether the task is on record as switched out asleep. */
-bool ledger_wake(struct ledger *ledger, const struct waker *waker);
-
 /* A consistent copy, from any CPU. */
 void ledger_read(const struct ledger *ledger, struct ledger *copy);
+
+/* For a waker. If so, the ledger stands still until the task is woken. */
+static inline bool ledger_is_asleep(const struct ledger *ledger)
+{
+	/* Pairs with the release in ledger_switch_out(). */
+	return smp_load_acquire(&ledger->phase) == LEDGER_ASLEEP;
+}
 
 /* The fast clock may step back a little, and from one CPU to the next. */
 static inline u64 ledger_elapsed(const struct ledger *ledger, u64 now)

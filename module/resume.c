@@ -25,6 +25,8 @@ static const char *const usual_symbols[] = {
 };
 
 static struct kretprobe probe;
+/* Kept between armings: before 6.2 a name takes milliseconds to look up. */
+static kprobe_opcode_t *address;
 
 /* Spares every switch to the idle task the cost of the return. */
 static int resume_enter(struct kretprobe_instance *instance,
@@ -40,16 +42,23 @@ static int resume_return(struct kretprobe_instance *instance,
 	return 0;
 }
 
+/* Takes @name until the function has been found, and NULL after that. */
 static int resume_attach_to(const char *name)
 {
+	int err;
+
 	probe = (struct kretprobe){
 		.kp.symbol_name = name,
+		.kp.addr = address,
 		.entry_handler = resume_enter,
 		.handler = resume_return,
 		/* The function is not preemptible; the rest is slack. */
 		.maxactive = 2 * num_possible_cpus() + 8,
 	};
-	return register_kretprobe(&probe);
+	err = register_kretprobe(&probe);
+	if (!err)
+		address = probe.kp.addr;
+	return err;
 }
 
 static int resume_attach_to_usual(void)
@@ -72,7 +81,12 @@ int resume_attach(void)
 		return -EINVAL;
 	}
 
-	err = symbol ? resume_attach_to(symbol) : resume_attach_to_usual();
+	if (address)
+		err = resume_attach_to(NULL);
+	else if (symbol)
+		err = resume_attach_to(symbol);
+	else
+		err = resume_attach_to_usual();
 	if (!err || err == -ENOMEM)
 		return err;
 	pr_err_ratelimited("cannot probe %s (error %d): " RESUME_REMEDY "\n",

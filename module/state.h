@@ -13,6 +13,8 @@ static inline u32 state_encode(bool preempt, unsigned int raw, int exit_state)
 {
 	if (preempt)
 		return SLEEPPROF_STATE_PREEMPTED;
+	if (likely(raw == TASK_INTERRUPTIBLE && !exit_state))
+		return SLEEPPROF_STATE_INTERRUPTIBLE;
 	return BIT(__task_state_index(raw, exit_state)) >> 1;
 }
 

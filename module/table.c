@@ -12,7 +12,7 @@ int table_init(struct table *table, unsigned int slots)
 
 	slots = roundup_pow_of_two(clamp(slots, TABLE_REACH, TABLE_MAX_SLOTS));
 	table->slots = slots;
-	table->shift = 32 - ilog2(slots);
+	table->bits = ilog2(slots);
 	raw_spin_lock_init(&table->insert_lock);
 
 	table->ledgers = kvmalloc_array(slots, sizeof(*table->ledgers), gfp);

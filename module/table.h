@@ -20,8 +20,8 @@
 struct table {
 	const void **keys;
 	struct ledger *ledgers;
-	unsigned int shift; /* from a 32-bit hash to a slot */
 	unsigned int slots;
+	unsigned int bits; /* log2 of @slots */
 	unsigned long *refused; /* by home slot: a key found no room */
 	raw_spinlock_t insert_lock; /* a leaf */
 };
@@ -46,7 +46,7 @@ struct ledger *table_search(const struct table *table, const void *key);
 static inline unsigned int table_home(const struct table *table,
 				      const void *key)
 {
-	return hash_ptr(key, 32) >> table->shift;
+	return hash_ptr(key, table->bits);
 }
 
 /* Lockless. The result stays valid for as long as the task cannot die. */

@@ -210,8 +210,7 @@ bool tracker_resume_is_due(void)
 }
 
 static noinline void tracker_report_wake(const struct task_struct *task,
-					 const struct ledger *ledger,
-					 bool asleep)
+					 const struct ledger *ledger)
 {
 	u64 rank = U64_MAX;
 	pid_t tgid = 0;
@@ -220,8 +219,9 @@ static noinline void tracker_report_wake(const struct task_struct *task,
 	    ledger->waker.kind == SLEEPPROF_WAKER_TIMER)
 		return;
 	/* With no record, trust only a task that has left its run queue too. */
-	if (!asleep && (READ_ONCE(task->on_rq) || compat_task_on_cpu(task) ||
-			READ_ONCE(ledger->phase) != LEDGER_UNSEEN))
+	if (!ledger_is_asleep(ledger) &&
+	    (READ_ONCE(task->on_rq) || compat_task_on_cpu(task) ||
+	     READ_ONCE(ledger->phase) != LEDGER_UNSEEN))
 		return;
 
 	if (waker_shares_user(task)) {
@@ -237,8 +237,6 @@ static noinline void tracker_report_wake(const struct task_struct *task,
 void tracker_waking(void *data, struct task_struct *task)
 {
 	struct ledger *ledger;
-	struct waker waker;
-	bool asleep;
 
 	if (!tracker_is_started() || task == current)
 		return;
@@ -252,11 +250,10 @@ void tracker_waking(void *data, struct task_struct *task)
 			return;
 	}
 
-	waker.time_ns = ktime_get_mono_fast_ns();
-	waker_identify(&waker, task);
-	asleep = ledger_wake(ledger, &waker);
+	ledger->waker.time_ns = ktime_get_mono_fast_ns();
+	waker_identify(&ledger->waker, task);
 	if (trace_sched_sleep_wake_enabled())
-		tracker_report_wake(task, ledger, asleep);
+		tracker_report_wake(task, ledger);
 }
 
 void tracker_birth(void *data, struct task_struct *task)

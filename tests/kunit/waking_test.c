@@ -61,10 +61,9 @@ KUNIT_ARRAY_PARAM_DESC(order, orders, name);
 
 static bool wake(struct ledger *ledger, pid_t tid, u64 now)
 {
-	const struct waker waker = { now, SLEEPPROF_WAKER_TASK, tid,
-				     100 + tid };
-
-	return ledger_wake(ledger, &waker);
+	ledger->waker =
+		(struct waker){ now, SLEEPPROF_WAKER_TASK, tid, 100 + tid };
+	return ledger_is_asleep(ledger);
 }
 
 static void order_gives_the_right_waker(struct kunit *test)
