@@ -3,6 +3,54 @@
 #include "compat.h"
 #include "hooks.h"
 
+static int call_register(struct trace_event_call *call, enum trace_reg type,
+			 void *data);
+
+/* Wrapped at build time, since an event can be enabled before module init. */
+#define trace_event_reg call_register
+#define CREATE_TRACE_POINTS
+#include "events.h"
+#undef trace_event_reg
+
+/*
+ * perf sets up most of a sample before it runs a filter, and nearly all of our
+ * events are filtered out. So ask the same filters first, on the record that we
+ * already have. Of its header only the type and the tid can be known here.
+ */
+static __always_inline bool
+call_is_wanted(struct trace_event_call *call,
+	       struct sleepprof_event_header *record)
+{
+	struct perf_event *event;
+
+	if (bpf_prog_array_valid(call))
+		return true;
+
+	record->type = call->event.type;
+	record->tid = current->pid;
+	hlist_for_each_entry_rcu(event, this_cpu_ptr(call->perf_events),
+				 hlist_entry, !preemptible())
+	{
+		if (filter_match_preds((event->parent ?: event)->filter,
+				       record))
+			return true;
+	}
+	return false;
+}
+
+static void call_sample_finish(void *call, struct sleepprof_finish_event *event,
+			       u64 blocked_ns)
+{
+	if (call_is_wanted(call, &event->header))
+		perf_trace_sched_switch_finish_class(call, event, blocked_ns);
+}
+
+static void call_sample_wake(void *call, struct sleepprof_wake_event *event)
+{
+	if (call_is_wanted(call, &event->header))
+		perf_trace_sched_sleep_wake(call, event);
+}
+
 /*
  * Arms the hooks for as long as an event has a listener. TRACE_EVENT_FN would
  * not do: its callbacks run under the mutex that registering a probe takes.
@@ -13,8 +61,12 @@ static int call_register(struct trace_event_call *call, enum trace_reg type,
 	int err;
 
 	switch (type) {
-	case TRACE_REG_REGISTER:
 	case TRACE_REG_PERF_REGISTER:
+		event_class_sched_switch_finish_class.perf_probe =
+			call_sample_finish;
+		event_class_sched_sleep_wake.perf_probe = call_sample_wake;
+		fallthrough;
+	case TRACE_REG_REGISTER:
 		err = hooks_get();
 		if (err)
 			return err;
@@ -31,12 +83,6 @@ static int call_register(struct trace_event_call *call, enum trace_reg type,
 		return trace_event_reg(call, type, data);
 	}
 }
-
-/* Wrapped at build time, since an event can be enabled before module init. */
-#define trace_event_reg call_register
-#define CREATE_TRACE_POINTS
-#include "events.h"
-#undef trace_event_reg
 
 #define ASSERT_MEMBER(raw, field, uapi, member)                            \
 	static_assert(offsetof(struct trace_event_raw_##raw, field) ==     \

@@ -6,11 +6,8 @@
 #if !defined(SLEEPPROF_EVENTS_H) || defined(TRACE_HEADER_MULTI_READ)
 #define SLEEPPROF_EVENTS_H
 
-#include <linux/sched.h>
 #include <linux/tracepoint.h>
-
-#include "ledger.h"
-#include "rank.h"
+#include <uapi/sleepprof.h>
 
 /* clang-format off */
 #define TOTALS_FOR_EACH(apply)						\
@@ -18,13 +15,17 @@
 	apply(uninterruptible_ns) apply(idle_ns) apply(stopped_ns)	\
 	apply(unknown_ns) apply(iowait_ns) apply(runqueue_ns) apply(sleeps)
 #define TOTAL_FIELD(name) __field(u64, total_##name)
-#define TOTAL_ASSIGN(name) __entry->total_##name = totals->name;
+
+/* The tracing core writes the header. */
+#define EVENT_COPY(entry, event)					\
+	memcpy((void *)(entry) + sizeof((event)->header),		\
+	       (void *)(event) + sizeof((event)->header),		\
+	       sizeof(*(event)) - sizeof((event)->header))
 
 /* __perf_count() compiles only in a class of its own. */
 DECLARE_EVENT_CLASS(sched_switch_finish_class,
-	TP_PROTO(const struct absence *absence,
-		 const struct sleepprof_totals *totals, u64 blocked_ns),
-	TP_ARGS(absence, totals, __perf_count(blocked_ns)),
+	TP_PROTO(struct sleepprof_finish_event *event, u64 blocked_ns),
+	TP_ARGS(event, __perf_count(blocked_ns)),
 	TP_STRUCT__entry(
 		__field(u32, state)
 		__field(u32, flags)
@@ -39,20 +40,7 @@ DECLARE_EVENT_CLASS(sched_switch_finish_class,
 		__field(u64, cookie)
 		TOTALS_FOR_EACH(TOTAL_FIELD)
 	),
-	TP_fast_assign(
-		__entry->state = absence->state;
-		__entry->flags = absence->flags;
-		__entry->blocked_ns = blocked_ns;
-		__entry->rank = rank_compute(blocked_ns, absence->cookie);
-		__entry->tgid = current->tgid;
-		__entry->waker_kind = absence->waker.kind;
-		__entry->waker_tid = absence->waker.tid;
-		__entry->waker_tgid = absence->waker.tgid;
-		__entry->start_ns = absence->start_ns;
-		__entry->runqueue_ns = absence->runqueue_ns;
-		__entry->cookie = absence->cookie;
-		TOTALS_FOR_EACH(TOTAL_ASSIGN)
-	),
+	TP_fast_assign(EVENT_COPY(__entry, event);),
 	TP_printk("state=0x%x flags=0x%x blocked_ns=%llu runqueue_ns=%llu rank=%llu tgid=%d waker_kind=%u waker_tid=%d cookie=0x%llx",
 		  __entry->state, __entry->flags, __entry->blocked_ns,
 		  __entry->runqueue_ns, __entry->rank, __entry->tgid,
@@ -60,26 +48,20 @@ DECLARE_EVENT_CLASS(sched_switch_finish_class,
 );
 
 DEFINE_EVENT(sched_switch_finish_class, sched_switch_finish,
-	TP_PROTO(const struct absence *absence,
-		 const struct sleepprof_totals *totals, u64 blocked_ns),
-	TP_ARGS(absence, totals, blocked_ns)
+	TP_PROTO(struct sleepprof_finish_event *event, u64 blocked_ns),
+	TP_ARGS(event, blocked_ns)
 );
 
 TRACE_EVENT(sched_task_totals,
-	TP_PROTO(u32 reason, u64 time_ns, const struct sleepprof_totals *totals),
-	TP_ARGS(reason, time_ns, totals),
+	TP_PROTO(struct sleepprof_totals_event *event),
+	TP_ARGS(event),
 	TP_STRUCT__entry(
 		__field(u32, reason)
 		__field(pid_t, tgid)
 		__field(u64, time_ns)
 		TOTALS_FOR_EACH(TOTAL_FIELD)
 	),
-	TP_fast_assign(
-		__entry->reason = reason;
-		__entry->tgid = current->tgid;
-		__entry->time_ns = time_ns;
-		TOTALS_FOR_EACH(TOTAL_ASSIGN)
-	),
+	TP_fast_assign(EVENT_COPY(__entry, event);),
 	TP_printk("reason=%u tgid=%d on_cpu_ns=%llu preempted_ns=%llu interruptible_ns=%llu uninterruptible_ns=%llu sleeps=%llu",
 		  __entry->reason, __entry->tgid, __entry->total_on_cpu_ns,
 		  __entry->total_preempted_ns, __entry->total_interruptible_ns,
@@ -87,20 +69,15 @@ TRACE_EVENT(sched_task_totals,
 );
 
 TRACE_EVENT(sched_sleep_wake,
-	TP_PROTO(u64 cookie, u64 rank, pid_t tgid, u32 state),
-	TP_ARGS(cookie, rank, tgid, state),
+	TP_PROTO(struct sleepprof_wake_event *event),
+	TP_ARGS(event),
 	TP_STRUCT__entry(
 		__field(u64, cookie)
 		__field(u64, rank)
 		__field(pid_t, tgid)
 		__field(u32, state)
 	),
-	TP_fast_assign(
-		__entry->cookie = cookie;
-		__entry->rank = rank;
-		__entry->tgid = tgid;
-		__entry->state = state;
-	),
+	TP_fast_assign(EVENT_COPY(__entry, event);),
 	TP_printk("cookie=0x%llx rank=%llu tgid=%d state=0x%x",
 		  __entry->cookie, __entry->rank, __entry->tgid, __entry->state)
 );

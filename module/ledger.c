@@ -4,6 +4,7 @@
 #include <linux/string.h>
 
 #include "ledger.h"
+#include "rank.h"
 #include "state.h"
 
 void ledger_init(struct ledger *ledger, enum ledger_phase phase, u64 since_ns,
@@ -58,7 +59,8 @@ static u64 *totals_for_sleep(struct sleepprof_totals *totals, u32 state)
  * all, and at the time the two look alike. But exactly one wake-up ends each
  * sleep, and no other can follow until the task runs, so the latest is right.
  */
-static void ledger_take_waker(struct ledger *ledger, struct absence *absence)
+static void ledger_take_waker(struct ledger *ledger,
+			      struct sleepprof_finish_event *event)
 {
 	u64 asleep_ns;
 
@@ -67,24 +69,30 @@ static void ledger_take_waker(struct ledger *ledger, struct absence *absence)
 		return;
 
 	asleep_ns = ledger_elapsed(ledger, ledger->waker.time_ns);
-	if (asleep_ns < absence->blocked_ns)
-		absence->runqueue_ns = absence->blocked_ns - asleep_ns;
-	absence->waker = ledger->waker;
+	if (asleep_ns < event->blocked_ns)
+		event->runqueue_ns = event->blocked_ns - asleep_ns;
+	event->waker_kind = ledger->waker.kind;
+	event->waker_tid = ledger->waker.tid;
+	event->waker_tgid = ledger->waker.tgid;
 	ledger->waker.kind = SLEEPPROF_WAKER_NONE;
 }
 
 static void ledger_end_absence(struct ledger *ledger, u64 blocked_ns,
-			       bool iowait, struct absence *absence)
+			       bool iowait,
+			       struct sleepprof_finish_event *event)
 {
 	struct sleepprof_totals *totals = &ledger->totals;
 
-	absence->state = ledger->state;
-	absence->flags = 0;
-	absence->start_ns = ledger->since_ns;
-	absence->blocked_ns = blocked_ns;
-	absence->runqueue_ns = 0;
-	absence->cookie = ledger->cookie;
-	absence->waker = (struct waker){};
+	event->state = ledger->state;
+	event->flags = 0;
+	event->start_ns = ledger->since_ns;
+	event->blocked_ns = blocked_ns;
+	event->runqueue_ns = 0;
+	event->cookie = ledger->cookie;
+	event->rank = rank_compute(blocked_ns, ledger->cookie);
+	event->waker_kind = SLEEPPROF_WAKER_NONE;
+	event->waker_tid = 0;
+	event->waker_tgid = 0;
 
 	if (state_is_runnable(ledger->state)) {
 		totals->preempted_ns += blocked_ns;
@@ -92,26 +100,27 @@ static void ledger_end_absence(struct ledger *ledger, u64 blocked_ns,
 	}
 
 	if (unlikely(ledger->phase == LEDGER_UNSEEN))
-		absence->flags |= SLEEPPROF_FLAG_NO_SWITCH_OUT;
+		event->flags |= SLEEPPROF_FLAG_NO_SWITCH_OUT;
 	if (iowait) {
-		absence->flags |= SLEEPPROF_FLAG_IOWAIT;
+		event->flags |= SLEEPPROF_FLAG_IOWAIT;
 		totals->iowait_ns += blocked_ns;
 	}
-	ledger_take_waker(ledger, absence);
+	ledger_take_waker(ledger, event);
 	*totals_for_sleep(totals, ledger->state) += blocked_ns;
-	totals->runqueue_ns += absence->runqueue_ns;
+	totals->runqueue_ns += event->runqueue_ns;
 	totals->sleeps++;
 }
 
 int ledger_switch_in(struct ledger *ledger, u64 now, bool iowait,
-		     struct absence *absence)
+		     struct sleepprof_finish_event *event)
 {
 	u64 away_ns = ledger_elapsed(ledger, now);
 	int ret = -ENODATA;
 
 	raw_write_seqcount_begin(&ledger->seq);
 	if (likely(ledger->phase != LEDGER_ON_CPU)) {
-		ledger_end_absence(ledger, away_ns, iowait, absence);
+		ledger_end_absence(ledger, away_ns, iowait, event);
+		event->totals = ledger->totals;
 		ret = ledger->phase != LEDGER_NEW;
 	}
 	ledger->since_ns += away_ns;

@@ -38,17 +38,6 @@ struct ledger {
 	struct sleepprof_totals totals; /* as of @since_ns */
 };
 
-/* A finished stay off the CPU. */
-struct absence {
-	u32 state;
-	u32 flags;
-	u64 start_ns;
-	u64 blocked_ns;
-	u64 runqueue_ns;
-	u64 cookie;
-	struct waker waker;
-};
-
 void ledger_init(struct ledger *ledger, enum ledger_phase phase, u64 since_ns,
 		 u64 cookie);
 
@@ -57,11 +46,11 @@ void ledger_switch_out(struct ledger *ledger, u64 now, u32 state, bool queued,
 		       u64 cookie);
 
 /*
- * Returns 1 with @absence filled in, 0 for a first run, or -ENODATA if the
- * switch-out was missed, in which case the time goes into no total.
+ * Returns 1 with all of @event filled in but its header and tgid, 0 for a first
+ * run, or -ENODATA if the switch-out was missed and the time is in no total.
  */
 int ledger_switch_in(struct ledger *ledger, u64 now, bool iowait,
-		     struct absence *absence);
+		     struct sleepprof_finish_event *event);
 
 /* A consistent copy, from any CPU. */
 void ledger_read(const struct ledger *ledger, struct ledger *copy);

@@ -28,9 +28,8 @@ MODULE_PARM_DESC(
 struct tracker_cpu {
 	u64 seed;
 	bool resume_due;
-	/* What the resume hook is to report: nothing if @totals is NULL. */
-	const struct sleepprof_totals *totals;
-	struct absence absence;
+	bool event_due; /* the resume hook is to fire @event */
+	struct sleepprof_finish_event event;
 };
 
 static DEFINE_PER_CPU(struct tracker_cpu, tracker_cpus);
@@ -160,14 +159,13 @@ static void tracker_switch_in(struct tracker_cpu *cpu, struct task_struct *task,
 	int ret;
 
 	cpu->resume_due = true;
-	cpu->totals = NULL;
+	cpu->event_due = false;
 	if (unlikely(!ledger))
 		return;
 
-	ret = ledger_switch_in(ledger, now, task->in_iowait, &cpu->absence);
-	if (likely(ret > 0))
-		cpu->totals = &ledger->totals;
-	else if (ret < 0)
+	ret = ledger_switch_in(ledger, now, task->in_iowait, &cpu->event);
+	cpu->event_due = ret > 0;
+	if (unlikely(ret < 0))
 		atomic_long_inc(&missed);
 }
 
@@ -199,9 +197,10 @@ void tracker_resume(void)
 	if (!cpu->resume_due)
 		return;
 	cpu->resume_due = false;
-	if (likely(cpu->totals))
-		trace_sched_switch_finish(&cpu->absence, cpu->totals,
-					  cpu->absence.blocked_ns);
+	if (unlikely(!cpu->event_due))
+		return;
+	cpu->event.tgid = current->tgid;
+	trace_sched_switch_finish(&cpu->event, cpu->event.blocked_ns);
 }
 
 bool tracker_resume_is_due(void)
@@ -212,8 +211,7 @@ bool tracker_resume_is_due(void)
 static noinline void tracker_report_wake(const struct task_struct *task,
 					 const struct ledger *ledger)
 {
-	u64 rank = U64_MAX;
-	pid_t tgid = 0;
+	struct sleepprof_wake_event event = { .rank = U64_MAX };
 
 	if (ledger->waker.kind == SLEEPPROF_WAKER_INTERRUPT ||
 	    ledger->waker.kind == SLEEPPROF_WAKER_TIMER)
@@ -225,12 +223,14 @@ static noinline void tracker_report_wake(const struct task_struct *task,
 		return;
 
 	if (waker_shares_user(task)) {
-		rank = rank_compute(ledger_elapsed(ledger,
-						   ledger->waker.time_ns),
-				    ledger->cookie);
-		tgid = task->tgid;
+		event.rank = rank_compute(ledger_elapsed(ledger,
+							 ledger->waker.time_ns),
+					  ledger->cookie);
+		event.tgid = task->tgid;
 	}
-	trace_sched_sleep_wake(ledger->cookie, rank, tgid, ledger->state);
+	event.cookie = ledger->cookie;
+	event.state = ledger->state;
+	trace_sched_sleep_wake(&event);
 }
 
 /* @task's pi_lock is held, which keeps it from dying, unless it is current. */
@@ -264,7 +264,8 @@ void tracker_birth(void *data, struct task_struct *task)
 
 void tracker_report_totals(u32 reason)
 {
-	struct sleepprof_totals totals;
+	struct sleepprof_totals_event event = { .reason = reason,
+						.tgid = current->tgid };
 	struct ledger *ledger;
 	u64 now, ran_ns;
 
@@ -277,10 +278,10 @@ void tracker_report_totals(u32 reason)
 	ledger = tracker_ledger(current, now);
 	if (ledger) {
 		ran_ns = ledger_elapsed(ledger, now);
-		totals = ledger->totals;
-		totals.on_cpu_ns += ran_ns;
-		trace_sched_task_totals(reason, ledger->since_ns + ran_ns,
-					&totals);
+		event.time_ns = ledger->since_ns + ran_ns;
+		event.totals = ledger->totals;
+		event.totals.on_cpu_ns += ran_ns;
+		trace_sched_task_totals(&event);
 	}
 	preempt_enable();
 }

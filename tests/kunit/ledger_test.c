@@ -3,6 +3,7 @@
 #include <linux/prandom.h>
 
 #include "ledger.h"
+#include "rank.h"
 #include "state.h"
 
 static u64 totals_sum(const struct sleepprof_totals *totals)
@@ -13,22 +14,25 @@ static u64 totals_sum(const struct sleepprof_totals *totals)
 }
 
 /* Runs for 10 ns, then stays away for @ns. */
-static struct absence stay_away(struct kunit *test, struct ledger *ledger,
-				u32 state, u64 ns, bool iowait)
+static struct sleepprof_finish_event stay_away(struct kunit *test,
+					       struct ledger *ledger, u32 state,
+					       u64 ns, bool iowait)
 {
 	u64 start = ledger->since_ns + 10;
-	struct absence absence;
+	struct sleepprof_finish_event event;
 
 	ledger_switch_out(ledger, start, state, state_is_runnable(state),
 			  ~start);
-	KUNIT_EXPECT_EQ(test,
-			ledger_switch_in(ledger, start + ns, iowait, &absence),
-			1);
-	KUNIT_EXPECT_EQ(test, absence.state, state);
-	KUNIT_EXPECT_EQ(test, absence.start_ns, start);
-	KUNIT_EXPECT_EQ(test, absence.blocked_ns, ns);
-	KUNIT_EXPECT_EQ(test, absence.cookie, ~start);
-	return absence;
+	KUNIT_EXPECT_EQ(
+		test, ledger_switch_in(ledger, start + ns, iowait, &event), 1);
+	KUNIT_EXPECT_EQ(test, event.state, state);
+	KUNIT_EXPECT_EQ(test, event.start_ns, start);
+	KUNIT_EXPECT_EQ(test, event.blocked_ns, ns);
+	KUNIT_EXPECT_EQ(test, event.cookie, ~start);
+	KUNIT_EXPECT_EQ(test, event.rank, rank_compute(ns, ~start));
+	KUNIT_EXPECT_MEMEQ(test, &event.totals, &ledger->totals,
+			   sizeof(event.totals));
+	return event;
 }
 
 static void each_state_has_its_total(struct kunit *test)
@@ -59,55 +63,53 @@ static void each_state_has_its_total(struct kunit *test)
 
 static void only_a_sleep_can_wait_for_io(struct kunit *test)
 {
-	struct absence absence;
+	struct sleepprof_finish_event event;
 	struct ledger ledger;
 
 	ledger_init(&ledger, LEDGER_ON_CPU, 0, 0);
-	absence = stay_away(test, &ledger, SLEEPPROF_STATE_UNINTERRUPTIBLE, 70,
-			    true);
-	KUNIT_EXPECT_EQ(test, absence.flags, SLEEPPROF_FLAG_IOWAIT);
-	absence = stay_away(test, &ledger, SLEEPPROF_STATE_PREEMPTED, 5, true);
-	KUNIT_EXPECT_EQ(test, absence.flags, 0);
+	event = stay_away(test, &ledger, SLEEPPROF_STATE_UNINTERRUPTIBLE, 70,
+			  true);
+	KUNIT_EXPECT_EQ(test, event.flags, SLEEPPROF_FLAG_IOWAIT);
+	event = stay_away(test, &ledger, SLEEPPROF_STATE_PREEMPTED, 5, true);
+	KUNIT_EXPECT_EQ(test, event.flags, 0);
 	KUNIT_EXPECT_EQ(test, ledger.totals.iowait_ns, 70);
 }
 
 static void first_run_is_not_a_sleep(struct kunit *test)
 {
-	struct absence absence;
+	struct sleepprof_finish_event event;
 	struct ledger ledger;
 
 	ledger_init(&ledger, LEDGER_NEW, 100, 0);
-	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 130, false, &absence),
-			0);
+	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 130, false, &event), 0);
 	KUNIT_EXPECT_EQ(test, ledger.totals.preempted_ns, 30);
 	KUNIT_EXPECT_EQ(test, ledger.totals.sleeps, 0);
 }
 
 static void asleep_since_before_arming(struct kunit *test)
 {
-	struct absence absence;
+	struct sleepprof_finish_event event;
 	struct ledger ledger;
 
 	ledger_init(&ledger, LEDGER_UNSEEN, 100, 77);
-	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 600, false, &absence),
-			1);
-	KUNIT_EXPECT_EQ(test, absence.state, 0x200);
-	KUNIT_EXPECT_EQ(test, absence.flags, SLEEPPROF_FLAG_NO_SWITCH_OUT);
-	KUNIT_EXPECT_EQ(test, absence.start_ns, 100);
-	KUNIT_EXPECT_EQ(test, absence.blocked_ns, 500);
-	KUNIT_EXPECT_EQ(test, absence.cookie, 77);
+	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 600, false, &event), 1);
+	KUNIT_EXPECT_EQ(test, event.state, 0x200);
+	KUNIT_EXPECT_EQ(test, event.flags, SLEEPPROF_FLAG_NO_SWITCH_OUT);
+	KUNIT_EXPECT_EQ(test, event.start_ns, 100);
+	KUNIT_EXPECT_EQ(test, event.blocked_ns, 500);
+	KUNIT_EXPECT_EQ(test, event.cookie, 77);
 	KUNIT_EXPECT_EQ(test, ledger.totals.unknown_ns, 500);
 }
 
 static void running_since_before_arming(struct kunit *test)
 {
-	struct absence absence;
+	struct sleepprof_finish_event event;
 	struct ledger ledger;
 
 	ledger_init(&ledger, LEDGER_UNSEEN, 100, 0);
-	absence = stay_away(test, &ledger, SLEEPPROF_STATE_INTERRUPTIBLE, 5,
-			    false);
-	KUNIT_EXPECT_EQ(test, absence.flags, 0);
+	event = stay_away(test, &ledger, SLEEPPROF_STATE_INTERRUPTIBLE, 5,
+			  false);
+	KUNIT_EXPECT_EQ(test, event.flags, 0);
 	KUNIT_EXPECT_EQ(test, ledger.totals.on_cpu_ns, 10);
 	KUNIT_EXPECT_EQ(test, ledger.totals.unknown_ns, 0);
 }
@@ -115,11 +117,11 @@ static void running_since_before_arming(struct kunit *test)
 /* An offline CPU fires no tracepoint. */
 static void missed_switches_go_into_no_total(struct kunit *test)
 {
-	struct absence absence;
+	struct sleepprof_finish_event event;
 	struct ledger ledger;
 
 	ledger_init(&ledger, LEDGER_ON_CPU, 0, 0);
-	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 500, false, &absence),
+	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 500, false, &event),
 			-ENODATA);
 	KUNIT_EXPECT_EQ(test, totals_sum(&ledger.totals), 0);
 
@@ -135,7 +137,7 @@ static void totals_add_up_though_the_clock_steps_back(struct kunit *test)
 	const u64 birth = 1000000;
 	u64 now = birth, latest = birth;
 	struct rnd_state random;
-	struct absence absence;
+	struct sleepprof_finish_event event;
 	struct ledger ledger;
 	int i;
 
@@ -150,7 +152,7 @@ static void totals_add_up_though_the_clock_steps_back(struct kunit *test)
 			ledger_switch_out(&ledger, now, state,
 					  state_is_runnable(state), 0);
 		else
-			ledger_switch_in(&ledger, now, false, &absence);
+			ledger_switch_in(&ledger, now, false, &event);
 		KUNIT_ASSERT_EQ(test, totals_sum(&ledger.totals),
 				latest - birth);
 		KUNIT_ASSERT_EQ(test, ledger.since_ns, latest);

@@ -69,7 +69,7 @@ static bool wake(struct ledger *ledger, pid_t tid, u64 now)
 static void order_gives_the_right_waker(struct kunit *test)
 {
 	const struct order *order = test->param_value;
-	struct absence absence = {};
+	struct sleepprof_finish_event event = {};
 	bool found_asleep = false;
 	u64 now = 0, runqueue_ns = 0;
 	struct ledger ledger;
@@ -83,9 +83,9 @@ static void order_gives_the_right_waker(struct kunit *test)
 		} else if (*step == 'i') {
 			KUNIT_ASSERT_EQ(test,
 					ledger_switch_in(&ledger, now, false,
-							 &absence),
+							 &event),
 					1);
-			runqueue_ns += absence.runqueue_ns;
+			runqueue_ns += event.runqueue_ns;
 		} else if (*step != 'u') {
 			ledger_switch_out(&ledger, now,
 					  *step == 'p' ?
@@ -96,28 +96,28 @@ static void order_gives_the_right_waker(struct kunit *test)
 	}
 
 	KUNIT_EXPECT_EQ(test, found_asleep, order->found_asleep);
-	KUNIT_EXPECT_EQ(test, absence.waker.kind,
+	KUNIT_EXPECT_EQ(test, event.waker_kind,
 			order->waker ? SLEEPPROF_WAKER_TASK :
 				       SLEEPPROF_WAKER_NONE);
-	KUNIT_EXPECT_EQ(test, absence.waker.tid, order->waker);
-	KUNIT_EXPECT_EQ(test, absence.waker.tgid,
+	KUNIT_EXPECT_EQ(test, event.waker_tid, order->waker);
+	KUNIT_EXPECT_EQ(test, event.waker_tgid,
 			order->waker ? 100 + order->waker : 0);
-	KUNIT_EXPECT_EQ(test, absence.runqueue_ns,
+	KUNIT_EXPECT_EQ(test, event.runqueue_ns,
 			order->runqueue_steps * STEP_NS);
 	KUNIT_EXPECT_EQ(test, ledger.totals.runqueue_ns, runqueue_ns);
 }
 
 static void waking_stamped_after_the_switch_in_is_clamped(struct kunit *test)
 {
-	struct absence absence;
+	struct sleepprof_finish_event event;
 	struct ledger ledger;
 
 	ledger_init(&ledger, LEDGER_ON_CPU, 0, 0);
 	ledger_switch_out(&ledger, 10, SLEEPPROF_STATE_INTERRUPTIBLE, false, 0);
 	wake(&ledger, 1, 55);
-	ledger_switch_in(&ledger, 50, false, &absence);
-	KUNIT_EXPECT_EQ(test, absence.waker.tid, 1);
-	KUNIT_EXPECT_EQ(test, absence.runqueue_ns, 0);
+	ledger_switch_in(&ledger, 50, false, &event);
+	KUNIT_EXPECT_EQ(test, event.waker_tid, 1);
+	KUNIT_EXPECT_EQ(test, event.runqueue_ns, 0);
 }
 
 static struct kunit_case cases[] = {
