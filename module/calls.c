@@ -12,78 +12,6 @@ static int call_register(struct trace_event_call *call, enum trace_reg type,
 #include "events.h"
 #undef trace_event_reg
 
-/*
- * perf sets up most of a sample before it runs a filter, and nearly all of our
- * events are filtered out. So ask the same filters first, on the record that we
- * already have. Of its header only the type and the tid can be known here.
- */
-static __always_inline bool
-call_is_wanted(struct trace_event_call *call,
-	       struct sleepprof_event_header *record)
-{
-	struct perf_event *event;
-
-	if (bpf_prog_array_valid(call))
-		return true;
-
-	record->type = call->event.type;
-	record->tid = current->pid;
-	hlist_for_each_entry_rcu(event, this_cpu_ptr(call->perf_events),
-				 hlist_entry, !preemptible())
-	{
-		if (filter_match_preds((event->parent ?: event)->filter,
-				       record))
-			return true;
-	}
-	return false;
-}
-
-static void call_sample_finish(void *call, struct sleepprof_finish_event *event,
-			       u64 blocked_ns)
-{
-	if (call_is_wanted(call, &event->header))
-		perf_trace_sched_switch_finish_class(call, event, blocked_ns);
-}
-
-static void call_sample_wake(void *call, struct sleepprof_wake_event *event)
-{
-	if (call_is_wanted(call, &event->header))
-		perf_trace_sched_sleep_wake(call, event);
-}
-
-/*
- * Arms the hooks for as long as an event has a listener. TRACE_EVENT_FN would
- * not do: its callbacks run under the mutex that registering a probe takes.
- */
-static int call_register(struct trace_event_call *call, enum trace_reg type,
-			 void *data)
-{
-	int err;
-
-	switch (type) {
-	case TRACE_REG_PERF_REGISTER:
-		event_class_sched_switch_finish_class.perf_probe =
-			call_sample_finish;
-		event_class_sched_sleep_wake.perf_probe = call_sample_wake;
-		fallthrough;
-	case TRACE_REG_REGISTER:
-		err = hooks_get();
-		if (err)
-			return err;
-		err = trace_event_reg(call, type, data);
-		if (err)
-			hooks_put();
-		return err;
-	case TRACE_REG_UNREGISTER:
-	case TRACE_REG_PERF_UNREGISTER:
-		err = trace_event_reg(call, type, data);
-		hooks_put();
-		return err;
-	default:
-		return trace_event_reg(call, type, data);
-	}
-}
-
 #define ASSERT_MEMBER(raw, field, uapi, member)                            \
 	static_assert(offsetof(struct trace_event_raw_##raw, field) ==     \
 		      offsetof(struct uapi, member));                      \
@@ -135,6 +63,99 @@ static struct trace_event_call *const calls[CALL_COUNT] = {
 	[CALL_WAKE] = &event_sched_sleep_wake,
 };
 
+/* Nests inside the tracing core's event_mutex, which a module cannot take. */
+static DEFINE_MUTEX(calls_mutex);
+static bool closed;
+
+/*
+ * perf sets up most of a sample before it runs a filter, and nearly all of our
+ * events are filtered out. So ask the same filters first, on the record that we
+ * already have. Of its header only the type and the tid can be known here.
+ */
+static __always_inline bool
+call_is_wanted(struct trace_event_call *call,
+	       struct sleepprof_event_header *record)
+{
+	struct perf_event *event;
+
+	if (bpf_prog_array_valid(call))
+		return true;
+
+	record->type = call->event.type;
+	record->tid = current->pid;
+	hlist_for_each_entry_rcu(event, this_cpu_ptr(call->perf_events),
+				 hlist_entry, !preemptible())
+	{
+		if (filter_match_preds((event->parent ?: event)->filter,
+				       record))
+			return true;
+	}
+	return false;
+}
+
+static void call_sample_finish(void *call, struct sleepprof_finish_event *event,
+			       u64 blocked_ns)
+{
+	if (call_is_wanted(call, &event->header))
+		perf_trace_sched_switch_finish_class(call, event, blocked_ns);
+}
+
+static void call_sample_wake(void *call, struct sleepprof_wake_event *event)
+{
+	if (call_is_wanted(call, &event->header))
+		perf_trace_sched_sleep_wake(call, event);
+}
+
+static int call_add_listener(struct trace_event_call *call, enum trace_reg type,
+			     void *data)
+{
+	int err = hooks_get();
+
+	if (err)
+		return err;
+	event_class_sched_switch_finish_class.perf_probe = call_sample_finish;
+	event_class_sched_sleep_wake.perf_probe = call_sample_wake;
+	err = trace_event_reg(call, type, data);
+	if (err)
+		hooks_put();
+	return err;
+}
+
+static void call_drop_listener(struct trace_event_call *call,
+			       enum trace_reg type, void *data)
+{
+	trace_event_reg(call, type, data);
+	hooks_put();
+}
+
+/*
+ * Arms the hooks for as long as an event has a listener. TRACE_EVENT_FN would
+ * not do: its callbacks run under the mutex that registering a probe takes.
+ */
+static int call_register(struct trace_event_call *call, enum trace_reg type,
+			 void *data)
+{
+	int err = 0;
+
+	switch (type) {
+	case TRACE_REG_REGISTER:
+	case TRACE_REG_PERF_REGISTER:
+		mutex_lock(&calls_mutex);
+		err = closed ? -ENODEV : call_add_listener(call, type, data);
+		mutex_unlock(&calls_mutex);
+		return err;
+	case TRACE_REG_UNREGISTER:
+	case TRACE_REG_PERF_UNREGISTER:
+		mutex_lock(&calls_mutex);
+		if (!closed)
+			call_drop_listener(call, type, data);
+		mutex_unlock(&calls_mutex);
+		return 0;
+	default:
+		return trace_event_reg(call, type, data);
+	}
+}
+
 /* TRACE_EVENT_FLAGS() is an initcall, and a module can have only one. */
 void calls_init(void)
 {
@@ -142,6 +163,38 @@ void calls_init(void)
 
 	for (i = 0; i < CALL_COUNT; i++)
 		calls[i]->flags |= TRACE_EVENT_FL_CAP_ANY;
+}
+
+static struct trace_event_file *call_find_file(struct trace_event_call *call)
+{
+	struct tracepoint_func *probe;
+
+	probe = rcu_dereference_protected(call->tp->funcs,
+					  lockdep_is_held(&calls_mutex));
+	for (; probe && probe->func; probe++) {
+		if (probe->func == call->class->probe)
+			return probe->data;
+	}
+	return NULL;
+}
+
+/*
+ * Listeners in tracefs do not pin the module. The tracing core drops them only
+ * after our exit, and forgets any that has a trigger, so drop them here.
+ */
+void calls_deinit(void)
+{
+	struct trace_event_file *file;
+	int i;
+
+	mutex_lock(&calls_mutex);
+	closed = true;
+	for (i = 0; i < CALL_COUNT; i++) {
+		while ((file = call_find_file(calls[i])))
+			call_drop_listener(calls[i], TRACE_REG_UNREGISTER,
+					   file);
+	}
+	mutex_unlock(&calls_mutex);
 }
 
 int call_id(enum call_index index)

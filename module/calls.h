@@ -15,6 +15,9 @@ enum call_index {
 /* Lets ordinary users read the events of their own tasks. */
 void calls_init(void);
 
+/* Drops the listeners that remain, which disarms the hooks. */
+void calls_deinit(void);
+
 /* What perf_event_attr.config takes. */
 int call_id(enum call_index index);
 

@@ -18,10 +18,9 @@ struct hook {
 	struct tracepoint *tracepoint;
 };
 
-/* Nests inside the tracing core's event_mutex. */
 static DEFINE_MUTEX(hooks_mutex);
 static unsigned int listeners;
-static bool usable; /* between init and deinit */
+static bool usable; /* the parameters are parsed, and a trial has passed */
 static bool armed;
 
 static void probe_exec(void *data, struct task_struct *task, pid_t old_pid,
@@ -203,18 +202,6 @@ int hooks_init(void)
 		hooks_disarm();
 	mutex_unlock(&hooks_mutex);
 	return err;
-}
-
-/*
- * Listeners in tracefs do not pin the module. The tracing core drops them after
- * this, and not at all if the event has a trigger.
- */
-void hooks_deinit(void)
-{
-	mutex_lock(&hooks_mutex);
-	usable = false;
-	hooks_disarm();
-	mutex_unlock(&hooks_mutex);
 }
 
 int hooks_get(void)

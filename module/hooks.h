@@ -5,9 +5,8 @@
 
 /* Arms once, so that a kernel we cannot work on refuses the load. */
 int hooks_init(void);
-void hooks_deinit(void);
 
-/* Count listeners. Both sleep, and may come before init or after deinit. */
+/* Count listeners. Both sleep, and may come before hooks_init(). */
 int hooks_get(void);
 void hooks_put(void);
 

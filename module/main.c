@@ -13,10 +13,10 @@ static int __init sleepprof_init(void)
 	calls_init();
 	err = hooks_init();
 	if (err)
-		return err;
+		goto deinit_calls;
 	err = attributes_init();
 	if (err)
-		goto deinit_hooks;
+		goto deinit_calls;
 	/* Last, since a failed load would free the code under an open file. */
 	err = snapshot_init();
 	if (err)
@@ -25,8 +25,8 @@ static int __init sleepprof_init(void)
 
 deinit_attributes:
 	attributes_deinit();
-deinit_hooks:
-	hooks_deinit();
+deinit_calls:
+	calls_deinit();
 	return err;
 }
 
@@ -34,7 +34,7 @@ static void __exit sleepprof_exit(void)
 {
 	snapshot_deinit();
 	attributes_deinit();
-	hooks_deinit();
+	calls_deinit();
 }
 
 module_init(sleepprof_init);
