@@ -27,8 +27,9 @@ static bool access_by_task_event(struct task_struct *task)
 	struct perf_event *event;
 	bool found = false;
 
+	/* RCU frees contexts and events, though the pointer is not marked so. */
 	rcu_read_lock();
-	context = rcu_dereference(compat_perf_context(task));
+	context = READ_ONCE(compat_perf_context(task));
 	if (!context)
 		goto unlock;
 	list_for_each_entry_rcu(event, &context->event_list, event_entry)

@@ -27,15 +27,13 @@
 #define COMPAT_SCHED_EXIT_ARGS bool is_switch
 #elif LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
 #define COMPAT_SCHED_EXIT_ARGS bool is_switch, unsigned long ip
-#elif !defined(CONFIG_KRETPROBES)
-#error "before Linux 6.15 sleepprof needs CONFIG_KRETPROBES"
 #endif
 
-/* 6.16 gave sched_process_exit a second argument. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
-#define COMPAT_PROCESS_EXIT_ARGS struct task_struct *task
-#else
-#define COMPAT_PROCESS_EXIT_ARGS struct task_struct *task, bool group_dead
+/* 6.16 put sched_process_exit ahead of the removal of a task's perf events. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 16, 0)
+#define COMPAT_EARLY_PROCESS_EXIT
+#elif !defined(CONFIG_KRETPROBES)
+#error "before Linux 6.16 sleepprof needs CONFIG_KPROBES and CONFIG_KRETPROBES"
 #endif
 
 /* Between 6.12 and 7.3 hrtimer_expire_entry came to take the time by value. */

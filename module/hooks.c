@@ -7,6 +7,7 @@
 #include <trace/events/timer.h>
 
 #include "compat.h"
+#include "farewell.h"
 #include "hooks.h"
 #include "resume.h"
 #include "tracker.h"
@@ -29,10 +30,12 @@ static void probe_exec(void *data, struct task_struct *task, pid_t old_pid,
 	tracker_report_totals(SLEEPPROF_TOTALS_EXEC);
 }
 
-static void probe_exit(void *data, COMPAT_PROCESS_EXIT_ARGS)
+#ifdef COMPAT_EARLY_PROCESS_EXIT
+static void probe_exit(void *data, struct task_struct *task, bool group_dead)
 {
 	tracker_report_totals(SLEEPPROF_TOTALS_EXIT);
 }
+#endif
 
 static void probe_hrtimer_entry(void *data, struct hrtimer *timer,
 				COMPAT_HRTIMER_NOW now)
@@ -81,7 +84,9 @@ static struct hook hooks[] = {
 	HOOK(timer_expire_exit, probe_timer_exit),
 	HOOK(timer_expire_entry, probe_timer_entry),
 	HOOK(sched_process_exec, probe_exec),
+#ifdef COMPAT_EARLY_PROCESS_EXIT
 	HOOK(sched_process_exit, probe_exit),
+#endif
 	HOOK(sched_wakeup_new, tracker_birth),
 	HOOK(sched_waking, tracker_waking),
 	HOOK(sched_switch, tracker_switch),
@@ -152,6 +157,7 @@ static void hooks_disarm(void)
 	armed = false;
 	tracker_stop();
 	hooks_detach(ARRAY_SIZE(hooks));
+	farewell_detach();
 	resume_detach();
 	tracker_deinit();
 }
@@ -170,9 +176,12 @@ static int hooks_arm(void)
 	err = resume_attach();
 	if (err)
 		goto deinit_tracker;
-	err = hooks_attach();
+	err = farewell_attach();
 	if (err)
 		goto detach_resume;
+	err = hooks_attach();
+	if (err)
+		goto detach_farewell;
 	tracker_start();
 	armed = true;
 
@@ -184,6 +193,8 @@ static int hooks_arm(void)
 	hooks_disarm();
 	return -EOPNOTSUPP;
 
+detach_farewell:
+	farewell_detach();
 detach_resume:
 	resume_detach();
 deinit_tracker:

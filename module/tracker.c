@@ -266,20 +266,18 @@ void tracker_report_totals(u32 reason)
 {
 	struct sleepprof_totals_event event = { .reason = reason,
 						.tgid = current->tgid };
-	struct ledger *ledger;
-	u64 now, ran_ns;
+	struct ledger ledger;
+	u64 ran_ns;
 
 	if (!tracker_is_started())
 		return;
 
 	/* Only a switch changes the caller's ledger. */
 	preempt_disable();
-	now = ktime_get_mono_fast_ns();
-	ledger = tracker_ledger(current, now);
-	if (ledger) {
-		ran_ns = ledger_elapsed(ledger, now);
-		event.time_ns = ledger->since_ns + ran_ns;
-		event.totals = ledger->totals;
+	if (!tracker_read(current, &ledger)) {
+		ran_ns = ledger_elapsed(&ledger, ktime_get_mono_fast_ns());
+		event.time_ns = ledger.since_ns + ran_ns;
+		event.totals = ledger.totals;
 		event.totals.on_cpu_ns += ran_ns;
 		trace_sched_task_totals(&event);
 	}

@@ -28,7 +28,7 @@ void tracker_resume(void);
 /* Whether the caller's last switch-in never reached tracker_resume(). */
 bool tracker_resume_is_due(void);
 
-/* Fires sched_task_totals for the caller. */
+/* Fires sched_task_totals for the caller. Takes no lock: a kprobe is an NMI. */
 void tracker_report_totals(u32 reason);
 
 /*
