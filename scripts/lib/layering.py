@@ -14,8 +14,8 @@ DATA_HEADERS: dict[str, list[str]] = {
     "sleep": ["stream.h"],
     "stack": [],
     "store": [],
-    "cause": [],
-    "profile": ["profile.h", "merge.h", "comparison.h"],
+    "cause": ["wait.h", "diagnosis.h"],
+    "profile": ["profile.h", "merge.h", "calltree.h", "comparison.h"],
     "output": [],
 }
 STAGES = list(DATA_HEADERS)

@@ -1,33 +1,60 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/view.h"
 
+#include "base/duration.h"
 #include "base/log.h"
+#include "cmd/analysis.h"
 #include "output/file.h"
+#include "output/summary.h"
 
 struct view {
 	struct sink sink;
 	const struct format *format;
 	struct report_style style;
 	struct output_file *file;
-	struct profile *profile;
+	struct analysis analysis;
 };
+
+/* For a format that has no place for them. */
+static void log_notes(const struct profile *profile)
+{
+	struct label losses = summary_losses(profile);
+
+	if (*losses.text)
+		log_message("%s", losses.text);
+	if (profile->progress.threshold_ns)
+		log_message(
+			"Sleeps under %s were sampled: their time is an estimate. --exact takes them all.",
+			duration_format(profile->progress.threshold_ns).text);
+	array_for_each(note, &profile->notes)
+		log_message("%s", *note);
+}
 
 static int view_write(struct view *view)
 {
-	struct report report = { .profile = view->profile,
-				 .style = view->style };
-	int error = profile_settle(view->profile);
+	struct report report = { .style = view->style };
+	int error = analysis_report(&view->analysis, &report);
+	struct label empty;
 
 	if (error)
 		return error;
 	error = view->format->write(output_file_stream(view->file), &report);
-	return error ?: output_file_commit(view->file);
+	error = error ?: output_file_commit(view->file);
+	if (error || view->format == &tree_format)
+		return error;
+
+	empty = summary_empty(report.profile);
+	if (*empty.text)
+		log_message("%s", empty.text);
+	if (!view->format->has_notes)
+		log_notes(report.profile);
+	return 0;
 }
 
 static int view_put(struct sink *sink, const struct item *item)
 {
 	struct view *view = container_of(sink, struct view, sink);
-	int error = view->profile->sink.put(&view->profile->sink, item);
+	int error = view->analysis.sink.put(&view->analysis.sink, item);
 
 	if (error || item->type != ITEM_END)
 		return error;
@@ -57,8 +84,7 @@ int view_create(const struct view_options *options, struct view **result)
 			view->format->name);
 
 	config.timeline = view->format->timeline;
-	view->profile = profile_create(&config);
-	if (!view->profile)
+	if (analysis_init(&view->analysis, &config))
 		return -ENOMEM;
 	*result = take_pointer(view);
 	return 0;
@@ -66,7 +92,7 @@ int view_create(const struct view_options *options, struct view **result)
 
 void view_destroy(struct view *view)
 {
-	profile_destroyp(&view->profile);
+	analysis_deinit(&view->analysis);
 	output_file_destroyp(&view->file);
 	free(view);
 }

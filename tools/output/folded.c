@@ -65,11 +65,8 @@ static void put_line(FILE *out, const struct report *report,
 
 	put_field(out, "", label_group(report, entry));
 	put_stack(out, report, entry->stack, false);
-	/* The frames alone do not tell these from a sleep. */
-	if (entry->key.kind == SLEEP_PREEMPTED)
-		fputs(";[preempted]", out);
-	if (entry->key.kind == SLEEP_ON_CPU)
-		fputs(";[on CPU]", out);
+	if (entry->key.kind != SLEEP_BLOCKED)
+		fprintf(out, ";%s", sleep_kind_frame(entry->key.kind));
 	if (report->profile->config.wakers &&
 	    entry->key.kind == SLEEP_BLOCKED) {
 		struct label waker = label_waker(entry);

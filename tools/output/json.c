@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The report for programs: a thread or a stack on each line. */
-#include "output/json.h"
-
+#include "output/findings.h"
+#include "output/json_value.h"
 #include "output/label.h"
 #include "profile/merge.h"
 
@@ -57,7 +57,7 @@ static json_t *json_notes(const struct profile *profile)
 	return notes;
 }
 
-json_t *json_summary(const struct report *report)
+static json_t *json_summary(const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	const struct progress *progress = &profile->progress;
@@ -104,8 +104,8 @@ static json_t *json_id(int32_t id)
 	return id ? json_integer(id) : json_null();
 }
 
-json_t *json_thread(const struct profile *profile,
-		    const struct profile_thread *own)
+static json_t *json_thread(const struct profile *profile,
+			   const struct profile_thread *own)
 {
 	const struct thread *thread = &own->thread;
 	const struct totals *totals = &own->totals;
@@ -254,7 +254,10 @@ static json_t *json_stack_head(const struct merged *row)
 		{ "longest_ns",
 		  json_u64_if(stats->longest_ns, stats->longest_ns) },
 		{ "whole", json_boolean(key->stack->flags & STACK_WHOLE) },
+		{ "wait",
+		  json_string(wait_class(row->entry->wait.kind)->name) },
 		{ "object", json_text(key->object) },
+		{ "verdict", json_string(verdict_name(row->entry->verdict)) },
 		{}
 	};
 
@@ -288,6 +291,7 @@ static int json_order(const struct entry *first, const struct entry *second,
 		compare_numbers(a->kind, b->kind),
 		compare_numbers(a->state, b->state),
 		compare_numbers(a->stack->flags, b->stack->flags),
+		compare_numbers(first->verdict, second->verdict),
 		compare_numbers(a->waker_kind, b->waker_kind),
 		compare_numbers(a->waker_tid, b->waker_tid),
 		compare_strings(a->comm, b->comm),
@@ -315,6 +319,9 @@ static int json_report_write(FILE *out, const struct report *report)
 
 	fputs("{", out);
 	if (json_write_members(out, json_summary(report)))
+		return -ENOMEM;
+	fputs(",\n", out);
+	if (json_write_members(out, findings_json(report->diagnosis)))
 		return -ENOMEM;
 	fputs(",\n\"threads\":[", out);
 	array_for_each(thread, &profile->threads) {

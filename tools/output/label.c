@@ -125,6 +125,25 @@ struct label label_waker(const struct entry *entry)
 					  names[kind]);
 }
 
+struct label label_wait_kind(enum wait_kind kind)
+{
+	struct label label = label_printf("%s", wait_class(kind)->name);
+
+	for (char *at = label.text; (at = strchr(at, '_'));)
+		*at = ' ';
+	return label;
+}
+
+const char *sleep_kind_frame(enum sleep_kind kind)
+{
+	static const char *const names[] = {
+		[SLEEP_PREEMPTED] = "[preempted]",
+		[SLEEP_ON_CPU] = "[on CPU]",
+	};
+
+	return names[kind];
+}
+
 const char *sleep_kind_name(enum sleep_kind kind)
 {
 	static const char *const names[] = {

@@ -34,6 +34,11 @@ struct label label_group(const struct report *report,
 /* The waker's name, "[timer]" and so on; empty if it is not known. */
 struct label label_waker(const struct entry *entry);
 
+/* A kind of wait in words: "pipe read". */
+struct label label_wait_kind(enum wait_kind kind);
+
+/* "[on CPU]" or "[preempted]": what the frames do not tell. NULL for a sleep. */
+const char *sleep_kind_frame(enum sleep_kind kind);
 /* "blocked", "preempted" or "on_cpu" */
 const char *sleep_kind_name(enum sleep_kind kind);
 const char *backend_name(enum backend backend);

@@ -4,12 +4,8 @@
 #include <string.h>
 
 const struct format *const formats[] = {
-	&tree_format,
-	&folded_format,
-	&json_format,
-	&pprof_format,
-	&perf_format,
-	NULL,
+	&tree_format,  &folded_format, &json_format, &html_format,
+	&pprof_format, &trace_format,  &perf_format, NULL,
 };
 
 const struct format *format_by_path(const char *path)

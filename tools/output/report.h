@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "cause/diagnosis.h"
 #include "profile/profile.h"
 
 /* What the top level of a tree, or the first field of a folded line, is. */
@@ -30,6 +31,7 @@ struct report_style {
 
 struct report {
 	const struct profile *profile; /* settled */
+	const struct diagnosis *diagnosis;
 	struct report_style style;
 };
 
@@ -49,7 +51,9 @@ struct format {
 extern const struct format tree_format;
 extern const struct format folded_format;
 extern const struct format json_format;
+extern const struct format html_format;
 extern const struct format pprof_format;
+extern const struct format trace_format;
 extern const struct format perf_format;
 
 /* Ends with NULL. */

@@ -16,17 +16,9 @@
 /* What only the taking in of the stream needs. */
 struct intake {
 	struct entry *entries;
-	/* Threads by the id of this stream, and those of earlier ones by tid. */
 	struct profile_thread *by_id;
-	struct profile_thread *earlier;
-	uint64_t stream_start_ns;
-	/* Of the streams that have ended. */
-	struct progress ended;
-	uint64_t ended_window_ns;
-	uint64_t window_ns;
 	int64_t filtered_ns;
 	uint64_t lost_ns;
-	bool begun;
 	bool crowded;
 };
 
@@ -58,44 +50,23 @@ static void selection_narrow(struct selection *wanted,
 
 static int take_begin(struct profile *profile, const struct run_info *info)
 {
-	struct intake *intake = profile->intake;
-
-	intake->stream_start_ns = info->start_ns;
 	selection_narrow(&profile->config.filter.selection, &info->selection);
-	if (!intake->begun) {
-		intake->begun = true;
-		profile->info = *info;
-		return pool_in_place(info->pool, &profile->info.title) ?:
-			       pool_in_place(info->pool, &profile->info.kernel);
-	}
-
-	profile->info.knows &= info->knows;
-	HASH_CLEAR(hh, intake->by_id);
-	HASH_CLEAR(hh, intake->earlier);
-	array_for_each(known, &profile->threads)
-		if (!(*known)->thread.exit_ns &&
-		    hash_add(intake->earlier, thread.tid, *known))
-			return -ENOMEM;
-	return 0;
+	profile->info = *info;
+	return pool_in_place(info->pool, &profile->info.title) ?:
+		       pool_in_place(info->pool, &profile->info.kernel);
 }
 
-static struct profile_thread *thread_adopt(struct profile *profile,
-					   const struct thread *thread)
+static struct profile_thread *thread_add(struct profile *profile, uint32_t id)
 {
-	struct intake *intake = profile->intake;
-	struct profile_thread *own = hash_find(intake->earlier, thread->tid);
+	struct profile_thread *own = calloc(1, sizeof(*own));
 
-	if (own && own->thread.pid == thread->pid) {
-		HASH_DEL(intake->earlier, own);
-		return own;
-	}
-	own = calloc(1, sizeof(*own));
 	if (!own || array_push(&profile->threads, own)) {
 		free(own);
 		return NULL;
 	}
 	own->index = profile->threads.count - 1;
-	return own;
+	own->thread.id = id;
+	return hash_add(profile->intake->by_id, thread.id, own) ? NULL : own;
 }
 
 static struct profile_thread *thread_get(struct profile *profile,
@@ -106,14 +77,9 @@ static struct profile_thread *thread_get(struct profile *profile,
 
 	if (own && own->thread.version == thread->version)
 		return own;
-	if (!own) {
-		own = thread_adopt(profile, thread);
-		if (!own)
-			return NULL;
-		own->thread.id = thread->id;
-		if (hash_add(intake->by_id, thread.id, own))
-			return NULL;
-	}
+	own = own ?: thread_add(profile, thread->id);
+	if (!own)
+		return NULL;
 	own->thread = *thread;
 	own->selected = filter_takes_thread(&profile->config.filter, thread);
 	if (pool_in_place(profile->info.pool, &own->thread.command))
@@ -256,30 +222,6 @@ static int take_ledger(struct profile *profile, const struct ledger *ledger)
 	return 0;
 }
 
-static void take_progress(struct profile *profile, const struct progress *now,
-			  bool last)
-{
-	struct intake *intake = profile->intake;
-	const struct progress *ended = &intake->ended;
-
-	profile->progress = (struct progress){
-		.time_ns = MAX(now->time_ns, ended->time_ns),
-		.threshold_ns = MAX(now->threshold_ns, ended->threshold_ns),
-		.current_threshold_ns = now->current_threshold_ns,
-		.sleeps = now->sleeps + ended->sleeps,
-		.lost_records = now->lost_records + ended->lost_records,
-		.anomalies = now->anomalies + ended->anomalies,
-		.paired = now->paired + ended->paired,
-		.incomplete = now->incomplete || ended->incomplete,
-	};
-	intake->window_ns = intake->ended_window_ns + now->time_ns -
-			    MIN(intake->stream_start_ns, now->time_ns);
-	if (last) {
-		intake->ended = profile->progress;
-		intake->ended_window_ns = intake->window_ns;
-	}
-}
-
 static int profile_put(struct sink *sink, const struct item *item)
 {
 	struct profile *profile = container_of(sink, struct profile, sink);
@@ -296,7 +238,7 @@ static int profile_put(struct sink *sink, const struct item *item)
 	case ITEM_TICK:
 	case ITEM_CUT:
 	case ITEM_END:
-		take_progress(profile, item->progress, item->type == ITEM_END);
+		profile->progress = *item->progress;
 		return 0;
 	default:
 		return 0;
@@ -331,7 +273,6 @@ void profile_destroy(struct profile *profile)
 	struct intake *intake = profile->intake;
 
 	hash_clear(intake->entries, entry_destroy);
-	HASH_CLEAR(hh, intake->earlier);
 	HASH_CLEAR(hh, intake->by_id);
 	free(intake);
 	array_for_each(thread, &profile->threads)
@@ -454,10 +395,20 @@ int profile_settle(struct profile *profile)
 		    "There were too many different objects and wakers to keep apart: some sleeps are shown without theirs."))
 		return -ENOMEM;
 
-	profile->window_ns = profile->intake->window_ns;
+	profile->window_ns =
+		profile->progress.time_ns -
+		MIN(profile->info.start_ns, profile->progress.time_ns);
 	profile->lost_ns = profile->intake->lost_ns;
 	profile->entries.count = 0;
 	profile->whole_ns = 0;
 	memset(profile->shown_ns, 0, sizeof(profile->shown_ns));
 	return settle_entries(profile, &matcher);
+}
+
+bool profile_has_estimates(const struct profile *profile)
+{
+	array_for_each(entry, &profile->entries)
+		if ((*entry)->stats.variance > 0)
+			return true;
+	return false;
 }

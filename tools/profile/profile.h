@@ -3,14 +3,12 @@
  * The stream, filtered and summed: what every format is written from. Its size
  * follows the number of distinct stacks and threads, unless TIMELINE_SLEEPS is
  * asked for. It does no I/O.
- *
- * It takes any number of streams, one after another, that share a pool. Their
- * windows add up, and a thread that goes on from one to the next is one thread.
  */
 #ifndef PROFILE_PROFILE_H
 #define PROFILE_PROFILE_H
 
 #include "base/hash.h"
+#include "cause/wait.h"
 #include "profile/filter.h"
 #include "profile/stats.h"
 #include "profile/timeline.h"
@@ -38,7 +36,7 @@ struct totals {
 };
 
 struct profile_thread {
-	/* As last seen, with command pooled. The ids are the last stream's. */
+	/* As last seen, with command pooled. */
 	struct thread thread;
 	struct totals totals;
 	uint32_t index; /* in profile.threads */
@@ -76,18 +74,22 @@ struct entry {
 	const struct stack *stack;
 	const struct stack *waker_stack;
 
+	/* Left for whoever has a struct cause to fill in. */
+	struct wait wait;
+	enum verdict verdict;
+
 	UT_hash_handle hh;
 };
 
 struct profile {
 	struct sink sink;
-	/* The selection is narrowed to what the streams hold. */
+	/* The selection is narrowed to what the stream holds. */
 	struct profile_config config;
-	/* The first stream's, with its strings pooled. */
+	/* With its strings pooled. */
 	struct run_info info;
-	/* Summed over the streams; time_ns is the latest. */
 	struct progress progress;
 	ARRAY(struct profile_thread *) threads;
+	struct totals totals;
 	ARRAY(const char *) notes;
 	/* Includes the spans of entries that are not shown. */
 	struct timeline timeline;
@@ -95,7 +97,6 @@ struct profile {
 	/* Set by profile_settle(). */
 	ARRAY(struct entry *) entries; /* those shown */
 	uint64_t window_ns; /* all of it, whatever the filter's time range */
-	struct totals totals;
 	uint64_t shown_ns[SLEEP_ON_CPU + 1]; /* by enum sleep_kind */
 	uint64_t whole_ns; /* of the blocked time shown, with whole stacks */
 	uint64_t filtered_ns; /* blocked time that the filters left out */
@@ -111,6 +112,9 @@ DEFINE_CLEANUP(struct profile *, profile_destroy)
 
 /* Call it before reading the profile. More of the stream may follow. */
 int profile_settle(struct profile *profile);
+
+/* Whether any of the time shown has an error. */
+bool profile_has_estimates(const struct profile *profile);
 
 /* What the measured parts leave of the lifetime. */
 uint64_t totals_unaccounted(const struct totals *totals);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Sends the stream to both profile/ and cause/, and joins what they make of it. */
+#ifndef CMD_ANALYSIS_H
+#define CMD_ANALYSIS_H
+
+#include "cause/cause.h"
+#include "output/report.h"
+
+/* All zeroes can be given to analysis_deinit(). */
+struct analysis {
+	struct sink sink;
+	struct profile *profile;
+	struct cause *cause;
+};
+
+int analysis_init(struct analysis *analysis,
+		  const struct profile_config *config);
+void analysis_deinit(struct analysis *analysis);
+
+/*
+ * After an ITEM_CUT or ITEM_END: fills in report's profile and diagnosis, which
+ * are valid until the next call.
+ */
+int analysis_report(struct analysis *analysis, struct report *report);
+
+#endif

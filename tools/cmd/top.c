@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0
+/* sleepprof top: the waits of the last second, or of the whole run, as it goes. */
+#include <limits.h>
+#include <signal.h>
+
+#include "base/duration.h"
+#include "cmd/analysis.h"
+#include "cmd/commands.h"
+#include "cmd/live.h"
+#include "cmd/top_terminal.h"
+#include "cmd/view.h"
+#include "output/board.h"
+#include "output/summary.h"
+
+#define UPDATE_NS NS_PER_S
+/* The title, the ledger, a finding and the columns' titles; the keys. */
+#define HEAD_ROWS 4
+#define FOOT_ROWS 1
+
+struct top {
+	struct sink sink;
+	struct terminal *terminal;
+	struct profile_config config;
+	struct report_style style;
+	struct run_info info;
+	/* Since the start; since the last cut; between the last two. */
+	struct analysis total, current, recent;
+	bool show_total;
+	struct board board;
+	/* The first row in sight, of the list and of the detail. */
+	long list_top, detail_top;
+	long body_rows;
+};
+
+/* Puts lines on the screen, one under another. */
+struct pen {
+	struct printer printer;
+	long row;
+	/* Lines outside these rows are dropped. */
+	long first_row, end_row;
+	long reversed_row;
+};
+
+static void pen_emit(struct printer *printer, struct line *line)
+{
+	struct pen *pen = container_of(printer, struct pen, printer);
+
+	if (pen->row >= pen->first_row && pen->row < pen->end_row)
+		terminal_put(pen->row, line, pen->row == pen->reversed_row);
+	pen->row++;
+}
+
+static void pen_say(struct pen *pen, int ink, struct label label)
+{
+	const struct screen *screen = pen->printer.screen;
+
+	line_add(&pen->printer.line, ink, "%s",
+		 label_fit(label, screen->columns, screen->glyphs).text);
+	printer_end_line(&pen->printer);
+}
+
+/* The most pressing thing that there is to say. */
+static struct label label_news(const struct report *report)
+{
+	struct label label = summary_empty(report->profile);
+
+	if (!*label.text)
+		label = summary_losses(report->profile);
+	if (!*label.text && report->diagnosis->findings.count)
+		label = label_printf("%s",
+				     report->diagnosis->findings.items->text);
+	if (!*label.text && report->profile->notes.count)
+		label = label_printf("%s", report->profile->notes.items[0]);
+	return label;
+}
+
+static void draw_head(struct top *top, struct pen *pen)
+{
+	const struct report *report = &top->board.report;
+
+	pen_say(pen, INK_STRONG,
+		label_printf("%.40s: %s %s", top->info.title,
+			     top->show_total ? "all" : "last",
+			     summary_scope(report->profile).text));
+	pen_say(pen, INK_PLAIN, summary_ledger(report->profile));
+	pen_say(pen, INK_PLAIN, label_news(report));
+	board_print_titles(&top->board, &pen->printer);
+}
+
+static int draw_list(struct top *top, struct pen *pen)
+{
+	long chosen = board_chosen(&top->board);
+	long spare = (long)top->board.sites.count - top->body_rows;
+
+	top->list_top = MIN(top->list_top, chosen < 0 ? spare : chosen);
+	top->list_top = MAX(top->list_top, chosen - top->body_rows + 1);
+	top->list_top = MAX(top->list_top, 0);
+	if (chosen >= 0)
+		pen->reversed_row = HEAD_ROWS + chosen - top->list_top;
+	return board_print_list(&top->board, &pen->printer, top->list_top,
+				top->body_rows);
+}
+
+static int draw_detail(struct top *top, struct pen *pen)
+{
+	int error;
+
+	/* Once with no row in sight, to learn how far it can scroll. */
+	pen->first_row = LONG_MAX;
+	error = board_print_detail(&top->board, &pen->printer);
+	top->detail_top =
+		MIN(top->detail_top, pen->row - HEAD_ROWS - top->body_rows);
+	top->detail_top = MAX(top->detail_top, 0);
+
+	pen->first_row = HEAD_ROWS;
+	pen->row = HEAD_ROWS - top->detail_top;
+	return error ?: board_print_detail(&top->board, &pen->printer);
+}
+
+static struct label label_keys(const struct top *top)
+{
+	struct label label =
+		label_printf("q quit   %s   t %s",
+			     top->board.detailed ? "Esc back" : "Enter details",
+			     top->show_total ? "last second" : "whole run");
+
+	if (top->board.folded_ns)
+		label_append(&label, "   i show %s idle",
+			     duration_format(top->board.folded_ns).text);
+	else if (top->style.idle)
+		label_append(&label, "   i hide idle");
+	return label;
+}
+
+static int top_draw(struct top *top)
+{
+	struct screen screen = terminal_begin(top->terminal);
+	struct pen pen = { .printer = { .emit = pen_emit, .screen = &screen },
+			   .end_row = (long)screen.rows - FOOT_ROWS,
+			   .reversed_row = -1 };
+	int error = 0;
+
+	top->body_rows = MAX(pen.end_row - HEAD_ROWS, 1);
+	if (top->board.report.profile) {
+		draw_head(top, &pen);
+		error = top->board.detailed ? draw_detail(top, &pen) :
+					      draw_list(top, &pen);
+	} else {
+		pen_say(&pen, INK_STRONG,
+			label_printf("%s: measuring", top->info.title));
+	}
+	pen.first_row = pen.row = pen.end_row++;
+	pen_say(&pen, INK_FAINT, label_keys(top));
+	terminal_show();
+	return error;
+}
+
+static int top_update(struct top *top)
+{
+	struct report report = { .style = top->style };
+
+	if (!top->recent.profile)
+		return 0;
+	return analysis_report(top->show_total ? &top->total : &top->recent, &report) ?:
+		       board_update(&top->board, &report);
+}
+
+static void top_scroll(struct top *top, long rows)
+{
+	if (top->board.detailed)
+		top->detail_top += rows;
+	else
+		board_move(&top->board, rows);
+}
+
+static int top_press(struct top *top, int key)
+{
+	switch (key) {
+	case 'q':
+		/* Nobody could see or reach a launched command afterwards. */
+		if (top->info.command_pid)
+			kill(top->info.command_pid, SIGTERM);
+		return SINK_STOP;
+	case 't':
+		top->show_total = !top->show_total;
+		return top_update(top);
+	case 'i':
+		top->style.idle = !top->style.idle;
+		return top_update(top);
+	case TOP_KEY_UP:
+	case TOP_KEY_DOWN:
+		top_scroll(top, key == TOP_KEY_UP ? -1 : 1);
+		return 0;
+	case TOP_KEY_PAGE_UP:
+	case TOP_KEY_PAGE_DOWN:
+		top_scroll(top, key == TOP_KEY_PAGE_UP ? -top->body_rows :
+							 top->body_rows);
+		return 0;
+	case TOP_KEY_OPEN:
+	case TOP_KEY_BACK:
+		board_move(&top->board, 0);
+		top->board.detailed = key == TOP_KEY_OPEN;
+		top->detail_top = 0;
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+static int top_take_keys(struct top *top)
+{
+	bool pressed = false;
+	int key;
+
+	while ((key = terminal_key()) != TOP_KEY_NONE) {
+		int result = top_press(top, key);
+
+		if (result)
+			return result;
+		pressed = true;
+	}
+	return pressed ? top_draw(top) : 0;
+}
+
+static int begin_analysis(struct top *top, struct analysis *analysis,
+			  uint64_t start_ns)
+{
+	struct run_info info = top->info;
+	struct item item = { .type = ITEM_BEGIN, .info = &info };
+
+	info.start_ns = start_ns;
+	return analysis_init(analysis, &top->config) ?:
+		       analysis->sink.put(&analysis->sink, &item);
+}
+
+static int top_begin(struct top *top, const struct run_info *info)
+{
+	top->info = *info;
+	top->info.title = pool_string(info->pool, info->title);
+	top->info.kernel = NULL;
+	if (!top->info.title ||
+	    begin_analysis(top, &top->total, info->start_ns) ||
+	    begin_analysis(top, &top->current, info->start_ns))
+		return -ENOMEM;
+	return terminal_start(top->terminal) ?: top_draw(top);
+}
+
+static int top_cut(struct top *top, uint64_t time_ns)
+{
+	analysis_deinit(&top->recent);
+	top->recent = top->current;
+	top->current = (struct analysis){};
+	return begin_analysis(top, &top->current, time_ns) ?:
+		       top_update(top)			   ?:
+							     top_draw(top);
+}
+
+static int top_put(struct sink *sink, const struct item *item)
+{
+	struct top *top = container_of(sink, struct top, sink);
+	int error;
+
+	if (item->type == ITEM_BEGIN)
+		return top_begin(top, item->info);
+	error = top->total.sink.put(&top->total.sink, item) ?:
+			top->current.sink.put(&top->current.sink, item);
+	if (!error && item->type == ITEM_CUT)
+		return top_cut(top, item->progress->time_ns);
+	if (!error && item->type == ITEM_TICK)
+		return top_take_keys(top);
+	return error;
+}
+
+static void top_deinit(struct top *top)
+{
+	terminal_destroyp(&top->terminal);
+	board_deinit(&top->board);
+	analysis_deinit(&top->total);
+	analysis_deinit(&top->current);
+	analysis_deinit(&top->recent);
+}
+
+static int top_run(struct live_options *live, const struct view_options *view)
+{
+	__cleanup(pool_destroyp) struct pool *pool = pool_create();
+	__cleanup(top_deinit) struct top top = { .sink.put = top_put,
+						 .style = view->style };
+	int error = view_profile_config(view, &top.config) ?:
+			    terminal_create(&top.terminal);
+
+	if (error || !pool)
+		return error ?: -ENOMEM;
+	live->selection = top.config.filter.selection;
+	live->wakers = view->filter.wakers;
+	live->no_status = true;
+	live->cut_interval_ns = UPDATE_NS;
+	return live_run(live, pool, &top.sink);
+}
+
+int cmd_top(int argc, char **argv)
+{
+	__cleanup(live_options_deinit) struct live_options live = {};
+	struct view_options view = {};
+	const struct option_group groups[] = {
+		{ "What to watch", live_option_specs, &live },
+		{ "Which time to keep", filter_option_specs, &view.filter },
+		{ "Narrowing the view", narrowing_option_specs, &view },
+		{ "Names", naming_option_specs, &live.naming },
+	};
+	const struct usage usage = {
+		.name = "sleepprof top",
+		.synopsis =
+			"sleepprof top [OPTIONS] -p PID[,PID] | -t TID[,TID] | --cgroup PATH | -a\n"
+			"sleepprof top [OPTIONS] [--] COMMAND [ARG...]\n",
+		.summary = "Show where the target waits, second by second.",
+		.groups = groups,
+		.group_count = ARRAY_SIZE(groups),
+	};
+	int first, result = options_parse(&usage, argc, argv, &first);
+
+	if (result)
+		return result == OPTIONS_HELP_SHOWN ? 0 : result;
+	live.command = argv + first;
+	return top_run(&live, &view);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The columns of figures at the left of a row of the tree, or of top. */
+#ifndef OUTPUT_FIGURES_H
+#define OUTPUT_FIGURES_H
+
+#include "output/line.h"
+#include "profile/calltree.h"
+
+struct figures {
+	const struct glyphs *glyphs;
+	/* What a share is a share of. */
+	uint64_t whole_ns;
+	/* Bits, one for each column that there is room for. */
+	uint32_t columns;
+	unsigned int width;
+};
+
+struct figures figures_for(const struct screen *screen,
+			   const struct report *report, uint64_t whole_ns);
+
+void figures_add_titles(const struct figures *figures, struct line *line);
+
+/* Gives 0 or -ENOMEM. */
+int figures_add(const struct figures *figures, struct line *line,
+		const struct node *node);
+
+/* The family that has most of the node's time. */
+enum family node_family(const struct node *node);
+
+#endif

@@ -1,0 +1,382 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * One page that needs nothing else: the files of page/ around the profile as
+ * JSON. A target's names reach the page only in there; page/model.js reads it.
+ */
+#include "output/html.h"
+
+#include <inttypes.h>
+
+#include "base/duration.h"
+#include "output/family.h"
+#include "output/findings.h"
+#include "output/json_value.h"
+#include "output/outline.h"
+#include "output/summary.h"
+#include "profile/merge.h"
+
+#define DETAILS_COLUMNS 130
+
+#define EMBED(name, file)                                  \
+	__asm__(".pushsection .rodata\n" #name ":\n"       \
+		".incbin \"tools/output/page/" file "\"\n" \
+		".byte 0\n.popsection");                   \
+	extern const char name[] __attribute__((visibility("hidden")))
+
+EMBED(page_head, "head.html");
+EMBED(page_style, "style.css");
+EMBED(page_body, "body.html");
+EMBED(page_model, "model.js");
+EMBED(page_flame, "flame.js");
+EMBED(page_timeline, "timeline.js");
+EMBED(page_main, "main.js");
+
+/* A report, arranged. A page has one, or two to compare. */
+struct side {
+	struct report report;
+	struct outline outline;
+};
+
+/* Each hop is written once, and paths refer to it by number. */
+struct known_hop {
+	struct {
+		const char *name;
+		uintptr_t role;
+	} key;
+	uint32_t number;
+	UT_hash_handle hh;
+};
+
+struct page {
+	FILE *out;
+	struct side sides[2];
+	size_t side_count;
+	struct known_hop *hops;
+};
+
+static void page_deinit(struct page *page)
+{
+	for (size_t i = 0; i < page->side_count; i++)
+		outline_deinit(&page->sides[i].outline);
+	hash_clear(page->hops, free);
+}
+
+static int page_add_side(struct page *page, const struct report *report)
+{
+	struct side *side = &page->sides[page->side_count++];
+
+	side->report = *report;
+	side->report.style.full = true;
+	return outline_build(&side->outline, &side->report);
+}
+
+static const struct known_hop *page_hop(struct page *page, struct hop hop)
+{
+	struct known_hop like = { .key = { hop.name, hop.role } };
+	struct known_hop *known = hash_find(page->hops, like.key);
+
+	if (known)
+		return known;
+	known = malloc(sizeof(*known));
+	if (!known)
+		return NULL;
+	*known = like;
+	known->number = HASH_COUNT(page->hops);
+	if (hash_add(page->hops, key, known))
+		free(take_pointer(known));
+	return known;
+}
+
+/* Past the section, and past what it shares with the path before it. */
+static int put_path(struct page *page, const struct calltree *tree,
+		    const struct path *path, const struct path *before)
+{
+	const struct hop *hops = tree->hops.items + path->first;
+	size_t i = 1;
+
+	while (before && i < MIN(path->count, before->count) &&
+	       hops[i].name == tree->hops.items[before->first + i].name &&
+	       hops[i].role == tree->hops.items[before->first + i].role)
+		i++;
+	fprintf(page->out, ",%zu", i - 1);
+	for (; i < path->count; i++) {
+		const struct known_hop *known = page_hop(page, hops[i]);
+
+		if (!known)
+			return -ENOMEM;
+		fprintf(page->out, ",%" PRIu32, known->number);
+	}
+	return 0;
+}
+
+static int compare_paths(const void *first, const void *second)
+{
+	const struct entry *a = ((const struct path *)first)->entry;
+	const struct entry *b = ((const struct path *)second)->entry;
+
+	return compare_strings(a->key.comm, b->key.comm)	?:
+		       compare_stacks(a->stack, b->stack, true) ?:
+		       compare_numbers(a->id, b->id);
+}
+
+/* The order of the paths is lost to the outline, which is not expanded again. */
+static int put_rows(struct page *page, struct calltree *tree)
+{
+	const struct path *before = NULL;
+
+	if (tree->paths.count)
+		qsort(tree->paths.items, tree->paths.count, sizeof(struct path),
+		      compare_paths);
+	fputs(",\n\"rows\":[", page->out);
+	array_for_each(path, &tree->paths) {
+		const struct entry *entry = path->entry;
+		const struct stats *stats = &entry->stats;
+		bool running = entry->key.kind == SLEEP_ON_CPU;
+
+		fprintf(page->out,
+			"%s\n[%" PRIu32 ",%" PRIu32 ",%d,%d,%d,%" PRIu64
+			",%" PRIu64 ",%" PRIu64 ",%" PRIu64,
+			before ? "," : "", entry->id, entry->key.thread->index,
+			entry->wait.kind, entry->verdict, entry->key.state,
+			stats->time_ns, running ? 0 : stats->count,
+			stats_error(stats), stats->longest_ns);
+		if (put_path(page, tree, path, before))
+			return -ENOMEM;
+		fputc(']', page->out);
+		before = path;
+	}
+	fputc(']', page->out);
+	return 0;
+}
+
+static uint64_t since_start(const struct profile *profile, uint64_t time_ns)
+{
+	return time_ns - MIN(time_ns, profile->info.start_ns);
+}
+
+static void put_spans(FILE *out, const struct profile *profile)
+{
+	const char *comma = "";
+
+	fputs(",\n\"spans\":[", out);
+	array_for_each(span, &profile->timeline.spans) {
+		if (!span->entry->shown)
+			continue;
+		fprintf(out,
+			"%s\n%" PRIu32 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64
+			",%" PRIu64,
+			comma, span->entry->id,
+			since_start(profile, span->start_ns),
+			span->end_ns - span->start_ns, span->time_ns,
+			span->count);
+		comma = ",";
+	}
+	fputc(']', out);
+}
+
+static json_t *json_threads(const struct profile *profile)
+{
+	json_t *threads = json_array();
+
+	array_for_each(own, &profile->threads) {
+		const struct thread *thread = &(*own)->thread;
+		uint64_t exit_ns = thread->exit_ns ?: profile->progress.time_ns;
+		const struct json_member members[] = {
+			{ "name", json_text(thread->comm) },
+			{ "id",
+			  json_text(label_id(thread->tid, thread->inner_tid)
+					    .text) },
+			{ "command", json_text(thread->command) },
+			{ "born",
+			  json_u64(since_start(profile, thread->born_ns)) },
+			{ "exit", json_u64(since_start(profile, exit_ns)) },
+			{}
+		};
+
+		if (json_array_append_new(threads, json_record(members)))
+			json_decref(take_pointer(threads));
+	}
+	return threads;
+}
+
+static json_t *json_ledger(const struct profile *profile)
+{
+	const struct totals *totals = &profile->totals;
+	bool cpu = profile->info.knows & KNOWS_CPU_TIME;
+	const struct json_member members[] = {
+		{ "blocked", json_u64(totals->blocked_ns) },
+		{ "on CPU", json_u64_if(cpu, totals->on_cpu_ns) },
+		{ "preempted", json_u64_if(cpu, totals->preempted_ns) },
+		{ "unaccounted", json_u64(totals_unaccounted(totals)) },
+		{}
+	};
+
+	return json_record(members);
+}
+
+static json_t *json_findings(const struct diagnosis *diagnosis)
+{
+	json_t *findings = json_array();
+
+	if (!diagnosis)
+		return findings;
+	array_for_each(finding, &diagnosis->findings) {
+		const struct json_member members[] = {
+			{ "text", json_text(finding->text) },
+			{ "wait", json_integer(finding->subject.wait.kind) },
+			{ "function",
+			  json_text(finding->subject.wait.function) },
+			{}
+		};
+
+		if (json_array_append_new(findings, json_record(members)))
+			json_decref(take_pointer(findings));
+	}
+	return findings;
+}
+
+static json_t *json_remarks(const struct report *report)
+{
+	json_t *remarks = json_array();
+
+	if (report->diagnosis)
+		array_for_each(remark, &report->diagnosis->remarks)
+			if (json_array_append_new(remarks, json_text(*remark)))
+				json_decref(take_pointer(remarks));
+	array_for_each(note, &report->profile->notes)
+		if (json_array_append_new(remarks, json_text(*note)))
+			json_decref(take_pointer(remarks));
+	return remarks;
+}
+
+static json_t *json_details(const struct diagnosis *diagnosis)
+{
+	__cleanup(freep) char *text = NULL;
+	size_t size = 0;
+	FILE *draft = open_memstream(&text, &size);
+	int error = 0;
+
+	if (!draft)
+		return NULL;
+	if (diagnosis)
+		error = findings_write_details(draft, diagnosis,
+					       DETAILS_COLUMNS);
+	return fclose(draft) || error ? NULL : json_string(text);
+}
+
+static json_t *json_side(const struct side *side, const struct report *asked)
+{
+	const struct report *report = &side->report;
+	const struct profile *profile = report->profile;
+	const struct json_member members[] = {
+		{ "title", json_text(profile->info.title) },
+		{ "kernel", json_text(profile->info.kernel) },
+		{ "began",
+		  json_u64(profile->info.start_realtime_ns / NS_PER_MS) },
+		{ "window", json_u64(profile->window_ns) },
+		{ "scope", json_text(summary_scope(profile).text) },
+		{ "smallPrint", json_text(summary_small_print(profile).text) },
+		{ "losses", json_text(summary_losses(profile).text) },
+		{ "empty", json_text(summary_empty(profile).text) },
+		{ "foldsIdle",
+		  json_boolean(outline_folds_idle(&side->outline, asked)) },
+		{ "ledger", json_ledger(profile) },
+		{ "findings", json_findings(report->diagnosis) },
+		{ "remarks", json_remarks(report) },
+		{ "details", json_details(report->diagnosis) },
+		{ "threads", json_threads(profile) },
+		{}
+	};
+
+	return json_record(members);
+}
+
+static json_t *json_waits(void)
+{
+	json_t *waits = json_array();
+
+	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		if (json_array_append_new(
+			    waits, json_pack("{ss si}", "name",
+					     label_wait_kind(kind).text,
+					     "family", wait_family(kind))))
+			json_decref(take_pointer(waits));
+	return waits;
+}
+
+static json_t *json_families(void)
+{
+	json_t *families = json_array();
+
+	for (int family = 0; family < FAMILY_COUNT; family++)
+		if (json_array_append_new(families,
+					  json_string(family_name(family))))
+			json_decref(take_pointer(families));
+	return families;
+}
+
+static json_t *json_tables(const struct page *page)
+{
+	json_t *hops = json_array();
+
+	for (const struct known_hop *hop = page->hops; hop; hop = hop->hh.next)
+		if (json_array_append_new(
+			    hops, json_pack("[oi]", json_text(hop->key.name),
+					    (int)hop->key.role)))
+			json_decref(take_pointer(hops));
+	return json_pack("{ss si so so so}", "states", STATE_LETTERS,
+			 "countOne", COUNT_ONE, "families", json_families(),
+			 "waits", json_waits(), "hops", hops);
+}
+
+static int put_data(struct page *page, const struct report *asked)
+{
+	fputs("{\"sides\":[", page->out);
+	for (size_t i = 0; i < page->side_count; i++) {
+		struct side *side = &page->sides[i];
+
+		fputs(i ? ",\n{" : "\n{", page->out);
+		if (json_write_members(page->out, json_side(side, asked)) ||
+		    put_rows(page, &side->outline.tree))
+			return -ENOMEM;
+		put_spans(page->out, side->report.profile);
+		fputc('}', page->out);
+	}
+	fputs("],\n", page->out);
+	if (json_write_members(page->out, json_tables(page)))
+		return -ENOMEM;
+	fputc('}', page->out);
+	return 0;
+}
+
+/* before may be NULL. */
+int html_write_diff(FILE *out, const struct report *before,
+		    const struct report *after)
+{
+	__cleanup(page_deinit) struct page page = { .out = out };
+
+	if (page_add_side(&page, after) ||
+	    (before && page_add_side(&page, before)))
+		return -ENOMEM;
+	fprintf(out, "%s<style>\n%s</style>\n%s", page_head, page_style,
+		page_body);
+	fputs("<script id=\"data\" type=\"application/json\">", out);
+	if (put_data(&page, after))
+		return -ENOMEM;
+	fprintf(out, "</script>\n<script>\n%s%s%s%s</script>\n", page_model,
+		page_flame, page_timeline, page_main);
+	return 0;
+}
+
+static int html_write(FILE *out, const struct report *report)
+{
+	return html_write_diff(out, NULL, report);
+}
+
+const struct format html_format = {
+	.name = "html",
+	.extensions = { ".html", ".htm" },
+	.timeline = TIMELINE_COARSE,
+	.has_notes = true,
+	.write = html_write,
+};

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/outline.h"
+
+#include <string.h>
+
+#include "output/boilerplate.h"
+
+static const char *const section_names[] = {
+	[VERDICT_HARMFUL] = "Waits that hold work up",
+	[VERDICT_UNKNOWN] = "Waits that may be idle or not",
+	[VERDICT_IDLE] = "Idle",
+};
+
+static const char wall_section_name[] = "Running or waiting";
+
+static int add_label(struct outline *outline, enum hop_role role,
+		     const struct label *label)
+{
+	return calltree_add_hop(&outline->tree, role,
+				pool_string(outline->names, label->text));
+}
+
+static int add_frames(struct outline *outline, enum hop_role role,
+		      const struct stack *stack, uint32_t first, uint32_t end)
+{
+	int error = 0;
+
+	for (uint32_t i = first; !error && i < end; i++) {
+		const struct frame *frame = stack->frames[i];
+		const char *name = frame->name;
+
+		if (frame->line)
+			name = pool_string(outline->names,
+					   label_frame(frame).text);
+		error = calltree_add_hop(&outline->tree, role, name);
+	}
+	return error;
+}
+
+static int add_library_call(struct outline *outline, enum hop_role role,
+			    const char *name)
+{
+	return name ? calltree_add_hop(&outline->tree, role,
+				       pool_string(outline->names, name)) :
+		      0;
+}
+
+/* Whether the library's function is no more than the system call. */
+static bool is_wrapper(const char *function, const struct entry *entry)
+{
+	const struct stack *stack = entry->key.stack;
+	const char *syscall = entry->wait.syscall;
+
+	if (!function || entry->key.kind != SLEEP_BLOCKED)
+		return false;
+	if (*syscall)
+		return strstr(syscall, function) || strstr(function, syscall);
+	/* With no kernel frames, it is all that is known of the call. */
+	return !(stack->frames[stack->count - 1]->flags & FRAME_KERNEL);
+}
+
+static struct label call_name(const struct entry *entry, const char *function)
+{
+	if (entry->key.kind != SLEEP_BLOCKED)
+		return label_printf("%s", sleep_kind_frame(entry->key.kind));
+	if (is_wrapper(function, entry))
+		return label_printf("%s()", function);
+	if (*entry->wait.syscall)
+		return label_printf("%s()", entry->wait.syscall);
+	if (entry->wait.kind == WAIT_OTHER)
+		return label_printf("[blocked]");
+	return label_printf("[%s]", label_wait_kind(entry->wait.kind).text);
+}
+
+struct label label_call(const struct entry *entry)
+{
+	return call_name(entry, stack_essence(entry->stack).library_call);
+}
+
+static int add_waker(struct outline *outline, const struct entry *entry)
+{
+	struct label name = label_waker(entry);
+	struct essence part;
+	int error;
+
+	if (!*name.text)
+		return 0;
+	error = add_label(outline, HOP_WAKER, &name);
+	if (error || !entry->waker_stack)
+		return error;
+
+	part = stack_essence(entry->waker_stack);
+	if (part.program == part.program_end && !part.library_call)
+		return add_frames(outline, HOP_WAKER_FRAME, entry->waker_stack,
+				  part.kernel, part.kernel_end);
+	return add_frames(outline, HOP_WAKER_FRAME, entry->waker_stack, part.program, part.program_end) ?:
+		       add_library_call(outline, HOP_WAKER_FRAME,
+					part.library_call);
+}
+
+static int add_call(struct outline *outline, const struct entry *entry,
+		    const char *function)
+{
+	struct label name = call_name(entry, function);
+	const char *object = entry->key.object;
+
+	if (entry->key.flags & SLEEP_STACK_LOST &&
+	    entry->key.kind == SLEEP_BLOCKED)
+		return 0;
+	if (!is_wrapper(function, entry) &&
+	    add_library_call(outline, HOP_FRAME, function))
+		return -ENOMEM;
+	if (add_label(outline, HOP_CALL, &name))
+		return -ENOMEM;
+	if (!object || object_is(object, OBJECT_NOTHING))
+		return 0;
+	return calltree_add_hop(&outline->tree, HOP_OBJECT, object);
+}
+
+/* With --wall, a function's running and its waiting must stay side by side. */
+static const char *section_of(const struct report *report,
+			      const struct entry *entry)
+{
+	if (entry->verdict != VERDICT_IDLE &&
+	    report->profile->config.filter.selection.on_cpu)
+		return wall_section_name;
+	return section_names[entry->verdict];
+}
+
+static int add_entry(struct outline *outline, const struct report *report,
+		     const struct entry *entry)
+{
+	const struct stack *stack = entry->stack;
+	struct label group = label_group(report, entry);
+	struct essence part = stack_essence(stack);
+
+	/* On one screen, who ended a wait says more than the kernel's path. */
+	if (*label_waker(entry).text && !report->style.full)
+		part.kernel = part.kernel_end;
+	if (calltree_begin_path(&outline->tree, entry) ||
+	    calltree_add_hop(&outline->tree, HOP_SECTION,
+			     section_of(report, entry)) ||
+	    add_label(outline, HOP_GROUP, &group) ||
+	    add_frames(outline, HOP_FRAME, stack, part.program,
+		       part.program_end) ||
+	    add_call(outline, entry, part.library_call) ||
+	    add_frames(outline, HOP_KERNEL, stack, part.kernel,
+		       part.kernel_end))
+		return -ENOMEM;
+	return add_waker(outline, entry);
+}
+
+int outline_build(struct outline *outline, const struct report *report)
+{
+	struct node *root = &outline->tree.root;
+
+	outline->names = pool_create();
+	if (!outline->names)
+		return -ENOMEM;
+	array_for_each(entry, &report->profile->entries)
+		if ((*entry)->stats.time_ns &&
+		    add_entry(outline, report, *entry))
+			return -ENOMEM;
+	if (calltree_expand(&outline->tree, root))
+		return -ENOMEM;
+
+	array_for_each(section, &root->children) {
+		bool wall = section->hop.name == wall_section_name;
+
+		outline->sections[wall ? VERDICT_HARMFUL :
+					 section->paths->entry->verdict] =
+			section;
+	}
+	return 0;
+}
+
+void outline_deinit(struct outline *outline)
+{
+	calltree_deinit(&outline->tree);
+	pool_destroyp(&outline->names);
+	*outline = (struct outline){};
+}
+
+bool outline_folds_idle(const struct outline *outline,
+			const struct report *report)
+{
+	const struct node *idle = outline->sections[VERDICT_IDLE];
+
+	if (!idle || report->style.idle || report->style.full)
+		return false;
+	/* If nothing else took 1% of the run, the idle time is the story. */
+	return outline->tree.root.time_ns - idle->time_ns >
+	       MIN(report->profile->window_ns, idle->time_ns) / 100;
+}

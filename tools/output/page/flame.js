@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+// The flame graph, with its root at the top. Only frames that are wide enough to
+// see become elements, so the cost of drawing does not follow the profile's size.
+
+const ROW_HEIGHT = 22;
+const NARROWEST_FRAME = 3;
+const NARROWEST_LABEL = 28;
+// Below this share for its leading kind of wait, a frame is grey.
+const CLEAR_LEAD = 0.6;
+const GREW = familyColour(1), SHRANK = familyColour(3), NEUTRAL = familyColour(0);
+
+function describeChange(node) {
+	const change = node.time - node.before;
+	const sign = change < 0 ? "−" : "+";
+	const ratio = !node.before ? "new" : !node.time ? "gone" :
+		sign + formatShare(Math.abs(change), node.before);
+
+	return [`${sign}${formatTime(Math.abs(change))} (${ratio})`,
+		`${formatTime(node.before)} before, ${formatTime(node.time)} after`];
+}
+
+function describeTime(node, root) {
+	const states = new Set(), threads = new Set();
+	let count = 0, asleep = 0, variance = 0, longest = 0;
+
+	for (const row of node.rows) {
+		count += row.part.count;
+		asleep += row.count && row.part.time;
+		variance += row.error ** 2 * row.part.time / row.time;
+		longest = Math.max(longest, row.part === row ? row.longest : 0);
+		states.add(data.states[row.state]);
+		threads.add(row.thread);
+	}
+	const wait = node.leading("wait");
+	const about = variance ? "~" : "";
+	const error = variance ? ` ± ${formatTime(Math.sqrt(variance))}` : "";
+
+	return [
+		`${about}${formatTime(node.time)}${error}, ${formatShare(node.time, root.time)} of all`,
+		count && `${about}${plural(Math.round(count), "sleep")}, mean ${formatTime(asleep / count)}` +
+			(longest ? `, longest ${formatTime(longest)}` : ""),
+		(wait.share > 0.995 ? "" : `${formatShare(wait.share, 1)} `) +
+			`${data.waits[wait.value].name}, state ${[...states].join(" ")}, ` +
+			plural(threads.size, "thread"),
+	].filter(Boolean);
+}
+
+function changeColour(node) {
+	const change = (node.time - node.before) / Math.max(node.time, node.before);
+
+	return `color-mix(in srgb, ${change > 0 ? GREW : SHRANK} ${Math.round(100 * Math.abs(change))}%, var(--rule))`;
+}
+
+function waitColour(node) {
+	const family = node.leading("family");
+
+	return family.share >= CLEAR_LEAD ? familyColour(family.value) : NEUTRAL;
+}
+
+// A search is a regular expression if it is a valid one that finds something.
+function findHops(text) {
+	const lower = text.toLowerCase();
+	const literal = hops.filter(hop => hop.name.toLowerCase().includes(lower));
+
+	try {
+		const pattern = new RegExp(text, "i");
+
+		return new Set(literal.length ? literal : hops.filter(hop => pattern.test(hop.name)));
+	} catch {
+		return new Set(literal);
+	}
+}
+
+class Flame {
+	constructor(box) {
+		this.box = box;
+		this.found = null;
+		box.addEventListener("click", ({ target }) => target.node && this.zoomTo(target.node));
+		box.addEventListener("mousemove", event => this.hover(event));
+		box.addEventListener("mouseleave", hideTip);
+	}
+
+	show(root) {
+		this.root = root;
+		this.zoom = this.zoom?.within(root) ?? root;
+		this.current = this.current?.within(root) ?? root;
+		this.draw();
+	}
+
+	zoomTo(node) {
+		this.zoom = this.current = node;
+		hideTip();
+		this.draw();
+	}
+
+	search(text) {
+		this.found = text ? findHops(text) : null;
+		this.draw();
+	}
+
+	describe(node) {
+		return baseline ? describeChange(node) : describeTime(node, this.root);
+	}
+
+	hover(event) {
+		const node = event.target.node;
+
+		if (node)
+			showTip(event, node.hop.name, this.describe(node));
+		else
+			hideTip();
+	}
+
+	// By an arrow key, among the frames that are drawn.
+	move(key) {
+		const level = [...this.frames.keys()].filter(node => node.depth === this.current.depth);
+		const at = level.indexOf(this.current);
+		const next = {
+			ArrowUp: this.current.parent,
+			ArrowDown: this.current.children[0],
+			ArrowLeft: level[at - 1],
+			ArrowRight: level[at + 1],
+		}[key];
+
+		if (!this.frames.has(next))
+			return;
+		this.select(next);
+		this.frames.get(next).scrollIntoView({ block: "nearest" });
+	}
+
+	select(node) {
+		this.frames.get(this.current)?.classList.remove("current");
+		this.current = this.frames.has(node) ? node : this.zoom;
+		this.frames.get(this.current).classList.add("current");
+		byId("status").textContent = this.root.weight ?
+			`${this.current.hop.name}: ${this.describe(this.current).join("; ")}` :
+			"No time to show here.";
+	}
+
+	place(className, depth, left, width, hue) {
+		const block = element("div", "", className, hue);
+
+		block.style.top = `${depth * ROW_HEIGHT}px`;
+		block.style.left = `${left}px`;
+		block.style.width = `${Math.max(width - 1, 1)}px`;
+		this.deepest = Math.max(this.deepest, depth);
+		this.batch.append(block);
+		return block;
+	}
+
+	placeNode(node, left, width) {
+		const frame = this.place(node.hop.role, node.depth, left, width,
+			baseline ? changeColour(node) : waitColour(node));
+
+		frame.node = node;
+		if (width >= NARROWEST_LABEL)
+			frame.textContent = node.hop.name;
+		frame.classList.toggle("change", !!baseline);
+		frame.classList.toggle("match", !!this.found?.has(node.hop));
+		this.frames.set(node, frame);
+		return frame;
+	}
+
+	placeSubtree(node, left, scale) {
+		let rest = 0;
+
+		this.placeNode(node, left, node.weight * scale);
+		for (const child of node.children) {
+			const width = child.weight * scale;
+
+			if (width < NARROWEST_FRAME) {
+				rest += width;
+				continue;
+			}
+			this.placeSubtree(child, left, scale);
+			left += width;
+		}
+		if (rest >= NARROWEST_FRAME)
+			this.place("rest", node.depth + 1, left, rest);
+	}
+
+	countMatches() {
+		let time = 0;
+
+		for (const row of this.root.rows)
+			if (!row.before && row.viewPath.some(hop => this.found.has(hop)))
+				time += row.part.time;
+		return time ? `${formatTime(time)} match, ${formatShare(time, this.root.time)}` : "No match";
+	}
+
+	draw() {
+		const width = this.box.clientWidth;
+
+		this.frames = new Map();
+		this.batch = document.createDocumentFragment();
+		this.deepest = 0;
+		for (let node = this.zoom.parent; node; node = node.parent)
+			this.placeNode(node, 0, width).classList.add("above");
+		this.placeSubtree(this.zoom, 0, width / (this.zoom.weight || 1));
+
+		this.box.replaceChildren(this.batch);
+		this.box.style.height = `${(this.deepest + 1) * ROW_HEIGHT}px`;
+		this.box.classList.toggle("searching", !!this.found);
+		byId("matches").textContent = this.found ? this.countMatches() : "";
+		byId("reset").hidden = this.zoom === this.root;
+		this.select(this.current);
+	}
+}

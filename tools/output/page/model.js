@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0
+// The profile as html.c writes it, and the trees that are made from it. Times
+// are nanoseconds. A name from it enters the document only as textContent.
+"use strict";
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const [run, baseline] = data.sides;
+
+// enum hop_role and enum verdict
+const ROLES = ["root", "section", "group", "frame", "call", "object", "kernel",
+	"waker", "waker-frame"];
+const HARMFUL = 0, IDLE = 2;
+const SPAN_FIELDS = 5;
+
+const ROOT = { name: "all", role: "root" };
+const hops = readHops();
+const rows = data.sides.flatMap(readRows);
+readSpans();
+
+// Two runs name the same hop under two numbers: they become one object.
+function readHops() {
+	const known = new Map();
+	const prefixes = { object: "on ", waker: "woken by " };
+
+	return data.hops.map(([name, number]) => {
+		const key = number + name, role = ROLES[number];
+
+		if (!known.has(key))
+			known.set(key, { name: (prefixes[role] ?? "") + name, role });
+		return known.get(key);
+	});
+}
+
+function readRows(side) {
+	let path = [];
+
+	return side.rows.map(([id, thread, wait, verdict, state, time, count, error,
+		longest, shared, ...rest]) => {
+		path = path.slice(0, shared);
+		for (const number of rest)
+			path.push(hops[number]);
+		return {
+			id, wait, verdict, state, time, error, longest, path,
+			thread: side.threads[thread],
+			family: data.waits[wait].family,
+			count: count / data.countOne,
+			before: side === baseline,
+		};
+	});
+}
+
+function readSpans() {
+	const byId = new Map(rows.filter(row => !row.before).map(row => [row.id, row]));
+
+	for (const thread of run.threads)
+		thread.spans = [];
+	for (let i = 0; i < run.spans.length; i += SPAN_FIELDS) {
+		const [id, start, length, time, count] = run.spans.slice(i, i + SPAN_FIELDS);
+		const row = byId.get(id);
+
+		row?.thread.spans.push({
+			row, start, time,
+			end: start + Math.max(length, 1),
+			count: row.count && count / data.countOne,
+		});
+	}
+}
+
+// Gives each row the part of it that lies in the range, as row.part.
+function applyRange(range) {
+	for (const row of rows)
+		row.part = range ? { time: 0, count: 0 } : row;
+	if (!range)
+		return;
+	for (const thread of run.threads) {
+		for (const span of thread.spans) {
+			const overlap = Math.min(span.end, range.end) -
+				Math.max(span.start, range.start);
+			const share = overlap / (span.end - span.start);
+
+			if (overlap <= 0)
+				continue;
+			span.row.part.time += span.time * share;
+			span.row.part.count += Math.max(span.count * share, Math.min(span.count, 1));
+		}
+	}
+}
+
+function isWakerSide(hop) {
+	return hop.role === "waker" || hop.role === "waker-frame";
+}
+
+// Inverted, a path starts at the call, which says more than the kernel's leaf.
+function viewPath(row, view) {
+	const path = row.path.filter(hop => isWakerSide(hop) ? view.wakers :
+		hop.role !== "kernel" || (view.kernel && !view.invert));
+
+	if (!view.invert)
+		return path;
+	const callers = path.filter(hop => hop.role === "group" || hop.role === "frame");
+	const call = path.filter(hop => hop.role === "call" || hop.role === "object");
+
+	return [...call, ...callers.reverse(), ...path.filter(isWakerSide)];
+}
+
+// A node's children are found when they are first drawn.
+class TreeNode {
+	constructor(hop, parent) {
+		this.hop = hop;
+		this.parent = parent;
+		this.depth = parent ? parent.depth + 1 : 0;
+		this.rows = [];
+		this.time = 0;
+		this.before = 0;
+		this.weight = 0;
+	}
+
+	add(row) {
+		this.rows.push(row);
+		this.weight += row.part.time;
+		if (row.before)
+			this.before += row.part.time;
+		else
+			this.time += row.part.time;
+	}
+
+	get children() {
+		return this.found ??= this.findChildren();
+	}
+
+	findChildren() {
+		const byHop = new Map();
+
+		for (const row of this.rows) {
+			const hop = row.viewPath[this.depth];
+
+			if (!hop)
+				continue;
+			if (!byHop.has(hop))
+				byHop.set(hop, new TreeNode(hop, this));
+			byHop.get(hop).add(row);
+		}
+		return [...byHop.values()].sort((a, b) => b.weight - a.weight);
+	}
+
+	// The key that has most of the time, and its share.
+	leading(key) {
+		const times = [];
+
+		for (const row of this.rows)
+			times[row[key]] = (times[row[key]] ?? 0) + row.part.time;
+		const most = times.reduce((a, b) => Math.max(a, b), 0);
+
+		return { value: times.indexOf(most), share: most / this.weight };
+	}
+
+	// The node with the same hops in another tree, or the nearest above it.
+	within(root) {
+		if (!this.parent)
+			return root;
+		const parent = this.parent.within(root);
+
+		return (parent.depth === this.parent.depth &&
+			parent.children.find(child => child.hop === this.hop)) || parent;
+	}
+}
+
+function buildTree(view) {
+	const root = new TreeNode(ROOT, null);
+
+	applyRange(view.range);
+	for (const row of rows) {
+		if (!row.part.time || (row.verdict === IDLE && !view.idle) ||
+		    (view.threads.size && !view.threads.has(row.thread)))
+			continue;
+		row.viewPath = viewPath(row, view);
+		root.add(row);
+	}
+	return root;
+}
+
+function formatTime(ns) {
+	const units = ["ns", "µs", "ms", "s"];
+	let unit = 0;
+
+	for (; ns >= 999.5 && unit < units.length - 1; unit++)
+		ns /= 1000;
+	return `${ns.toFixed(!unit || ns >= 99.95 ? 0 : ns >= 9.995 ? 1 : 2)} ${units[unit]}`;
+}
+
+function formatShare(part, whole) {
+	const percent = whole ? 100 * part / whole : 0;
+
+	if (part && percent < 0.05)
+		return "<0.1%";
+	return `${percent.toFixed(part && percent < 99.95 ? 1 : 0)}%`;
+}
+
+function plural(count, noun) {
+	return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function familyColour(family) {
+	return `var(--family-${family})`;
+}
+
+function byId(id) {
+	return document.getElementById(id);
+}
+
+function element(tag, text = "", className = "", hue = "") {
+	const made = document.createElement(tag);
+
+	made.textContent = text;
+	made.className = className;
+	if (hue)
+		made.style.setProperty("--hue", hue);
+	return made;
+}
+
+function showTip(event, title, lines) {
+	const tip = byId("tip"), gap = 14;
+
+	tip.replaceChildren(element("b", title), ...lines.map(line => element("p", line)));
+	tip.hidden = false;
+	tip.style.left = "0";
+	const below = event.clientY + gap + tip.offsetHeight < innerHeight;
+
+	tip.style.left = `${Math.min(event.clientX + gap, innerWidth - tip.offsetWidth - gap)}px`;
+	tip.style.top = `${event.clientY + (below ? gap : -gap - tip.offsetHeight)}px`;
+}
+
+function hideTip() {
+	byId("tip").hidden = true;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A run of nodes, each under the one before, written as one row. */
+#ifndef OUTPUT_ROUTE_H
+#define OUTPUT_ROUTE_H
+
+#include "output/line.h"
+#include "output/outline.h"
+
+struct route {
+	const struct node *first;
+	struct node *last;
+	/* How many of last's children are big enough to show. */
+	size_t branches;
+};
+
+/*
+ * Goes on for as long as the tree does not branch, where children under
+ * least_ns do not count. Gives 0 or -ENOMEM.
+ */
+int route_follow(struct route *route, const struct outline *outline,
+		 struct node *first, uint64_t least_ns);
+
+/* Whether a node gets a row, or a place in one. */
+bool node_is_shown(const struct node *node, uint64_t least_ns);
+
+/* What follows a group's name: " (8 threads)", " (pid 12)" or nothing. */
+struct label label_members(const struct node *group);
+
+/* Leaves out the middle, so that the line ends by column end. */
+void route_add_fitted(const struct route *route, struct line *line,
+		      unsigned int end, const struct glyphs *glyphs);
+
+/*
+ * Adds nodes from *next on, at least one, for as long as they fit. *next is NULL
+ * when the route is done.
+ */
+void route_add_some(const struct route *route, const struct node **next,
+		    struct line *line, unsigned int end,
+		    const struct glyphs *glyphs);
+
+#endif
