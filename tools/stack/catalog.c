@@ -115,15 +115,6 @@ static void key_describe(struct binary_key *key, const struct stat *status)
 	key->inode = key->build_id ? 0 : status->st_ino;
 }
 
-/* perf.data pads a shorter id with zeroes. */
-static bool build_id_matches(const char *recorded, const char *actual)
-{
-	size_t length = strlen(actual);
-
-	return length && starts_with(recorded, actual) &&
-	       !recorded[length + strspn(recorded + length, "0")];
-}
-
 /* Gives -ENOENT unless this is the file that was mapped. */
 static int candidate_adopt(struct catalog *catalog,
 			   const struct request *request, int descriptor,

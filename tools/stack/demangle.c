@@ -23,6 +23,8 @@ static void expansion_append(const char *text, size_t length, void *context)
 {
 	struct expansion *expansion = context;
 
+	if (!length)
+		return;
 	if (length >= sizeof(expansion->text) - expansion->length)
 		longjmp(expansion->full, 1);
 	memcpy(expansion->text + expansion->length, text, length);
@@ -45,7 +47,7 @@ static bool expand(const char *name, struct expansion *expansion)
 	return expansion->length;
 }
 
-void symbol_drop_suffixes(char *name)
+static void suffixes_drop(char *name)
 {
 	static const char *const numbered[] = {
 		".isra.",     ".constprop.",  ".part.", ".cold.",
@@ -118,8 +120,7 @@ static void shorten(char *name)
 		} else if (starts_with(in, "::<") &&
 			   !starts_with(in, "::<impl ")) {
 			in = brackets_skip(in + strlen("::"));
-		} else if (starts_with(in, " <") && follows_name &&
-			   strchr("<>=", out[-1])) {
+		} else if (starts_with(in, " <") && out > name && out[-1] == '<') {
 			in = brackets_skip(in + 1);
 		} else if (starts_with(in, "[abi:") ||
 			   (follows_name && (*in == '<' || *in == '('))) {
@@ -146,10 +147,13 @@ const char *demangle(struct pool *pool, const char *symbol)
 	const char *text = name;
 
 	*(char *)mempcpy(name, symbol, strnlen(symbol, sizeof(name) - 1)) = 0;
-	symbol_drop_suffixes(name);
+	suffixes_drop(name);
 	if (name[0] == '_' && expand(name, &expansion)) {
 		shorten(expansion.text);
 		text = expansion.text;
+	} else if (strchr(name, '<') && name[strlen(name) - 1] == '>') {
+		/* DWARF gives some templates no mangled name. */
+		shorten(name);
 	}
 	return pool_string_n(pool, text, strnlen(text, NAME_LENGTH_MAX));
 }

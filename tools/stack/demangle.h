@@ -7,12 +7,9 @@
 
 #define NAME_LENGTH_MAX 1024
 
-/* Cuts off a symbol's version, and the suffixes of a compiler's clones. */
-void symbol_drop_suffixes(char *name);
-
 /*
- * Demangles C++ and Rust, and drops parameters, template arguments, hashes and
- * suffixes. Pooled.
+ * Demangles C++ and Rust, and drops parameters, template arguments, hashes,
+ * symbol versions and the suffixes of a compiler's clones. Pooled.
  */
 const char *demangle(struct pool *pool, const char *symbol);
 

@@ -23,6 +23,14 @@ struct build_id build_id_format(const uint8_t *bytes, size_t size)
 	return id;
 }
 
+bool build_id_matches(const char *recorded, const char *actual)
+{
+	size_t length = strlen(actual);
+
+	return length && !strncmp(recorded, actual, length) &&
+	       !recorded[length + strspn(recorded + length, "0")];
+}
+
 void elf_file_read_at(const struct elf_file *file, uint64_t offset, void *to,
 		      size_t size)
 {
@@ -95,6 +103,7 @@ static bool elf_file_parse(struct elf_file *file)
 	if (!metadata_is_small(file))
 		return false;
 
+	file->section_names = elf_file_strings(file, file->header->e_shstrndx);
 	id_size = dwelf_elf_gnu_build_id(file->elf, &id);
 	if (id_size > 0)
 		file->build_id = build_id_format(id, id_size);
@@ -148,10 +157,12 @@ void elf_file_release(struct elf_file *file)
 
 const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section)
 {
-	const char *name = elf_strptr(file->elf, file->header->e_shstrndx,
-				      elf64_getshdr(section)->sh_name);
+	const Elf_Data *names = file->section_names;
+	uint32_t offset = elf64_getshdr(section)->sh_name;
 
-	return name ?: "";
+	if (!names || offset >= names->d_size)
+		return "";
+	return (const char *)names->d_buf + offset;
 }
 
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
@@ -175,6 +186,15 @@ Elf_Data *elf_section_data(Elf_Scn *section)
 		return NULL;
 	data = elf_getdata(section, NULL);
 	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+const Elf_Data *elf_file_strings(const struct elf_file *file, size_t index)
+{
+	const Elf_Data *data = elf_section_data(elf_getscn(file->elf, index));
+
+	if (!data || ((const char *)data->d_buf)[data->d_size - 1])
+		return NULL;
+	return data;
 }
 
 /*

@@ -23,6 +23,9 @@ struct build_id {
 
 struct build_id build_id_format(const uint8_t *bytes, size_t size);
 
+/* perf.data pads a short id with zeroes. */
+bool build_id_matches(const char *recorded, const char *actual);
+
 struct elf_file {
 	Elf *elf;
 	int fd; /* -1 for an image, and after elf_file_release() */
@@ -31,6 +34,7 @@ struct elf_file {
 	const Elf64_Ehdr *header;
 	const Elf64_Phdr *segments;
 	size_t segment_count;
+	const Elf_Data *section_names;
 	struct build_id build_id;
 };
 
@@ -52,6 +56,8 @@ const char *elf_file_section_name(const struct elf_file *file,
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 /* NULL for a NULL, empty, compressed or oversized section. */
 Elf_Data *elf_section_data(Elf_Scn *section);
+/* The same for a string table, which must end with a NUL. */
+const Elf_Data *elf_file_strings(const struct elf_file *file, size_t index);
 
 /* Where the executable mapping at a file offset was linked to be. */
 bool elf_file_code_address(const struct elf_file *file, uint64_t offset,

@@ -79,7 +79,7 @@ void generated_put(struct generated *generated)
 	}
 }
 
-static int file_read_on(struct generated *generated)
+int generated_refresh(struct generated *generated)
 {
 	char text[1 << 16];
 	ssize_t size = sizeof(text);
@@ -115,12 +115,7 @@ static int file_reopen(struct generated *generated)
 		generated->read_size = 0;
 		perf_map_deinit(&generated->map);
 	}
-	return file_read_on(generated);
-}
-
-int generated_refresh(struct generated *generated)
-{
-	return file_read_on(generated);
+	return generated_refresh(generated);
 }
 
 /* *frame is NULL if no map has the address. */
@@ -180,7 +175,7 @@ const struct frame *generated_frame(struct generated *generated,
 
 	/* New code is the occasion to see whether a file has appeared. */
 	for (struct generated *each = generated; each; each = each->parent)
-		if (each->fd < 0 ? file_reopen(each) : file_read_on(each))
+		if (each->fd < 0 ? file_reopen(each) : generated_refresh(each))
 			return NULL;
 	if (frame_find(generated, address, &frame) || frame)
 		return frame;

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "stack/demangle.h"
+#include "stack/elf_file.h"
 #include "stack/kallsyms.h"
 #include "stack/words.h"
 
@@ -37,6 +38,7 @@ struct recorded_object {
 
 struct kernel {
 	struct stack_context *context;
+	struct build_id build_id;
 	struct kallsyms table;
 	/* Of the modules that were loaded when the table was read. */
 	uint64_t modules_hash;
@@ -75,6 +77,29 @@ static int table_load(struct kernel *kernel)
 		kernel->context->files->read_kernel("/proc/kallsyms", &size));
 }
 
+static struct build_id build_id_read(const struct stack_files *files)
+{
+	size_t size;
+	__cleanup(freep) char *notes =
+		files->read_kernel("/sys/kernel/notes", &size);
+	struct cursor cursor = cursor_over(notes, notes ? size : 0);
+
+	while (cursor.left) {
+		const void *owner, *contents;
+		Elf64_Nhdr note;
+
+		cursor_copy(&cursor, &note, sizeof(note));
+		owner = cursor_bytes(&cursor, (note.n_namesz + 3ULL) & ~3ULL);
+		contents =
+			cursor_bytes(&cursor, (note.n_descsz + 3ULL) & ~3ULL);
+		if (!cursor.overrun && note.n_type == NT_GNU_BUILD_ID &&
+		    note.n_namesz == sizeof("GNU") &&
+		    !memcmp(owner, "GNU", sizeof("GNU")))
+			return build_id_format(contents, note.n_descsz);
+	}
+	return (struct build_id){};
+}
+
 struct kernel *kernel_create(struct stack_context *context)
 {
 	struct kernel *kernel = calloc(1, sizeof(*kernel));
@@ -82,6 +107,7 @@ struct kernel *kernel_create(struct stack_context *context)
 	if (!kernel)
 		return NULL;
 	kernel->context = context;
+	kernel->build_id = build_id_read(context->files);
 	if (!table_load(kernel))
 		return kernel;
 	kernel_destroy(kernel);
@@ -100,12 +126,11 @@ void kernel_destroy(struct kernel *kernel)
 static bool is_running_kernel(const struct kernel *kernel,
 			      const struct mmap_record *mapping)
 {
-	size_t size;
-	__cleanup(freep) char *notes =
-		kernel->context->files->read_kernel("/sys/kernel/notes", &size);
+	struct build_id id =
+		build_id_format(mapping->build_id, mapping->build_id_size);
 
-	return !notes || !mapping->build_id_size ||
-	       memmem(notes, size, mapping->build_id, mapping->build_id_size);
+	return !kernel->build_id.text[0] || !id.text[0] ||
+	       build_id_matches(id.text, kernel->build_id.text);
 }
 
 /* perf calls a module "[dm_mod]" or "/lib/modules/.../dm-mod.ko.xz". */
@@ -189,6 +214,11 @@ static int site_name(struct kernel *kernel, struct kernel_site *site,
 		module = kernel->table.names + object->name;
 		like.offset =
 			symbol->address - MIN(object->base, symbol->address);
+	}
+	if (!*module && kernel->build_id.text[0]) {
+		like.build_id = pool_string(pool, kernel->build_id.text);
+		if (!like.build_id)
+			return -ENOMEM;
 	}
 	like.name = demangle(pool, name);
 	like.object = pool_string(pool, *module ? module : KERNEL_OBJECT);

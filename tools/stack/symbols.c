@@ -44,12 +44,10 @@ static int table_add(struct symbols *symbols, enum symbol_kind kind,
 	if (!table || table->d_type != ELF_T_SYM)
 		return 0;
 	header = elf64_getshdr(section);
-	strings = elf_section_data(elf_getscn(file->elf, header->sh_link));
+	strings = elf_file_strings(file, header->sh_link);
 	if (!strings)
 		return 0;
 	names = strings->d_buf;
-	if (names[strings->d_size - 1])
-		return 0;
 
 	entries = table->d_buf;
 	count = table->d_size / sizeof(*entries);
