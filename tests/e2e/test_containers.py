@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Processes in namespaces and cgroups, seen from outside and from inside."""
+
+import json
+import os
+import re
+
+import pytest
+
+from harness.stacks import all_names, whole_through
+
+UNSHARE = "unshare", "--pid", "--fork", "--mount-proc"
+DOCKER_ID = "0123456789abcdef" * 4
+DOCKER_CGROUP = f"/docker-{DOCKER_ID}.scope"
+
+
+@pytest.fixture
+def machine(backend):
+    if backend.name == "host" and os.geteuid():
+        pytest.skip("only root can make these namespaces")
+    return backend
+
+
+def contained(program, *arguments, before=""):
+    """As pid 1, from a file that exists only in its own mount namespace."""
+    return (*UNSHARE, "sh", "-c",
+            f'mount -t tmpfs none /mnt && cp "$0" /mnt/inner && {before}'
+            'exec /mnt/inner "$@"', program, *arguments)
+
+
+def thread_named(report, comm):
+    thread, = (thread for thread in report["threads"]
+               if thread["comm"] == comm)
+    return thread
+
+
+def test_from_outside(machine, build):
+    report = machine.profile(
+        "--", *contained(build("frames.c"), "four")).report
+    stack = whole_through(report, "main", "four_ways")[0]
+    inner = thread_named(report, "inner")
+    assert stack["pid"] == inner["pid"] != 1
+    assert inner["inner_pid"] == inner["inner_tid"] == 1
+    assert re.fullmatch(r"pidns:\d+", inner["container"])
+    assert inner["command"] == "/mnt/inner four"
+    outer = thread_named(report, "unshare")
+    assert outer["container"] != inner["container"]
+    assert outer["inner_pid"] is None
+
+
+def test_filter_by_container(machine, build):
+    report = machine.profile("--only-container", "pidns:*", "--",
+                             *contained(build("frames.c"), "four")).report
+    assert "inner" in {stack["comm"] for stack in report["stacks"]}
+    assert all(thread["inner_pid"] for thread in report["threads"])
+
+
+def test_from_inside(machine, build):
+    script = ('mkfifo $2/ready; $1 stuck >$2/ready & read line <$2/ready; '
+              f'echo $! >&2; $0 --backend {machine.backend} --format json '
+              '-p $! --duration 300ms')
+    done = machine.run([*UNSHARE, "sh", "-c",
+                        "mount -t tmpfs none $2; " + script,
+                        machine.sleepprof, build("frames.c"), "/mnt"],
+                       check=True)
+    report = json.loads(done.stdout)
+    stack = whole_through(report, "main", "stuck")[0]
+    assert stack["pid"] == int(done.stderr.split()[0]) < 10
+
+
+def test_perf_map_under_the_inner_pid(machine, build):
+    report = machine.profile("--", *contained(
+        build("generated.c"), "true", "echo $ADDRESS 20 inside >$MAP",
+        before="mount -t tmpfs none /tmp && ")).report
+    whole_through(report, "main", "inside", "callback")
+
+
+@pytest.mark.parametrize("link", ["{}", "../../../../../../..{}"],
+                         ids=["absolute", "relative"])
+def test_link_cannot_leave_the_container(host, build, tmp_path, link):
+    if os.geteuid():
+        pytest.skip("only root can make these namespaces")
+    host.run(f"objcopy --only-keep-debug {build('frames.c')} debug && "
+             f"objcopy -S --add-gnu-debuglink=debug {build('frames.c')} bare",
+             cwd=tmp_path, check=True)
+    prepare = f"ln -s {link.format(tmp_path / 'debug')} /mnt/debug && "
+    hide = f"mount -t tmpfs none {tmp_path} && "
+    for before, named in (prepare, True), (prepare + hide, False):
+        report = host.profile("--", *contained(tmp_path / "bare", "four",
+                                               before=before)).report
+        assert ("four_ways" in all_names(report)) == named
+
+
+def test_named_by_its_runtime(guest, build):
+    folder = "/sys/fs/cgroup" + DOCKER_CGROUP
+    guest.run("mountpoint /sys/fs/cgroup || mount -t cgroup2 none "
+              f"/sys/fs/cgroup; mkdir {folder}", check=True)
+    try:
+        report = guest.profile("--", *contained(
+            build("frames.c"), "four",
+            before=f"echo $$ >{folder}/cgroup.procs && ")).report
+    finally:
+        guest.run(["rmdir", folder])
+    inner = thread_named(report, "inner")
+    assert inner["cgroup"] == DOCKER_CGROUP
+    assert inner["container"] == "docker:" + DOCKER_ID[:12]
+
+
+def test_arguments_can_be_left_out(host):
+    for options, command in ([], "sleep 0.3"), (["--no-arguments"], "sleep"):
+        report = host.profile(*options, "--", "sh", "-c",
+                              "sleep 0.3; true").report
+        assert thread_named(report, "sleep")["command"] == command

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Generated code is named by its perf map file, however that was written."""
+
+from pathlib import Path
+
+import pytest
+
+from harness.stacks import all_names, notes, whole_through
+
+NAMELESS = "[generated code]"
+# The workload has exited by the time that a busy profiler looks.
+LAST = "sleep 0.1"
+
+
+def listing(text):
+    return f'printf "{text}" >>$MAP'
+
+
+@pytest.fixture
+def run(host, build):
+    def profile(*commands):
+        done = host.profile("--", build("generated.c"), *commands)
+        Path(done.stdout.strip()).unlink(missing_ok=True)
+        return done.report
+    return profile
+
+
+def test_named(backend, build):
+    done = backend.profile("--", build("generated.c"),
+                           listing(r"$ADDRESS 20 compiled\n"), "rm $MAP")
+    whole_through(done.report, "main", "compiled", "callback")
+    assert "perf-PID.map" not in notes(done.report)
+
+
+@pytest.mark.parametrize("text", [
+    r"$ADDRESS 20 Lazy: a b\r\n",
+    r"\n\r\n  \n$ADDRESS 20 Lazy: a b\n\n",
+    r"0x0000$ADDRESS 0X00000020 Lazy: a b\n",
+    r"\357\273\277 $ADDRESS\t20  Lazy: a b \n",
+    r"nonsense\n1 2\nffffffffffffffff 9 x\n$ADDRESS 20 Lazy: a b\n",
+    r"$ADDRESS 20 Lazy: a b",
+], ids=["crlf", "blank", "prefix", "spacing", "junk", "unended"])
+def test_spellings(run, text):
+    whole_through(run(listing(text), LAST), "main", "Lazy: a b", "callback")
+
+
+def test_address_used_again(run):
+    report = run(listing(r"$ADDRESS 20 early\n"),
+                 listing(r"$ADDRESS 20 late\n"), LAST)
+    for name in "early", "late":
+        assert whole_through(report, "main", name)[0]["count"] == 1
+
+
+def test_written_at_exit(run):
+    report = run("true", listing(r"$ADDRESS 20 dumped\n"))
+    whole_through(report, "main", "dumped", "callback")
+    assert NAMELESS not in all_names(report)
+
+
+@pytest.mark.parametrize("command", [
+    "true",
+    listing(r"$ADDRESS 1 too_short\n"),
+    "mkfifo $MAP",
+    "ln -s /dev/zero $MAP",
+    "truncate -s 1T $MAP",
+    listing(r"$ADDRESS 20 stale\n") + "; touch -d yesterday $MAP",
+], ids=["absent", "elsewhere", "fifo", "device", "huge", "stale"])
+def test_no_usable_map(run, command):
+    report = run(command, LAST)
+    whole_through(report, "main", NAMELESS, "callback")
+    assert "perf-PID.map" in notes(report)
+
+
+def test_map_of_another_user(guest, build):
+    report = guest.profile(
+        "--", build("generated.c"),
+        listing(r"$ADDRESS 20 planted\n") + "; chown nobody $MAP",
+        "sleep 0.5; rm $MAP").report
+    whole_through(report, "main", NAMELESS, "callback")

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runtimes as Debian ships them."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.stacks import (all_names, notes, through, whole_share,
+                            whole_through)
+from lib.common import BUILD, ROOT
+
+SOURCES = ROOT / "tests/workloads/languages"
+MILLISECONDS = "200"
+
+
+def profile_with_map(host, *command, **options):
+    report = host.profile("--", *command, MILLISECONDS, **options).report
+    Path(f"/tmp/perf-{report['threads'][0]['pid']}.map").unlink()
+    return report
+
+
+def test_python_threads(host):
+    report = host.profile("--", "/usr/bin/python3", SOURCES / "threads.py",
+                          MILLISECONDS).report
+    assert len(report["threads"]) == 5
+    assert whole_share(report) > 0.99
+    assert "-X perf" in notes(report)
+
+
+def test_cxx(host, build):
+    report = host.profile("--", build("languages/queue.cc", cc="g++"),
+                          MILLISECONDS).report
+    whole_through(report, "work::Queue::take", "std::condition_variable::wait",
+                  inlined=True)
+    assert whole_share(report) > 0.99
+    assert not [name for name in all_names(report) if re.search("^_Z|<", name)]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]],
+                         ids=["legacy", "v0"])
+def test_rust(host, tmp_path, mangling):
+    host.run(["/usr/bin/rustc", "-O", *mangling, SOURCES / "queue.rs"],
+             cwd=tmp_path, check=True)
+    report = host.profile("--", tmp_path / "queue", MILLISECONDS).report
+    whole_through(report, "queue::Queue::take")
+    whole_through(report, "queue::main")
+    assert whole_share(report) > 0.99
+
+
+@pytest.mark.parametrize("flags", [
+    ["-ldflags=-s -w"],
+    pytest.param([], marks=pytest.mark.full),
+    pytest.param(["-buildmode=pie", "-ldflags=-s -w -linkmode=external"],
+                 marks=pytest.mark.full),
+], ids=["stripped", "plain", "external-pie"])
+def test_go(host, tmp_path, flags):
+    host.run(["go", "build", *flags, SOURCES / "queue.go"], cwd=tmp_path,
+             env={"GOCACHE": BUILD / "go"}, check=True)
+    report = host.profile("--", tmp_path / "queue", MILLISECONDS).report
+    whole_through(report, "runtime.goexit", "main.main.func1", "main.pause",
+                  "syscall.Nanosleep")
+    assert whole_share(report) > 0.99
+
+
+@pytest.mark.full
+def test_node(host, tmp_path):
+    script = SOURCES / "timers.js"
+    report = host.profile("--", "node", script, MILLISECONDS).report
+    assert whole_share(report) > 0.99
+
+    report = profile_with_map(host, "node", "--perf-basic-prof",
+                              "--interpreted-frames-native-stack", script,
+                              cwd=tmp_path)
+    whole_through(report, next(name for name in all_names(report)
+                               if "blockInScript" in name))
+
+
+@pytest.mark.full
+def test_java(host, tmp_path):
+    host.run(["javac", "-d", tmp_path, SOURCES / "Handoff.java"], check=True)
+    program = "-cp", tmp_path, "Handoff"
+    report = host.profile("--", "java", *program, MILLISECONDS).report
+    assert "-XX:+PreserveFramePointer" in notes(report)
+
+    report = profile_with_map(
+        host, "java", "-XX:+PreserveFramePointer", "-Xcomp",
+        "-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions",
+        "-XX:+DumpPerfMapAtExit", *program)
+    through(report, "void Handoff.consume()")
+    assert whole_share(report) > 0.99

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The input is both a program and the stack of a process that runs it: ELF,
+ * symbols, CFI and its expressions, DWARF, Go's table, and the walk.
+ */
+#include <assert.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/macros.h"
+#include "fuzz.h"
+#include "stack/golang.h"
+#include "stack/resolver.h"
+
+#define PID 1
+#define CODE_START 0x10000
+#define STACK_START 0x7000000
+/* The seeds' code begins after their headers, and is short. */
+#define PC_FIRST 0x100
+#define PC_LAST 0x300
+#define PC_STEP 7
+
+struct input {
+	struct stack_files files;
+	const uint8_t *data;
+	size_t size;
+};
+
+static int open_input(struct stack_files *files, int32_t pid, const char *path)
+{
+	const struct input *input = container_of(files, struct input, files);
+	__cleanup(closep) int fd = -1;
+
+	if (strcmp(path, "/program") != 0)
+		return -ENOENT;
+	fd = memfd_create("program", 0);
+	if (write(fd, input->data, input->size) < 0)
+		return -errno;
+	return take_fd(&fd);
+}
+
+static char *read_nothing(const char *path, size_t *size)
+{
+	return NULL;
+}
+
+static void stacks_try(struct resolver *resolver, const struct input *input)
+{
+	struct raw_stack raw = { .memory = input->data,
+				 .memory_size = input->size };
+
+	for (uint64_t pc = PC_FIRST; pc < PC_LAST; pc += PC_STEP) {
+		const struct stack *stack;
+		const char *name;
+
+		raw.regs_mask = pc % 3 ? ARCH_REG_MASK :
+					 BIT(ARCH_REG_PC) | BIT(ARCH_REG_SP);
+		raw.regs[ARCH_REG_PC] = CODE_START + pc;
+		raw.regs[ARCH_REG_SP] = raw.regs[ARCH_REG_FP] = STACK_START;
+		stack = resolver_stack(resolver, PID, &raw);
+		assert(!(stack->flags & STACK_WHOLE) ==
+		       !!(stack->frames[0]->flags & FRAME_MARKER));
+		resolver_variable(resolver, PID, CODE_START + pc, &name);
+	}
+}
+
+static void go_table_try(const uint8_t *data, size_t size)
+{
+	struct go_function function;
+	struct go_table table;
+
+	if (!go_table_parse(&table, data, size))
+		return;
+	for (uint64_t pc = 0; pc < PC_LAST; pc += PC_STEP)
+		if (go_table_find(&table, table.text_start + pc, &function))
+			assert(strlen(function.name) < size);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct input input = {
+		{ .open = open_input, .read_kernel = read_nothing }, data, size
+	};
+	__cleanup(pool_destroyp) struct pool *pool = pool_create();
+	__cleanup(resolver_destroyp) struct resolver *resolver =
+		resolver_create(&(struct resolver_config){
+			.pool = pool, .files = &input.files, .lines = true });
+	struct record record = {
+		.type = RECORD_MMAP,
+		.pid = PID,
+		.mmap = { CODE_START, CODE_START, .path = "/program" },
+	};
+
+	if (!resolver_record(resolver, &record))
+		stacks_try(resolver, &input);
+	go_table_try(data, size);
+	return 0;
+}
