@@ -5,4 +5,6 @@ $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libsleepprof.a
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(TOOL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 
+$(BUILD)/fuzzers/perf_data: LDFLAGS += -Wl,--wrap=files_read,--wrap=files_open
+
 -include $(wildcard $(BUILD)/tests/fuzz/*.d)

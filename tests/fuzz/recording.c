@@ -3,43 +3,31 @@
  * An input with the magic is a whole recording. Any other is the content of its
  * one block, as no mutation of a compressed block would pass the checksum.
  */
-#include <assert.h>
-
-#include "fuzz.h"
+#include "commands.h"
 #include "store/block.h"
-#include "store/reader.h"
 
-static int discard(struct sink *sink, const struct item *item)
-{
-	return 0;
-}
-
-static void play(const void *data, size_t size)
-{
-	__cleanup(fclosep) FILE *file = fmemopen((void *)data, size, "r");
-	__cleanup(pool_destroyp) struct pool *pool = pool_create();
-	struct sink sink = { discard };
-
-	assert(file && pool);
-	fseek(file, RECORDING_MAGIC_SIZE, SEEK_SET);
-	recording_play(file, "input", pool, &sink);
-}
+#define OTHER_RECORDING "tests/fixtures/version-1.rec"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	__cleanup(block_writer_deinit) struct block_writer writer = {};
-	__cleanup(freep) char *wrapped = NULL;
-	size_t wrapped_size;
+	struct fuzz_file file = fuzz_file_create();
+	__cleanup(block_writer_deinit) struct block_writer writer = {
+		.file = file.stream
+	};
 
 	if (size >= RECORDING_MAGIC_SIZE &&
-	    !memcmp(data, RECORDING_MAGIC, RECORDING_MAGIC_SIZE)) {
-		play(data, size);
-		return 0;
-	}
-	writer.file = open_memstream(&wrapped, &wrapped_size);
-	assert(writer.file);
-	block_write(&writer, data, size);
-	fclose(writer.file);
-	play(wrapped, wrapped_size);
+	    !memcmp(data, RECORDING_MAGIC, RECORDING_MAGIC_SIZE))
+		fwrite(data, size, 1, file.stream);
+	else
+		block_write(&writer, data, size);
+	fflush(file.stream);
+
+	fuzz_report(file.path, size);
+	if (size % 16 == 1)
+		RUN(report, "-o", "/dev/null", file.path, OTHER_RECORDING);
+	if (size % 16 == 2)
+		RUN(diff, "-o", "/dev/null", "--normalize", "--threshold=1%",
+		    file.path, OTHER_RECORDING);
+	fclose(file.stream);
 	return 0;
 }

@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The two ends of the range of perf releases whose files we read."""
+
+import re
+
+from lib.archive import open_archive
+from lib.common import CACHE, cached, program
+
+SUITES = "trixie", "trixie-backports"
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+
+
+def fetch_current(root):
+    with open_archive(SUITES, "amd64") as archive:
+        archive.unpack([package for package in archive.closure(["linux-perf"])
+                        if package.startswith(("lib", "linux-", "zlib"))],
+                       root)
+
+
+def perf_command(release):
+    """The words that run Debian 12's perf ("6.1") or the "current" one."""
+    if release == "6.1":
+        return [program("perf")]
+    root = cached(CACHE / "perf", SUITES, fetch_current)
+    # It needs its own release's libc, and its children must not get that.
+    return [str(root / LIBRARIES / "ld-linux-x86-64.so.2"), "--library-path",
+            str(root / LIBRARIES), str(root / "usr/bin/perf")]
+
+
+def perf_shares(machine, perf, path, piped=False, key="symbol"):
+    """From `perf report`: the percentage under each key, and the total."""
+    command = f"{perf} report -f --stdio --children -g none --sort {key} -i "
+    text = machine.run(f"cat {path} | {command} -" if piped
+                       else f"{command} {path}", check=True).stdout
+    rows = re.findall(r"^ +([\d.]+)% +[\d.]+% +(?:\[.\] )?(\S+)", text, re.M)
+    totals = re.findall(r"Event count \(approx.\): (\d+)", text)
+    return ({name: float(share) for share, name in reversed(rows)},
+            sum(map(int, totals)))

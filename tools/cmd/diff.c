@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0
+/* sleepprof diff: which waits grew and which shrank between two runs. */
+#include <math.h>
+#include <string.h>
+
+#include "base/duration.h"
+#include "base/log.h"
+#include "cmd/commands.h"
+#include "cmd/input.h"
+#include "cmd/view.h"
+#include "output/diff_text.h"
+#include "output/file.h"
+#include "output/html.h"
+
+#define EXIT_PAST_THRESHOLD 1
+/* Growth that sampling alone can explain does not fail a build. */
+#define STANDARD_ERRORS 2
+
+struct threshold {
+	const char *text; /* NULL if there is none */
+	uint64_t time_ns;
+	double percent;
+};
+
+struct diff_options {
+	struct view_options view;
+	struct naming_options naming;
+	struct threshold threshold;
+	bool normalize;
+};
+
+static int parse_threshold(const struct option_spec *spec, const char *text,
+			   void *field)
+{
+	struct threshold *threshold = field;
+	size_t digits = strspn(text, "0123456789.");
+	char *end;
+
+	*threshold = (struct threshold){ .text = text };
+	if (!duration_parse(text, &threshold->time_ns))
+		return 0;
+	threshold->percent = strtod(text, &end);
+	if (digits && end == text + digits && !strcmp(end, "%"))
+		return 0;
+	return option_reject(spec, text,
+			     "a time such as 50ms, or a share such as 10%");
+}
+
+static int parse_format(const struct option_spec *spec, const char *text,
+			void *field)
+{
+	static const char *const names[] = { "tree", "html", NULL };
+	int choice = option_choose(spec, text, names);
+
+	return choice < 0 ? choice : option_string(spec, text, field);
+}
+
+#define DIFF(field) offsetof(struct diff_options, field)
+
+static const struct option_spec diff_specs[] = {
+	{ "threshold", 0, "TIME|N%",
+	  "exit with 1 if a wait or the total grew by more; % is of BEFORE's total",
+	  parse_threshold, DIFF(threshold) },
+	{ "normalize", 0, NULL, "scale BEFORE to the length of AFTER",
+	  option_flag, DIFF(normalize) },
+	{ "format", 0, "FORMAT", "tree, or html for a differential flame graph",
+	  parse_format, DIFF(view.format) },
+	{ "output", 'o', "FILE", "write there, in the format of its extension",
+	  option_string, DIFF(view.path) },
+	{ "full", 0, NULL, "tree: every wait and frame", option_flag,
+	  DIFF(view.style.full) },
+	{}
+};
+
+static int parse(struct diff_options *options, int argc, char **argv,
+		 int *first)
+{
+	const struct option_group groups[] = {
+		{ "Comparing", diff_specs, options },
+		{ "What to keep", filter_option_specs, &options->view.filter },
+		{ "Narrowing", narrowing_option_specs, &options->view },
+		{ "Names, for perf.data", naming_option_specs,
+		  &options->naming },
+	};
+	const struct usage usage = {
+		.name = "sleepprof diff",
+		.synopsis = "sleepprof diff [OPTIONS] BEFORE AFTER\n",
+		.summary =
+			"Show which waits grew and which shrank between two recordings.",
+		.groups = groups,
+		.group_count = ARRAY_SIZE(groups),
+		.permute = true,
+	};
+	int result = options_parse(&usage, argc, argv, first);
+	const struct format *format = view_format(&options->view);
+
+	if (result)
+		return result;
+	if (argc - *first != 2)
+		return log_fail(
+			-EINVAL,
+			"diff needs two recordings, BEFORE and AFTER; to profile diff itself, run 'sleepprof -- diff'");
+	if (format != &tree_format && format != &html_format)
+		return log_fail(
+			-EINVAL,
+			"diff cannot write %s; give --format tree or html",
+			format->name);
+	if (options->view.style.grouping != GROUP_BY_NAME ||
+	    options->view.filter.wakers)
+		return log_fail(
+			-EINVAL,
+			"diff matches waits by thread name and call site; leave out --group-by and --wakers");
+	return 0;
+}
+
+static int load(const struct diff_options *options, char *path,
+		struct pool *pool, struct profile **profile)
+{
+	struct profile_config config;
+	int error = view_profile_config(&options->view, &config);
+
+	if (error)
+		return error;
+	*profile = profile_create(&config);
+	if (!*profile)
+		return -ENOMEM;
+	return inputs_play(&path, 1, &options->naming, pool, &(*profile)->sink) ?:
+		       profile_settle(*profile);
+}
+
+/* Time that only one side could have would look like a change. */
+static void warn_of_filters(const struct profile *before,
+			    const struct profile *after)
+{
+	const struct selection *a = &before->config.filter.selection;
+	const struct selection *b = &after->config.filter.selection;
+	uint32_t uneven = before->info.selection.states ^
+			  after->info.selection.states;
+
+	if (a->min_ns != b->min_ns || a->max_ns != b->max_ns ||
+	    uneven & (a->states | b->states))
+		log_message(
+			"the two were recorded with different filters; give the stricter --state, --min and --max to compare like with like");
+}
+
+static int prepare(const struct diff_options *options, struct profile *before,
+		   struct profile *after)
+{
+	warn_of_filters(before, after);
+	if (options->normalize && before->window_ns) {
+		double factor =
+			(double)after->window_ns / (double)before->window_ns;
+
+		profile_scale(before, factor);
+		log_message("the times before are scaled by %.3g", factor);
+	}
+	return profiles_align(before, after);
+}
+
+static bool is_past(const struct change *change, double limit_ns)
+{
+	return change_growth(change) - STANDARD_ERRORS * change_error(change) >
+	       limit_ns;
+}
+
+static int judge(const struct threshold *threshold,
+		 const struct comparison *comparison)
+{
+	const struct change *worst = NULL;
+	double limit_ns = (double)threshold->time_ns +
+			  threshold->percent / 100 *
+				  (double)comparison->total.before.time_ns;
+
+	if (!threshold->text)
+		return 0;
+	array_for_each(change, &comparison->changes)
+		if (!worst && is_past(change, limit_ns))
+			worst = change;
+	if (!worst && is_past(&comparison->total, limit_ns))
+		worst = &comparison->total;
+	if (!worst)
+		return 0;
+	log_message(
+		"past the threshold of %s: %s grew by %s", threshold->text,
+		worst->entry ? label_wait(worst->entry, false).text :
+			       "the total",
+		duration_format(worst->after.time_ns - worst->before.time_ns)
+			.text);
+	return EXIT_PAST_THRESHOLD;
+}
+
+static int compare(const struct diff_options *options, struct output_file *file,
+		   const struct profile *before, const struct profile *after)
+{
+	__cleanup(comparison_deinit) struct comparison comparison = {};
+	FILE *out = output_file_stream(file);
+	int error = comparison_init(&comparison, before, after);
+
+	if (error)
+		return error;
+	if (view_format(&options->view) == &html_format)
+		error = html_write_diff(out,
+					&(struct report){ .profile = before },
+					&(struct report){ .profile = after });
+	else
+		diff_text_write(out, &comparison, before, after,
+				options->view.style.full);
+	return error				?:
+		       output_file_commit(file) ?:
+		       judge(&options->threshold, &comparison);
+}
+
+int cmd_diff(int argc, char **argv)
+{
+	__cleanup(pool_destroyp) struct pool *pool = pool_create();
+	__cleanup(profile_destroyp) struct profile *before = NULL,
+						   *after = NULL;
+	__cleanup(output_file_destroyp) struct output_file *file = NULL;
+	struct diff_options options = {};
+	int first = 0;
+	int result = pool ? parse(&options, argc, argv, &first) : -ENOMEM;
+
+	if (result)
+		return result == OPTIONS_HELP_SHOWN ? 0 : result;
+	return output_file_open(options.view.path, &file)	     ?:
+		       load(&options, argv[first], pool, &before)    ?:
+		       load(&options, argv[first + 1], pool, &after) ?:
+		       prepare(&options, before, after)		     ?:
+		       compare(&options, file, before, after);
+}

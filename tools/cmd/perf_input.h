@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A perf.data file, as typed records in order of time. */
+#ifndef CMD_PERF_INPUT_H
+#define CMD_PERF_INPUT_H
+
+#include "record/decode.h"
+#include "record/rounds.h"
+#include "source/perf_file.h"
+
+/* All zeroes is closed. */
+struct perf_input {
+	const char *name;
+	struct perf_file *file;
+	const struct perf_description *description;
+	/* One for each event of the description. */
+	struct event_layout *layouts;
+	/* Bits by enum event_role. */
+	uint32_t roles;
+	bool has_switch_records;
+	struct decoder *decoder;
+	struct rounds rounds;
+	bool drained;
+
+	/* The latest record; raw is NULL at the end. */
+	struct perf_event_header *raw;
+	struct record record;
+};
+
+/*
+ * The caller has read the magic. A file in which no sleep has both of its ends
+ * is refused.
+ */
+int perf_input_open(struct perf_input *input, FILE *stream, const char *name);
+void perf_input_close(struct perf_input *input);
+
+int perf_input_next(struct perf_input *input);
+
+#endif

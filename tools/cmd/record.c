@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/* sleepprof record: a live run, kept for later reports. */
+#include <string.h>
+
+#include "base/duration.h"
+#include "base/log.h"
+#include "cmd/commands.h"
+#include "cmd/interval.h"
+#include "cmd/live.h"
+#include "cmd/record_file.h"
+
+struct record_options {
+	struct live_options live;
+	/* Its filter is the recording's too, and its path is --report's. */
+	struct view_options view;
+	const char *path;
+};
+
+struct recorder {
+	struct sink sink;
+	/* One of these two. */
+	struct sink *file;
+	struct interval *interval;
+	struct view *view;
+	uint64_t start_ns;
+	/* Set at the end. */
+	uint64_t window_ns;
+};
+
+static const struct option_spec output_specs[] = {
+	{ "output", 'o', "FILE",
+	  "default " RECORDING_DEFAULT_PATH "; - is standard output",
+	  option_string, offsetof(struct record_options, path) },
+	{ "report", 0, "FILE",
+	  "also write a report, in the format of its extension", option_string,
+	  offsetof(struct record_options, view.path) },
+	{}
+};
+
+static int parse(struct record_options *options, int argc, char **argv)
+{
+	struct live_options *live = &options->live;
+	const struct option_group groups[] = {
+		{ "Target and capture", live_option_specs, live },
+		{ "What to keep (by default, sleeps in every state)",
+		  filter_option_specs, &options->view.filter },
+		{ "Names", naming_option_specs, &live->naming },
+		{ "Output", output_specs, options },
+		{ "Continuous profiling", interval_option_specs,
+		  &live->cut_interval_ns },
+	};
+	const struct usage usage = {
+		.name = "sleepprof record",
+		.synopsis =
+			"sleepprof record [OPTIONS] [--] COMMAND [ARG...]\n"
+			"sleepprof record [OPTIONS] -p PID | -t TID | --cgroup PATH | -a\n",
+		.summary =
+			"Keep a run's sleeps in a file, from which 'sleepprof report' makes any report.",
+		.groups = groups,
+		.group_count = ARRAY_SIZE(groups),
+	};
+	int first, result = options_parse(&usage, argc, argv, &first);
+
+	if (result)
+		return result;
+	live->command = argv + first;
+	live->selection = filter_selection(&options->view.filter);
+	if (!options->view.filter.selection.states)
+		live->selection.states |= BIT(BLOCKED_STATE_COUNT) - 1;
+	live->wakers = options->view.filter.wakers;
+	live->running_ledgers = true;
+	live->divert_output = !strcmp(options->path, "-");
+	if (options->view.path && !strcmp(options->view.path, options->path))
+		return log_fail(-EINVAL, "-o and --report name the same file");
+	return 0;
+}
+
+static int recorder_put(struct sink *sink, const struct item *item)
+{
+	struct recorder *recorder = container_of(sink, struct recorder, sink);
+	struct sink *out = recorder->file ?: interval_sink(recorder->interval);
+	int error = out->put(out, item);
+
+	if (error)
+		return error;
+	if (item->type == ITEM_BEGIN)
+		recorder->start_ns = item->info->start_ns;
+	if (item->type == ITEM_END)
+		recorder->window_ns =
+			item->progress->time_ns - recorder->start_ns;
+	if (!recorder->view)
+		return 0;
+	out = view_sink(recorder->view);
+	return out->put(out, item);
+}
+
+static int open_interval(const void *context, const char *path,
+			 struct sink **sink)
+{
+	return record_file_open(path, sink);
+}
+
+static int recorder_init(struct recorder *recorder,
+			 const struct record_options *options)
+{
+	const struct interval_output output = { open_interval,
+						record_file_close, NULL };
+	struct profile_config checked;
+	int error = options->view.path ?
+			    view_create(&options->view, &recorder->view) :
+			    view_profile_config(&options->view, &checked);
+
+	if (error)
+		return error;
+	recorder->sink.put = recorder_put;
+	if (options->live.cut_interval_ns)
+		return interval_create(&output, options->path,
+				       &recorder->interval);
+	return record_file_open(options->path, &recorder->file);
+}
+
+static void recorder_deinit(struct recorder *recorder)
+{
+	view_destroyp(&recorder->view);
+	interval_destroyp(&recorder->interval);
+	record_file_closep(&recorder->file);
+}
+
+static void record_options_deinit(struct record_options *options)
+{
+	live_options_deinit(&options->live);
+}
+
+int cmd_record(int argc, char **argv)
+{
+	__cleanup(record_options_deinit) struct record_options options = {
+		.path = RECORDING_DEFAULT_PATH
+	};
+	__cleanup(pool_destroyp) struct pool *pool = pool_create();
+	__cleanup(recorder_deinit) struct recorder recorder = {};
+	int result = pool ? parse(&options, argc, argv) : -ENOMEM;
+
+	if (result == OPTIONS_HELP_SHOWN)
+		return 0;
+	result = result					    ?:
+			 recorder_init(&recorder, &options) ?:
+			 live_run(&options.live, pool, &recorder.sink);
+	if (recorder.window_ns && recorder.file && !options.live.divert_output)
+		log_message("recorded %s; 'sleepprof report %s' shows it",
+			    duration_format(recorder.window_ns).text,
+			    options.path);
+	return result;
+}

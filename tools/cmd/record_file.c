@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/record_file.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "output/file.h"
+#include "store/writer.h"
+
+struct record_file {
+	struct sink sink;
+	struct output_file *output;
+	struct recording_writer *writer;
+	/* What is being written, and the file that it will replace, if any. */
+	char *path;
+	char *replaced;
+	/* The file can be seen, and is not yet whole. */
+	bool unfinished;
+};
+
+/* Another run's partial recording is not ours to destroy either. */
+static char *partial_path(const char *path)
+{
+	for (unsigned int n = 0;; n++) {
+		struct stat status;
+		char *partial;
+
+		/* With no digits asked for, 0 prints as nothing. */
+		if (asprintf(&partial, "%s.partial%.0u", path, n) < 0)
+			return NULL;
+		if (lstat(partial, &status))
+			return partial;
+		free(partial);
+	}
+}
+
+static int open_beside(struct record_file *file, const char *path, mode_t mode)
+{
+	int error;
+
+	file->replaced = realpath(path, NULL);
+	if (!file->replaced || eaccess(path, W_OK))
+		return log_errno("cannot write %s", path);
+	file->path = partial_path(file->replaced);
+	if (!file->path)
+		return -ENOMEM;
+	error = output_file_open(file->path, &file->output);
+	if (!error)
+		fchmod(fileno(output_file_stream(file->output)), mode & 0777);
+	return error;
+}
+
+static int open_output(struct record_file *file, const char *path)
+{
+	bool standard = !strcmp(path, "-");
+	struct stat status;
+
+	if (!standard && !stat(path, &status) && S_ISREG(status.st_mode) &&
+	    status.st_size)
+		return open_beside(file, path, status.st_mode);
+	file->path = strdup(standard ? "standard output" : path);
+	return file->path ? output_file_open(path, &file->output) : -ENOMEM;
+}
+
+static int finish(struct record_file *file)
+{
+	int fd = fileno(output_file_stream(file->output));
+
+	if (file->replaced && (fsync(fd) || rename(file->path, file->replaced)))
+		return log_errno("cannot replace %s", file->replaced);
+	file->unfinished = false;
+	return 0;
+}
+
+static int record_file_put(struct sink *sink, const struct item *item)
+{
+	struct record_file *file = container_of(sink, struct record_file, sink);
+	struct sink *writer = recording_writer_sink(file->writer);
+	int error = writer->put(writer, item);
+
+	if (!error && item->type == ITEM_BEGIN) {
+		error = output_file_commit(file->output);
+		file->unfinished = !error;
+	}
+	if (!error && item->type == ITEM_END)
+		error = finish(file);
+	return error;
+}
+
+int record_file_open(const char *path, struct sink **opened)
+{
+	struct record_file *file = calloc(1, sizeof(*file));
+	__cleanup(record_file_closep) struct sink *sink = NULL;
+	FILE *stream;
+	int error;
+
+	if (!file)
+		return -ENOMEM;
+	sink = &file->sink;
+	sink->put = record_file_put;
+	error = open_output(file, path);
+	if (error)
+		return error;
+	stream = output_file_stream(file->output);
+	if (isatty(fileno(stream)))
+		return log_fail(
+			-EINVAL,
+			"a recording is not text; give -o FILE, or a pipe");
+	file->writer = recording_writer_create(stream, file->path);
+	if (!file->writer)
+		return -ENOMEM;
+	*opened = take_pointer(sink);
+	return 0;
+}
+
+void record_file_close(struct sink *sink)
+{
+	struct record_file *file = container_of(sink, struct record_file, sink);
+
+	if (file->unfinished && file->replaced)
+		log_message("%s is unchanged, and what was recorded is in %s",
+			    file->replaced, file->path);
+	recording_writer_destroyp(&file->writer);
+	output_file_destroyp(&file->output);
+	free(file->path);
+	free(file->replaced);
+	free(file);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Where a recording goes. It can be read from its first moment, so that a kill
+ * loses nothing. If that would cost an existing file, it is written as
+ * NAME.partial and takes the other's place only when it is whole.
+ */
+#ifndef CMD_RECORD_FILE_H
+#define CMD_RECORD_FILE_H
+
+#include "sleep/stream.h"
+
+#define RECORDING_DEFAULT_PATH "sleepprof.rec"
+
+/* Refuses a path that cannot be written. Nothing appears until ITEM_BEGIN. */
+int record_file_open(const char *path, struct sink **sink);
+void record_file_close(struct sink *sink);
+DEFINE_CLEANUP(struct sink *, record_file_close)
+
+#endif

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+/* sleepprof report: any report, from recordings or from perf.data. */
+#include "base/macros.h"
+#include "cmd/commands.h"
+#include "cmd/input.h"
+#include "cmd/record_file.h"
+#include "cmd/view.h"
+
+#define BLOCKED_STATES ((BIT(BLOCKED_STATE_COUNT) - 1) & ~BIT(STATE_UNKNOWN))
+
+struct path_list {
+	ARRAY(char *) paths;
+};
+
+struct reporter {
+	struct sink sink;
+	struct view_options options;
+	struct naming_options naming;
+	struct path_list inputs;
+	/* Made at ITEM_BEGIN, as its defaults depend on what was recorded. */
+	struct view *view;
+};
+
+static int parse_input(const struct option_spec *spec, const char *text,
+		       void *field)
+{
+	return array_push(&((struct path_list *)field)->paths, (char *)text);
+}
+
+static const struct option_spec input_specs[] = {
+	{ "input", 'i', "FILE", "as giving FILE; - is standard input",
+	  parse_input, 0 },
+	{}
+};
+
+static int parse(struct reporter *reporter, int argc, char **argv)
+{
+	struct view_options *options = &reporter->options;
+	struct path_list *inputs = &reporter->inputs;
+	const struct option_group groups[] = {
+		{ "Input", input_specs, inputs },
+		{ "What to keep", filter_option_specs, &options->filter },
+		{ "Narrowing", narrowing_option_specs, options },
+		{ "Output", view_option_specs, options },
+		{ "Names, for perf.data", naming_option_specs,
+		  &reporter->naming },
+	};
+	const struct usage usage = {
+		.name = "sleepprof report",
+		.synopsis = "sleepprof report [OPTIONS] [FILE...]\n",
+		.summary =
+			"Report on a recording (by default " RECORDING_DEFAULT_PATH
+			") or a perf.data file.\nSeveral files are merged.",
+		.groups = groups,
+		.group_count = ARRAY_SIZE(groups),
+		.permute = true,
+	};
+	int first, result = options_parse(&usage, argc, argv, &first);
+
+	for (; !result && first < argc; first++)
+		result = array_push(&inputs->paths, argv[first]);
+	if (!result && !inputs->paths.count)
+		result = array_push(&inputs->paths, RECORDING_DEFAULT_PATH);
+	return result;
+}
+
+static int pass(struct reporter *reporter, const struct item *item)
+{
+	struct sink *view = view_sink(reporter->view);
+
+	return view->put(view, item);
+}
+
+static int note_if(struct reporter *reporter, bool applies, const char *note)
+{
+	return applies ? pass(reporter,
+			      &(struct item){ ITEM_NOTE, .note = note }) :
+			 0;
+}
+
+/* An empty part of a report must not be taken for time that was not spent. */
+static int note_missing(struct reporter *reporter, const struct run_info *info)
+{
+	const struct filter_options *wanted = &reporter->options.filter;
+
+	return note_if(reporter, wanted->selection.states & ~info->selection.states,
+		       "The recording lacks some of the states asked for; record with the same --state.") ?:
+	       note_if(reporter, wanted->selection.on_cpu && !info->selection.on_cpu,
+		       "The recording has no on-CPU stacks; record with --wall.") ?:
+	       note_if(reporter, wanted->wakers && !(info->knows & KNOWS_WAKER_STACKS),
+		       "The recording has no stacks of wakers; record with --wakers.");
+}
+
+static int begin(struct reporter *reporter, const struct item *item)
+{
+	const struct selection *held = &item->info->selection;
+	struct selection *wanted = &reporter->options.filter.selection;
+
+	/* Whoever recorded with --state wants to see those states. */
+	if (!wanted->states &&
+	    (held->states & BLOCKED_STATES) != BLOCKED_STATES)
+		wanted->states = held->states &
+				 ~(held->on_cpu ? BIT(STATE_R) : 0);
+	return view_create(&reporter->options, &reporter->view) ?:
+		       pass(reporter, item)			?:
+		       note_missing(reporter, item->info);
+}
+
+static int reporter_put(struct sink *sink, const struct item *item)
+{
+	struct reporter *reporter = container_of(sink, struct reporter, sink);
+
+	return item->type == ITEM_BEGIN ? begin(reporter, item) :
+					  pass(reporter, item);
+}
+
+static void reporter_deinit(struct reporter *reporter)
+{
+	view_destroyp(&reporter->view);
+	array_deinit(&reporter->inputs.paths);
+}
+
+int cmd_report(int argc, char **argv)
+{
+	__cleanup(pool_destroyp) struct pool *pool = pool_create();
+	__cleanup(reporter_deinit) struct reporter reporter = {
+		.sink.put = reporter_put
+	};
+	int result = pool ? parse(&reporter, argc, argv) : -ENOMEM;
+
+	if (result)
+		return result == OPTIONS_HELP_SHOWN ? 0 : result;
+	return inputs_play(reporter.inputs.paths.items,
+			   reporter.inputs.paths.count, &reporter.naming, pool,
+			   &reporter.sink);
+}
