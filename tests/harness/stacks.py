@@ -19,7 +19,7 @@ def through(report, *run, **options):
     found = [stack for stack in report["stacks"]
              if has_run(names(stack, **options), run)]
     assert found, f"no {run} in:\n" + "\n".join(
-        ";".join(names(stack, **options)) for stack in report["stacks"])
+        ";".join(names(stack, **options)) for stack in report["stacks"][:10])
     return found
 
 
