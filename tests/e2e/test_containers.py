@@ -52,7 +52,7 @@ def test_filter_by_container(machine, build):
     report = machine.profile("--only-container", "pidns:*", "--",
                              *contained(build("frames.c"), "four")).report
     assert "inner" in {stack["comm"] for stack in report["stacks"]}
-    assert all(thread["inner_pid"] for thread in report["threads"])
+    assert all(thread["container"] for thread in report["threads"])
 
 
 def test_from_inside(machine, build):

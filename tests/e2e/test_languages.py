@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.stacks import (all_names, notes, through, whole_share,
-                            whole_through)
+from harness.stacks import all_names, notes, whole_share, whole_through
 from lib.common import BUILD, ROOT
 
 SOURCES = ROOT / "tests/workloads/languages"
@@ -86,7 +85,7 @@ def test_java(host, tmp_path):
 
     report = profile_with_map(
         host, "java", "-XX:+PreserveFramePointer", "-Xcomp",
-        "-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions",
+        "-XX:CompileOnly=Handoff", "-XX:+UnlockDiagnosticVMOptions",
         "-XX:+DumpPerfMapAtExit", *program)
-    through(report, "void Handoff.consume()")
+    whole_through(report, "void Handoff.main(java.lang.String[])")
     assert whole_share(report) > 0.99

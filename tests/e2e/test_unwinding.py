@@ -127,6 +127,14 @@ def test_copy_too_small(host, frames, kib, options, advice):
     assert whole_share(report) < 1
 
 
+@pytest.mark.parametrize("rounds, milliseconds", [("300", "2"), ("1", "600")])
+def test_buffer_that_was_never_written(backend, frames, rounds, milliseconds):
+    report = backend.profile("--", frames, "hollow", rounds,
+                             milliseconds).report
+    assert "hollow_thread" in names(max(through(report, "hollow"),
+                                        key=lambda stack: stack["time_ns"]))
+
+
 def test_assembly_is_followed_only_by_its_own_pointer(each_kernel, build):
     program = build("frames.c", "-fno-omit-frame-pointer")
     report = each_kernel.profile("--", program, "assembly").report

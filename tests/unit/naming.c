@@ -2,14 +2,13 @@
 /* This process unwinds itself, from raw stacks that lack one thing or another. */
 #include <alloca.h>
 #include <check.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
 #include <ucontext.h>
 
 #include "base/macros.h"
 #include "cmd/naming.h"
-#include "source/files.h"
+#include "source/proc.h"
 
 #define FRAME __attribute__((noinline, optimize("no-optimize-sibling-calls")))
 #define WITH_POINTER __attribute__((optimize("no-omit-frame-pointer")))
@@ -34,28 +33,20 @@ static void feed(struct record record)
 	ck_assert_int_eq(naming_record(naming, &record), 0);
 }
 
-static void mappings_feed(const uint8_t *build_id)
+static int mapping_feed(void *build_id, const struct proc_mapping *mapping)
 {
-	size_t size;
-	__cleanup(freep) char *text = files_read("/proc/self/maps", &size);
-	char *rest = text, *line, access[5];
+	struct mmap_record map = {
+		.start = mapping->start,
+		.length = mapping->end - mapping->start,
+		.offset = mapping->offset,
+		.path = mapping->path,
+		.inode = mapping->inode,
+		.build_id = build_id,
+		.build_id_size = build_id ? strlen(build_id) : 0,
+	};
 
-	while ((line = strsep(&rest, "\n")) && *line) {
-		struct mmap_record map = { .build_id = build_id,
-					   .build_id_size = build_id ? 20 : 0 };
-		int path;
-
-		ck_assert_int_eq(sscanf(line,
-					"%" SCNx64 "-%" SCNx64 " %4s %" SCNx64
-					" %*s %" SCNu64 " %n",
-					&map.start, &map.length, access,
-					&map.offset, &map.inode, &path),
-				 5);
-		map.length -= map.start;
-		map.path = line + path;
-		if (access[2] == 'x')
-			feed((struct record){ RECORD_MMAP, .mmap = map });
-	}
+	feed((struct record){ RECORD_MMAP, .mmap = map });
+	return 0;
 }
 
 static void setup(void)
@@ -67,7 +58,7 @@ static void setup(void)
 				       &sink, &naming),
 			 0);
 	feed((struct record){ RECORD_FOUND, .comm.name = "naming" });
-	mappings_feed(NULL);
+	ck_assert(!proc_visit_mappings(getpid(), mapping_feed, NULL));
 }
 
 static void teardown(void)
@@ -175,7 +166,7 @@ END_TEST
 
 START_TEST(another_build_is_not_used)
 {
-	mappings_feed((const uint8_t *)"twenty other bytes..");
+	ck_assert(!proc_visit_mappings(getpid(), mapping_feed, "other bytes"));
 	capture();
 	assert_has(resolve(false), ";[file missing];naming+0x");
 	assert_has(notes, "not the build that ran");

@@ -80,6 +80,24 @@ FRAME static void deep(int kib)
 	room[1] = room[0];
 }
 
+/* No page of the buffer is ever written. */
+FRAME static void hollow(int rounds, uint64_t ns)
+{
+	char buffer[24 * KIB];
+
+	__asm__ volatile("" : : "r"(buffer));
+	while (rounds--)
+		nap(ns);
+}
+
+FRAME static void *hollow_thread(void *words)
+{
+	char **argv = words;
+
+	hollow(atoi(argv[0]), atoi(argv[1]) * MS);
+	return NULL;
+}
+
 FRAME static int child(void *unused)
 {
 	g();
@@ -139,6 +157,9 @@ FRAME int main(int argc, char **argv)
 		pthread_exit(NULL);
 	} else if (!strcmp(kind, "deep")) {
 		deep(atoi(argv[2]));
+	} else if (!strcmp(kind, "hollow")) {
+		pthread_create(&thread, NULL, hollow_thread, argv + 2);
+		pthread_join(thread, NULL);
 	} else if (!strcmp(kind, "spawn")) {
 		spawn();
 	} else if (!strcmp(kind, "plugins")) {

@@ -5,11 +5,21 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "source/container.h"
 #include "source/files.h"
 
 /* The kernel's PROC_PID_INIT_INO. */
 #define INITIAL_PID_NAMESPACE 0xeffffffc
+
+/* No record tells that a cgroup is gone, so the oldest make way. */
+#define CGROUP_MAX 16384
+
+struct known_cgroup {
+	UT_hash_handle hh;
+	uint64_t id;
+	char path[];
+};
 
 void identifier_init(struct identifier *identifier, struct pool *pool,
 		     bool live, bool arguments)
@@ -23,8 +33,37 @@ void identifier_init(struct identifier *identifier, struct pool *pool,
 	};
 }
 
-void identifier_record(struct identifier *identifier,
-		       const struct record *record)
+void identifier_deinit(struct identifier *identifier)
+{
+	hash_clear(identifier->cgroups, free);
+}
+
+static int cgroup_learn(struct identifier *identifier, uint64_t id,
+			const char *path)
+{
+	struct known_cgroup *cgroup = hash_find(identifier->cgroups, id);
+	size_t size = strlen(path) + 1;
+
+	if (cgroup)
+		return 0;
+	if (HASH_COUNT(identifier->cgroups) == CGROUP_MAX) {
+		cgroup = identifier->cgroups;
+		HASH_DEL(identifier->cgroups, cgroup);
+		free(cgroup);
+	}
+	cgroup = calloc(1, sizeof(*cgroup) + size);
+	if (!cgroup)
+		return -ENOMEM;
+	cgroup->id = id;
+	memcpy(cgroup->path, path, size);
+	if (!hash_add(identifier->cgroups, id, cgroup))
+		return 0;
+	free(cgroup);
+	return -ENOMEM;
+}
+
+int identifier_record(struct identifier *identifier,
+		      const struct record *record)
 {
 	identifier->tid = record->tid;
 	identifier->exec = record->type == RECORD_COMM && record->comm.exec;
@@ -32,6 +71,9 @@ void identifier_record(struct identifier *identifier,
 		record->type == RECORD_NAMESPACES ?
 			record->namespaces.inodes[PID_NS_INDEX] :
 			0;
+	if (record->type != RECORD_CGROUP)
+		return 0;
+	return cgroup_learn(identifier, record->cgroup.id, record->cgroup.path);
 }
 
 /* Once it has run a new program, the old command line is wrong. */
@@ -71,7 +113,7 @@ static int container_fill(const struct identifier *identifier,
 	char name[CONTAINER_NAME_SIZE];
 
 	if (!thread->cgroup || !container_name(thread->cgroup, name)) {
-		if (namespace == identifier->own_namespace)
+		if (namespace && namespace == identifier->own_namespace)
 			thread->container = NULL;
 		if (!namespace || namespace == identifier->own_namespace)
 			return 0;
@@ -117,4 +159,21 @@ int identifier_fill(struct identifier *identifier, struct thread *thread,
 	    !thread->inner_tid)
 		inner_ids_fill(thread);
 	return container_fill(identifier, thread, namespace);
+}
+
+/* /proc is left with the cgroups that were there before the records began. */
+int identifier_move(struct identifier *identifier, struct thread *thread,
+		    uint64_t cgroup_id)
+{
+	const struct known_cgroup *known =
+		hash_find(identifier->cgroups, cgroup_id);
+
+	if (known) {
+		thread->cgroup = pool_string(identifier->pool, known->path);
+		if (!thread->cgroup)
+			return -ENOMEM;
+	} else if (identifier->live && cgroup_fill(identifier, thread)) {
+		return -ENOMEM;
+	}
+	return container_fill(identifier, thread, 0);
 }

@@ -12,6 +12,8 @@ struct identifier {
 	bool live;
 	bool arguments;
 	uint64_t own_namespace;
+	/* From cgroup records, the oldest first. */
+	struct known_cgroup *cgroups;
 	/* What the latest record said, which is the one being asked about. */
 	int32_t tid;
 	bool exec;
@@ -20,11 +22,16 @@ struct identifier {
 
 void identifier_init(struct identifier *identifier, struct pool *pool,
 		     bool live, bool arguments);
-void identifier_record(struct identifier *identifier,
-		       const struct record *record);
+void identifier_deinit(struct identifier *identifier);
+int identifier_record(struct identifier *identifier,
+		      const struct record *record);
 
 /* As identity() in struct namer. */
 int identifier_fill(struct identifier *identifier, struct thread *thread,
 		    const struct thread *creator);
+
+/* A sample shows the thread in another cgroup than the last one did. */
+int identifier_move(struct identifier *identifier, struct thread *thread,
+		    uint64_t cgroup_id);
 
 #endif

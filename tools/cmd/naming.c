@@ -85,6 +85,7 @@ int naming_create(const struct naming_options *options, struct pool *pool,
 	naming->files = (struct stack_files){
 		.open = open_path,
 		.open_mapped = open_mapped,
+		.touch = live ? files_touch : NULL,
 		.perf_map_locate = locate,
 		.perf_map_open = perf_map_open,
 		.perf_map_forget = perf_map_forget,
@@ -110,6 +111,7 @@ int naming_create(const struct naming_options *options, struct pool *pool,
 void naming_destroy(struct naming *naming)
 {
 	resolver_destroyp(&naming->resolver);
+	identifier_deinit(&naming->identifier);
 	if (naming->server)
 		debug_server_destroy(naming->server);
 	free(naming);
@@ -117,7 +119,8 @@ void naming_destroy(struct naming *naming)
 
 int naming_record(struct naming *naming, const struct record *record)
 {
-	identifier_record(&naming->identifier, record);
+	if (identifier_record(&naming->identifier, record))
+		return -ENOMEM;
 	if (naming->identifier.exec ||
 	    (record->type == RECORD_FORK && record->pid == record->tid))
 		for (size_t i = 0; i < REGION_CACHE_SIZE; i++)
@@ -136,6 +139,12 @@ int naming_identity(struct naming *naming, struct thread *thread,
 		    const struct thread *creator)
 {
 	return identifier_fill(&naming->identifier, thread, creator);
+}
+
+int naming_moved(struct naming *naming, struct thread *thread,
+		 uint64_t cgroup_id)
+{
+	return identifier_move(&naming->identifier, thread, cgroup_id);
 }
 
 static const struct region *region_find(struct naming *naming, int32_t pid,

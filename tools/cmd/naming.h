@@ -34,6 +34,8 @@ const struct stack *naming_stack(struct naming *naming, int32_t pid,
 				 const struct raw_stack *raw);
 int naming_identity(struct naming *naming, struct thread *thread,
 		    const struct thread *creator);
+int naming_moved(struct naming *naming, struct thread *thread,
+		 uint64_t cgroup_id);
 
 /*
  * The variable at an address of pid ("cache_lock", "table+0x40"), or else its

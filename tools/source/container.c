@@ -2,13 +2,13 @@
 #include "source/container.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/macros.h"
+#include "base/file.h"
 #include "source/files.h"
+#include "source/proc.h"
 
 #define COMMAND_SIZE 4096
 #define ID_LENGTH 64
@@ -141,13 +141,9 @@ bool container_name(const char *cgroup, char name[CONTAINER_NAME_SIZE])
 
 char *command_read(int32_t pid, bool arguments)
 {
-	__cleanup(closep) int fd = -1;
 	char text[COMMAND_SIZE];
-	ssize_t size;
+	int size = file_read_text(text, sizeof(text), "/proc/%d/cmdline", pid);
 
-	snprintf(text, sizeof(text), "/proc/%d/cmdline", pid);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	size = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
 	while (size > 0 && !text[size - 1])
 		size--;
 	if (size <= 0)
@@ -157,7 +153,7 @@ char *command_read(int32_t pid, bool arguments)
 	/* A process that sets its title joins the words itself. */
 	if (!arguments)
 		return strndup(text, strcspn(text, " "));
-	for (ssize_t i = 0; i < size; i++)
+	for (int i = 0; i < size; i++)
 		if (!text[i])
 			text[i] = ' ';
 	return strdup(text);
@@ -165,16 +161,19 @@ char *command_read(int32_t pid, bool arguments)
 
 bool region_parse(char *text, uint64_t address, struct region *region)
 {
+	struct proc_mapping mapping;
 	char *line;
 
 	while ((line = strsep(&text, "\n"))) {
-		region->start = strtoull(line, &line, 16);
-		region->end = strtoull(line + (*line == '-'), &line, 16);
-		if (address < region->start || address >= region->end)
+		if (proc_parse_mapping(line, &mapping) ||
+		    address < mapping.start || address >= mapping.end)
 			continue;
-		line += strcspn(line, "/[");
+		region->start = mapping.start;
+		region->end = mapping.end;
 		snprintf(region->name, sizeof(region->name), "%s",
-			 *line ? basename(line) : "[anon]");
+			 strcmp(mapping.path, "//anon") ?
+				 basename(mapping.path) :
+				 "[anon]");
 		return true;
 	}
 	return false;

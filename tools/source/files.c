@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 #include <time.h>
 
@@ -19,6 +20,8 @@
 #define PATH_FLAGS (O_PATH | O_CLOEXEC)
 #define PROC_PATH_SIZE 96
 #define READ_SIZE_MIN 4096
+/* Enough for the largest copy of a stack. */
+#define TOUCH_MAX 17
 /* Start times are rounded, and so are those of files. */
 #define CLOCK_SLACK_S 2
 
@@ -121,6 +124,20 @@ int files_open_mapped(int32_t pid, uint64_t start, uint64_t end)
 		return fd;
 	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
 	return files_open(0, path);
+}
+
+void files_touch(int32_t pid, uint64_t start, uint64_t end)
+{
+	uint64_t page_size = getpagesize();
+	struct iovec pages[TOUCH_MAX];
+	char bytes[TOUCH_MAX];
+	size_t count = 0;
+
+	for (uint64_t page = start & -page_size;
+	     page < end && count < TOUCH_MAX; page += page_size)
+		pages[count++] = (struct iovec){ (void *)page, 1 };
+	process_vm_readv(pid, &(struct iovec){ bytes, count }, 1, pages, count,
+			 0);
 }
 
 char *files_read(const char *path, size_t *size)

@@ -17,6 +17,12 @@ int files_open(int32_t pid, const char *path);
 /* The file that is mapped there, or failing that the process's program. */
 int files_open_mapped(int32_t pid, uint64_t start, uint64_t end);
 
+/*
+ * Reads a byte of each page in a range of pid's memory. A page that was never
+ * written then maps the kernel's page of zeroes, which pid cannot tell.
+ */
+void files_touch(int32_t pid, uint64_t start, uint64_t end);
+
 /* A process's /tmp, and what its map file must look like. */
 struct perf_map_place;
 

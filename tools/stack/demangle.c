@@ -120,7 +120,8 @@ static void shorten(char *name)
 		} else if (starts_with(in, "::<") &&
 			   !starts_with(in, "::<impl ")) {
 			in = brackets_skip(in + strlen("::"));
-		} else if (starts_with(in, " <") && out > name && out[-1] == '<') {
+		} else if (starts_with(in, " <") && out > name &&
+			   out[-1] == '<') {
 			in = brackets_skip(in + 1);
 		} else if (starts_with(in, "[abi:") ||
 			   (follows_name && (*in == '<' || *in == '('))) {

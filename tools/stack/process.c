@@ -165,7 +165,8 @@ static int process_map(struct processes *processes, struct process *process,
 		.end = record->start + record->length,
 		.offset = record->offset,
 	};
-	int error = catalog_get(catalog, process->pid, record, &mapping.binary);
+	int error = catalog_get(catalog, process_member(process), record,
+				&mapping.binary);
 
 	if (error)
 		return error;

@@ -33,6 +33,12 @@ struct process *processes_find(const struct processes *processes, int32_t pid);
 /* Looks once more for the names of generated code. */
 int processes_settle(struct processes *processes, bool last);
 
+/* A thread to ask /proc about: the first one may have left the others. */
+static inline int32_t process_member(const struct process *process)
+{
+	return process->tids.count ? process->tids.items[0] : process->pid;
+}
+
 /* NULL when out of memory. */
 struct generated *process_generated(struct process *process,
 				    struct stack_context *context);

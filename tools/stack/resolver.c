@@ -174,7 +174,7 @@ int resolver_variable(struct resolver *resolver, int32_t pid, uint64_t address,
 	array_for_each(mapping, &process->space->mappings) {
 		if (!mapping_reaches(mapping, address, &linked))
 			continue;
-		return binary_load(mapping->binary, &resolver->context, pid) ?:
+		return binary_load(mapping->binary, &resolver->context, process_member(process)) ?:
 			       variable_name(resolver, mapping->binary, linked,
 					     name);
 	}

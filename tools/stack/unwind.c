@@ -49,7 +49,7 @@ static int site_find(struct walk *walk, uint64_t pc, const struct site **site)
 	if (!mapping || !mapping->binary)
 		return 0;
 	*site = site_get(mapping->binary, walk->unwinder->context,
-			 walk->process->pid,
+			 process_member(walk->process),
 			 pc - mapping->start + mapping->offset,
 			 walk->is_return);
 	if (!*site)
@@ -96,15 +96,30 @@ static int frames_push(struct walk *walk, uint64_t pc, const struct site **site)
 
 static enum ending ending_of_miss(const struct walk *walk)
 {
-	const struct raw_stack *raw = walk->raw;
+	const struct stack_files *files = walk->unwinder->context->files;
+	const struct memory *memory = &walk->memory;
+	uint64_t distance = memory->missed - memory->start;
+	uint32_t limit = walk->raw->memory_limit;
 
-	if (walk->memory.missed - walk->memory.start > STACK_SIZE_MAX)
+	if (distance > STACK_SIZE_MAX)
 		return walk->doubt ?: ENDING_OTHER_STACK;
-	if (raw->memory_size >= COPY_LARGEST)
-		return ENDING_COPY_AT_LIMIT;
-	if (raw->memory_size && raw->memory_size >= raw->memory_limit)
-		return ENDING_COPY_TOO_SMALL;
-	return walk->doubt ?: ENDING_COPY_STOPPED;
+	if (limit && distance + sizeof(uint64_t) > limit &&
+	    (memory->size >= limit || !walk->doubt))
+		return limit < COPY_LARGEST ? ENDING_COPY_TOO_SMALL :
+					      ENDING_COPY_AT_LIMIT;
+	if (walk->doubt)
+		return walk->doubt;
+
+	/*
+	 * The kernel stops copying at a page that was never written, such as
+	 * one of a large buffer. What lies above may have changed by now, so
+	 * this stack stays short; but reading the page lets later ones through.
+	 */
+	if (files->touch && limit)
+		files->touch(process_member(walk->process),
+			     memory->start + memory->size,
+			     memory->missed + sizeof(uint64_t));
+	return ENDING_COPY_STOPPED;
 }
 
 static int step_take(struct walk *walk, const struct rule *rule)
