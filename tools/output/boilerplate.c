@@ -44,8 +44,20 @@ static const char *const kernel_entry[] = {
 	NULL,
 };
 
+/* The scheduler, and the last steps towards it that many waits share. */
 static const char *const scheduler[] = {
-	"__schedule", "finish_task_switch", "__switch_to", "context_switch",
+	"__schedule",
+	"schedule",
+	"io_schedule",
+	"preempt_schedule",
+	"wait_for_common",
+	"__wait_for_common",
+	"folio_wait_bit_common",
+	"futex_wait_queue",
+	"__futex_wait",
+	"finish_task_switch",
+	"__switch_to",
+	"context_switch",
 	NULL,
 };
 
@@ -74,12 +86,6 @@ static bool is_start_up(const struct frame *frame)
 	return in_c_library(frame) || begins_with_any(frame->name, start_up);
 }
 
-static bool is_scheduler(const struct frame *frame)
-{
-	return !strcmp(frame->name, "schedule") ||
-	       begins_with_any(frame->name, scheduler);
-}
-
 /* "__GI___libc_read" is what the program's source calls read. */
 static const char *public_name(const char *name)
 {
@@ -105,6 +111,10 @@ struct essence stack_essence(const struct stack *stack)
 		if (!(frames[part.program_end - 1]->flags & FRAME_UNNAMED))
 			part.library_call =
 				public_name(frames[part.program_end - 1]->name);
+	/* In a stripped program, _start has no name. */
+	if (part.program_end > 1 && frames[0]->flags & FRAME_UNNAMED &&
+	    in_c_library(frames[1]))
+		part.program++;
 	while (part.program < part.program_end &&
 	       is_start_up(frames[part.program]))
 		part.program++;
@@ -113,7 +123,7 @@ struct essence stack_essence(const struct stack *stack)
 	       begins_with_any(frames[part.kernel]->name, kernel_entry))
 		part.kernel++;
 	while (part.kernel < part.kernel_end &&
-	       is_scheduler(frames[part.kernel_end - 1]))
+	       begins_with_any(frames[part.kernel_end - 1]->name, scheduler))
 		part.kernel_end--;
 	return part;
 }

@@ -25,8 +25,8 @@ static const struct {
 	unsigned int width; /* with the space before it */
 	unsigned int screen; /* the narrowest that has it */
 } columns[] = {
-	[COLUMN_TIME] = { "TIME", 8, 0 },
-	[COLUMN_ERROR] = { "ERROR", 7, 0 },
+	[COLUMN_TIME] = { "TIME", 9, 0 },
+	[COLUMN_ERROR] = { "ERROR", 6, 0 },
 	[COLUMN_SHARE] = { "SHARE", 6, 0 },
 	[COLUMN_BAR] = { "", 7, 90 },
 	[COLUMN_SLEEPS] = { "SLEEPS", 8, 0 },
@@ -199,6 +199,18 @@ static struct label cell_text(const struct figures *figures, enum column column,
 		return digest->wait < 0 ? (struct label){} :
 					  label_wait_kind(digest->wait);
 	}
+}
+
+void figures_add_rest(const struct figures *figures, struct line *line,
+		      uint64_t time_ns)
+{
+	const struct digest digest = { .time_ns = time_ns };
+
+	for (int i = 0; i <= COLUMN_SHARE; i++)
+		if (figures->columns & BIT(i))
+			add_cell(line, i, INK_FAINT,
+				 cell_text(figures, i, &digest).text);
+	line_pad_to(line, figures->width);
 }
 
 static int cell_ink(enum column column, const struct node *node)

@@ -24,6 +24,10 @@ void figures_add_titles(const struct figures *figures, struct line *line);
 int figures_add(const struct figures *figures, struct line *line,
 		const struct node *node);
 
+/* For time that has no node of its own. */
+void figures_add_rest(const struct figures *figures, struct line *line,
+		      uint64_t time_ns);
+
 /* The family that has most of the node's time. */
 enum family node_family(const struct node *node);
 

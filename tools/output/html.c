@@ -44,6 +44,7 @@ struct known_hop {
 		uintptr_t role;
 	} key;
 	uint32_t number;
+bool unnamed;
 	UT_hash_handle hh;
 };
 
@@ -81,6 +82,7 @@ static const struct known_hop *page_hop(struct page *page, struct hop hop)
 	if (!known)
 		return NULL;
 	*known = like;
+known->unnamed = hop.unnamed;
 	known->number = HASH_COUNT(page->hops);
 	if (hash_add(page->hops, key, known))
 		free(take_pointer(known));
@@ -321,8 +323,8 @@ static json_t *json_tables(const struct page *page)
 
 	for (const struct known_hop *hop = page->hops; hop; hop = hop->hh.next)
 		if (json_array_append_new(
-			    hops, json_pack("[oi]", json_text(hop->key.name),
-					    (int)hop->key.role)))
+			    hops, json_pack("[oib]", json_text(hop->key.name),
+					    (int)hop->key.role, hop->unnamed)))
 			json_decref(take_pointer(hops));
 	return json_pack("{ss si so so so}", "states", STATE_LETTERS,
 			 "countOne", COUNT_ONE, "families", json_families(),

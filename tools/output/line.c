@@ -14,7 +14,7 @@
 
 /* For a file or a pipe. */
 #define DEFAULT_COLUMNS 100
-#define DEFAULT_ROWS 50
+#define DEFAULT_ROWS USHRT_MAX
 #define FEWEST_COLUMNS 50
 #define MOST_COLUMNS 400
 
@@ -26,6 +26,7 @@ static const struct glyphs unicode_glyphs = {
 	.arrow = " → ",
 	.ellipsis = "…",
 	.plus_minus = "±",
+	.rule = "─",
 	.bar = { " ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" },
 };
 
@@ -37,6 +38,7 @@ static const struct glyphs ascii_glyphs = {
 	.arrow = " > ",
 	.ellipsis = "...",
 	.plus_minus = "+-",
+	.rule = "-",
 	.bar = { " ", " ", " ", " ", "#", "#", "#", "#", "#" },
 };
 
@@ -126,6 +128,24 @@ struct label label_fit(struct label label, unsigned int columns,
 	return label;
 }
 
+struct label label_squeeze(struct label label, unsigned int columns,
+			   const struct glyphs *glyphs)
+{
+	unsigned int width = text_columns(label.text), tail = columns / 2;
+	unsigned int before_tail = width - tail;
+	struct label squeezed;
+	size_t skipped;
+
+	if (width <= columns)
+		return label;
+	skipped = text_fitting(label.text, &before_tail);
+	/* A wide character may straddle the start of the tail. */
+	squeezed = label_fit(label, columns - MIN(columns, tail + before_tail),
+			     glyphs);
+	label_append(&squeezed, "%s", label.text + skipped);
+	return squeezed;
+}
+
 void line_add(struct line *line, int ink, const char *format, ...)
 {
 	char *end = line->text + line->size;
@@ -147,6 +167,15 @@ void line_pad_to(struct line *line, unsigned int column)
 	if (column > line->columns)
 		line_add(line, INK_PLAIN, "%*s", (int)(column - line->columns),
 			 "");
+}
+
+void line_cut(struct line *line, unsigned int columns)
+{
+	if (line->columns <= columns)
+		return;
+	line->columns = columns;
+	line->size = text_fitting(line->text, &columns);
+	line->columns -= columns;
 }
 
 void line_add_right(struct line *line, int ink, unsigned int columns,

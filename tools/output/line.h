@@ -20,7 +20,7 @@ int ink_colour(int ink);
 /* What a tree is drawn with. Those of the branches are equally wide. */
 struct glyphs {
 	const char *branch, *last_branch, *trunk, *gap;
-	const char *arrow, *ellipsis, *plus_minus;
+	const char *arrow, *ellipsis, *plus_minus, *rule;
 	/* One cell of a bar, by eighths; an empty one is a space. */
 	const char *bar[9];
 };
@@ -54,6 +54,10 @@ size_t text_fitting(const char *text, unsigned int *columns);
 struct label label_fit(struct label label, unsigned int columns,
 		       const struct glyphs *glyphs);
 
+/* The same from its middle, as a path or a C++ name says most at its end. */
+struct label label_squeeze(struct label label, unsigned int columns,
+			   const struct glyphs *glyphs);
+
 /* The text is made safe. */
 __printf(3, 4) void line_add(struct line *line, int ink, const char *format,
 			     ...);
@@ -64,6 +68,7 @@ void line_add_right(struct line *line, int ink, unsigned int columns,
 void line_add_bar(struct line *line, int ink, unsigned int columns,
 		  double share, const struct glyphs *glyphs);
 void line_pad_to(struct line *line, unsigned int column);
+void line_cut(struct line *line, unsigned int columns);
 
 /* The number of bytes from start on that have the same ink. */
 size_t line_run(const struct line *line, size_t start);

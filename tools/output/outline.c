@@ -13,36 +13,46 @@ static const char *const section_names[] = {
 
 static const char wall_section_name[] = "Running or waiting";
 
-static int add_label(struct outline *outline, enum hop_role role,
-		     const struct label *label)
+static int add_hop(struct outline *outline, enum hop_role role,
+		   const char *name)
 {
-	return calltree_add_hop(&outline->tree, role,
-				pool_string(outline->names, label->text));
+	return calltree_add_hop(&outline->tree,
+				(struct hop){ .name = name, .role = role });
 }
 
+/* For a name that is not interned. */
+static int add_text(struct outline *outline, enum hop_role role,
+		    const char *text)
+{
+	return add_hop(outline, role, pool_string(outline->names, text));
+}
+
+/*
+ * Short of --full, frames with no name are left out but for the innermost. They
+ * would split the tree into branches that a reader cannot tell apart.
+ */
 static int add_frames(struct outline *outline, enum hop_role role,
 		      const struct stack *stack, uint32_t first, uint32_t end)
 {
-	int error = 0;
+	struct hop hop = { .role = role };
 
-	for (uint32_t i = first; !error && i < end; i++) {
+	for (uint32_t i = first; i < end; i++) {
 		const struct frame *frame = stack->frames[i];
-		const char *name = frame->name;
 
+		hop.unnamed = frame->flags & FRAME_UNNAMED;
+		if (hop.unnamed && !outline->full && i + 1 < end) {
+			hop.after_gap = true;
+			continue;
+		}
+		hop.name = frame->name;
 		if (frame->line)
-			name = pool_string(outline->names,
-					   label_frame(frame).text);
-		error = calltree_add_hop(&outline->tree, role, name);
+			hop.name = pool_string(outline->names,
+					       label_frame(frame).text);
+		if (calltree_add_hop(&outline->tree, hop))
+			return -ENOMEM;
+		hop.after_gap = false;
 	}
-	return error;
-}
-
-static int add_library_call(struct outline *outline, enum hop_role role,
-			    const char *name)
-{
-	return name ? calltree_add_hop(&outline->tree, role,
-				       pool_string(outline->names, name)) :
-		      0;
+	return 0;
 }
 
 /* Whether the library's function is no more than the system call. */
@@ -85,7 +95,7 @@ static int add_waker(struct outline *outline, const struct entry *entry)
 
 	if (!*name.text)
 		return 0;
-	error = add_label(outline, HOP_WAKER, &name);
+	error = add_text(outline, HOP_WAKER, name.text);
 	if (error || !entry->waker_stack)
 		return error;
 
@@ -93,9 +103,11 @@ static int add_waker(struct outline *outline, const struct entry *entry)
 	if (part.program == part.program_end && !part.library_call)
 		return add_frames(outline, HOP_WAKER_FRAME, entry->waker_stack,
 				  part.kernel, part.kernel_end);
-	return add_frames(outline, HOP_WAKER_FRAME, entry->waker_stack, part.program, part.program_end) ?:
-		       add_library_call(outline, HOP_WAKER_FRAME,
-					part.library_call);
+	error = add_frames(outline, HOP_WAKER_FRAME, entry->waker_stack,
+			   part.program, part.program_end);
+	if (error || !part.library_call)
+		return error;
+	return add_text(outline, HOP_WAKER_FRAME, part.library_call);
 }
 
 static int add_call(struct outline *outline, const struct entry *entry,
@@ -107,14 +119,14 @@ static int add_call(struct outline *outline, const struct entry *entry,
 	if (entry->key.flags & SLEEP_STACK_LOST &&
 	    entry->key.kind == SLEEP_BLOCKED)
 		return 0;
-	if (!is_wrapper(function, entry) &&
-	    add_library_call(outline, HOP_FRAME, function))
+	if (function && !is_wrapper(function, entry) &&
+	    add_text(outline, HOP_LIBRARY, function))
 		return -ENOMEM;
-	if (add_label(outline, HOP_CALL, &name))
+	if (add_text(outline, HOP_CALL, name.text))
 		return -ENOMEM;
 	if (!object || object_is(object, OBJECT_NOTHING))
 		return 0;
-	return calltree_add_hop(&outline->tree, HOP_OBJECT, object);
+	return add_hop(outline, HOP_OBJECT, object);
 }
 
 /* With --wall, a function's running and its waiting must stay side by side. */
@@ -135,12 +147,11 @@ static int add_entry(struct outline *outline, const struct report *report,
 	struct essence part = stack_essence(stack);
 
 	/* On one screen, who ended a wait says more than the kernel's path. */
-	if (*label_waker(entry).text && !report->style.full)
+	if (*label_waker(entry).text && !outline->full)
 		part.kernel = part.kernel_end;
 	if (calltree_begin_path(&outline->tree, entry) ||
-	    calltree_add_hop(&outline->tree, HOP_SECTION,
-			     section_of(report, entry)) ||
-	    add_label(outline, HOP_GROUP, &group) ||
+	    add_hop(outline, HOP_SECTION, section_of(report, entry)) ||
+	    add_text(outline, HOP_GROUP, group.text) ||
 	    add_frames(outline, HOP_FRAME, stack, part.program,
 		       part.program_end) ||
 	    add_call(outline, entry, part.library_call) ||
@@ -154,6 +165,7 @@ int outline_build(struct outline *outline, const struct report *report)
 {
 	struct node *root = &outline->tree.root;
 
+	outline->full = report->style.full;
 	outline->names = pool_create();
 	if (!outline->names)
 		return -ENOMEM;

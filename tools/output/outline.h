@@ -13,6 +13,7 @@
 struct outline {
 	struct calltree tree;
 	struct pool *names; /* those that are made up here */
+	bool full;
 	/* By verdict; NULL where there is no such time. */
 	struct node *sections[VERDICT_IDLE + 1];
 };

@@ -5,17 +5,33 @@
 
 #include "output/figures.h"
 
-/* The kernel's paths are detail: they get a row later than the program's. */
-#define KERNEL_HANDICAP 4
+/* Objects and the kernel's paths get a row later than call sites do. */
+#define DETAIL_HANDICAP 4
+/* The only path that a call took says still less. */
+#define ONLY_PATH_HANDICAP 16
 /* Of a longer route, no screen shows more than its first and these last. */
 #define MOST_PIECES 24
 #define SHORTEST_NAME 12
 
+static bool is_most_of_parent(const struct node *node)
+{
+	return node->time_ns >= node->parent->time_ns / 10 * 9;
+}
+
+static unsigned int node_handicap(const struct node *node)
+{
+	if (node->hop.role == HOP_OBJECT)
+		return is_most_of_parent(node) ? 1 : DETAIL_HANDICAP;
+	if (node->hop.role != HOP_KERNEL)
+		return 1;
+	if (node->parent->hop.role != HOP_KERNEL && is_most_of_parent(node))
+		return ONLY_PATH_HANDICAP;
+	return DETAIL_HANDICAP;
+}
+
 bool node_is_shown(const struct node *node, uint64_t least_ns)
 {
-	bool kernel = node->hop.role == HOP_KERNEL;
-
-	return node->time_ns / (kernel ? KERNEL_HANDICAP : 1) >= least_ns;
+	return node->time_ns / node_handicap(node) >= least_ns;
 }
 
 /* Whether child may go on in its parent's row. */
@@ -25,20 +41,19 @@ static bool joins(const struct node *parent, const struct node *child)
 	case HOP_GROUP:
 		return false;
 	case HOP_OBJECT:
-		return child->time_ns >= parent->time_ns - parent->time_ns / 10;
+		return is_most_of_parent(child);
 	case HOP_KERNEL:
 	case HOP_WAKER:
 		return parent->hop.role == HOP_KERNEL &&
 		       child->hop.role == HOP_KERNEL;
 	default:
-		return parent->hop.role != HOP_GROUP;
+		return true;
 	}
 }
 
-int route_follow(struct route *route, const struct outline *outline,
-		 struct node *first, uint64_t least_ns)
+static int route_extend(struct route *route, const struct outline *outline,
+			uint64_t least_ns)
 {
-	*route = (struct route){ .first = first, .last = first };
 	for (;;) {
 		struct node *last = route->last, *biggest;
 
@@ -57,11 +72,42 @@ int route_follow(struct route *route, const struct outline *outline,
 	}
 }
 
+int route_follow(struct route *route, const struct outline *outline,
+		 struct node *first, uint64_t least_ns)
+{
+	*route = (struct route){ .first = first, .last = first };
+	if (route_extend(route, outline, least_ns))
+		return -ENOMEM;
+
+	/* A group and a call site are too much for one row. */
+	if (first->hop.role == HOP_GROUP && route->last != first &&
+	    (!route->branches || route->last->hop.role > HOP_FRAME)) {
+		route->last = first;
+		route->branches = 1;
+	}
+	return 0;
+}
+
+/* What a row that is too long gives up, in this order. */
+enum worth {
+	WORTH_NOTHING, /* it has been left out */
+	WORTH_MIDDLE,
+	WORTH_HEAD,
+	WORTH_LIBRARY,
+	WORTH_SITE,
+	WORTH_KEEPING,
+};
+
 /* A node's part of a row. */
 struct piece {
 	const char *joint; /* before it, unless it comes first */
 	struct label text;
 	int ink;
+	bool after_gap;
+	enum worth worth;
+	/* An object: its end says the most, and it leaves no gap. */
+	bool object;
+	unsigned int room; /* in columns; 0 for all that it needs */
 };
 
 static int compare_pointers(const void *a, const void *b)
@@ -115,16 +161,17 @@ static struct label label_woken_by(const struct node *waker)
 	return label;
 }
 
-static struct piece piece_of(const struct route *route, const struct node *node,
+static struct piece piece_of(const struct node *node,
 			     const struct glyphs *glyphs)
 {
-	struct piece piece = { glyphs->arrow,
-			       label_printf("%s", node->hop.name), INK_PLAIN };
+	struct piece piece = {
+		.joint = glyphs->arrow,
+		.text = label_printf("%s", node->hop.name),
+		.ink = node->hop.unnamed ? INK_FAINT : INK_PLAIN,
+		.after_gap = node->hop.after_gap,
+	};
 
 	switch (node->hop.role) {
-	case HOP_SECTION:
-		piece.ink = INK_STRONG;
-		break;
 	case HOP_GROUP:
 		label_append(&piece.text, "%s", label_members(node).text);
 		piece.ink = INK_STRONG;
@@ -134,12 +181,11 @@ static struct piece piece_of(const struct route *route, const struct node *node,
 		break;
 	case HOP_OBJECT:
 		piece.joint = " ";
+		piece.object = true;
 		piece.text = label_printf("on %s", node->hop.name);
 		piece.ink = INK_STRONG;
 		break;
 	case HOP_KERNEL:
-		if (node == route->first)
-			piece.text = label_printf("kernel: %s", node->hop.name);
 		piece.ink = INK_FAINT;
 		break;
 	case HOP_WAKER:
@@ -161,41 +207,52 @@ static const struct node *route_next(const struct route *route,
 	return next;
 }
 
-static void add_piece(struct line *line, const struct piece *piece, bool first)
+static unsigned int piece_room(const struct piece *piece)
 {
-	if (!first)
-		line_add(line, INK_FAINT, "%s", piece->joint);
-	line_add(line, piece->ink, "%s", piece->text.text);
+	return piece->room ?: text_columns(piece->text.text);
 }
 
-static unsigned int piece_columns(const struct piece *piece, bool first)
+static void add_piece(struct line *line, const struct piece *piece, bool joined,
+		      const struct glyphs *glyphs)
 {
-	return (first ? 0 : text_columns(piece->joint)) +
-	       text_columns(piece->text.text);
+	__auto_type fit = piece->object ? label_squeeze : label_fit;
+
+	if (joined)
+		line_add(line, INK_FAINT, "%s", piece->joint);
+	line_add(line, piece->ink, "%s",
+		 fit(piece->text, piece_room(piece), glyphs).text);
+}
+
+static void add_preamble(const struct route *route, struct line *line)
+{
+	if (route->first->hop.role == HOP_KERNEL)
+		line_add(line, INK_FAINT, "kernel: ");
 }
 
 void route_add_some(const struct route *route, const struct node **next,
 		    struct line *line, unsigned int end,
 		    const struct glyphs *glyphs)
 {
+	if (*next == route->first)
+		add_preamble(route, line);
 	for (bool added = false; *next; added = true) {
-		struct piece piece = piece_of(route, *next, glyphs);
-		bool first = *next == route->first;
+		struct piece piece = piece_of(*next, glyphs);
+		unsigned int room =
+			text_columns(piece.joint) + piece_room(&piece);
 
-		if (added && line->columns + piece_columns(&piece, first) > end)
+		if (added && line->columns + room > end)
 			return;
-		add_piece(line, &piece, first);
+		add_piece(line, &piece, *next != route->first, glyphs);
 		*next = route_next(route, *next);
 	}
 }
 
 /* For a row that stops short of the calls: the one that most of it ends in. */
-static struct piece piece_beyond(const struct node *node,
-				 const struct glyphs *glyphs)
+static struct piece piece_beyond(const struct node *node)
 {
 	uint64_t times[WAIT_KIND_COUNT] = {};
 	enum wait_kind most = WAIT_OTHER;
-	struct piece piece = { .joint = glyphs->arrow };
+	struct piece piece = { .after_gap = true, .worth = WORTH_KEEPING };
 
 	for (size_t i = 0; i < node->path_count; i++) {
 		const struct entry *entry = node->paths[i].entry;
@@ -204,59 +261,121 @@ static struct piece piece_beyond(const struct node *node,
 		if (times[entry->wait.kind] > times[most])
 			most = entry->wait.kind;
 	}
-	piece.text = label_printf("%s", glyphs->ellipsis);
 	piece.ink = wait_family(most);
-	if (most != WAIT_OTHER && times[most] > node->time_ns / 2)
-		label_append(&piece.text, " %s%s",
-			     times[most] < node->time_ns / 10 * 9 ? "mostly " :
-								    "",
-			     label_wait_kind(most).text);
+	if (most == WAIT_OTHER || times[most] <= node->time_ns / 2) {
+		piece.ink = INK_FAINT;
+		piece.text = label_printf("[various]");
+	} else {
+		piece.text = label_printf(
+			"[%s%s]",
+			times[most] < node->time_ns / 10 * 9 ? "mostly " : "",
+			label_wait_kind(most).text);
+	}
 	return piece;
 }
 
 struct pieces {
 	struct piece items[MOST_PIECES + 2];
 	size_t count;
-	/* Those after the first and before this one are left out. */
-	size_t resume;
-	bool elided;
-	/* The first is left out too. */
-	bool headless;
 };
+
+/* The program's innermost frame that has a name: what a reader looks for. */
+static const struct node *route_call_site(const struct route *route)
+{
+	const struct node *node = route->last;
+
+	while (node != route->first &&
+	       (node->hop.role > HOP_FRAME || node->hop.unnamed))
+		node = node->parent;
+	return node->hop.role == HOP_FRAME ? node : NULL;
+}
+
+/* Whether the row starts with the name that sets it apart from its siblings. */
+static bool route_has_telling_head(const struct route *route)
+{
+	const struct node *head = route->first;
+
+	return head->hop.role == HOP_FRAME && !head->hop.unnamed &&
+	       head->parent->children.count > 1;
+}
+
+static enum worth node_worth(const struct route *route, const struct node *node)
+{
+	switch (node->hop.role) {
+	case HOP_LIBRARY:
+		return WORTH_LIBRARY;
+	case HOP_OBJECT:
+		/* A bare address tells objects apart, and no more. */
+		return node != route->first && strstr(node->hop.name, "0x") ?
+			       WORTH_HEAD :
+			       WORTH_KEEPING;
+	case HOP_FRAME:
+		if (node == route->first && route_has_telling_head(route))
+			return WORTH_KEEPING;
+		if (node != route_call_site(route))
+			break;
+		return route_has_telling_head(route) ? WORTH_SITE :
+						       WORTH_KEEPING;
+	case HOP_KERNEL:
+	case HOP_WAKER_FRAME:
+		if (node == route->last)
+			return WORTH_KEEPING;
+		if (node == route->last->parent)
+			return WORTH_LIBRARY;
+		break;
+	default:
+		return WORTH_KEEPING;
+	}
+	return node == route->first ? WORTH_HEAD : WORTH_MIDDLE;
+}
 
 static void pieces_init(struct pieces *pieces, const struct route *route,
 			const struct glyphs *glyphs)
 {
 	const struct node *last = route->last;
+	bool skipped = false;
 
 	pieces->count = 0;
-	pieces->resume = 1;
-	pieces->elided = pieces->headless = false;
 	for (const struct node *node = route->first; node;
 	     node = route_next(route, node)) {
-		if (node == route->first ||
-		    last->depth - node->depth < MOST_PIECES)
-			pieces->items[pieces->count++] =
-				piece_of(route, node, glyphs);
-		else
-			pieces->elided = true;
+		struct piece *piece = &pieces->items[pieces->count];
+
+		if (node != route->first &&
+		    last->depth - node->depth >= MOST_PIECES) {
+			skipped = true;
+			continue;
+		}
+		*piece = piece_of(node, glyphs);
+		piece->worth = node_worth(route, node);
+		piece->after_gap |= skipped;
+		skipped = false;
+		pieces->count++;
 	}
 	if (!route->branches && last->children.count &&
-	    (last->hop.role == HOP_GROUP || last->hop.role == HOP_FRAME))
-		pieces->items[pieces->count++] = piece_beyond(last, glyphs);
+	    last->hop.role < HOP_CALL)
+		pieces->items[pieces->count++] = piece_beyond(last);
 }
 
 static void pieces_add(const struct pieces *pieces, struct line *line,
 		       const struct glyphs *glyphs)
 {
-	if (!pieces->headless)
-		add_piece(line, &pieces->items[0], true);
-	if (pieces->elided)
-		line_add(line, INK_FAINT, "%s%s",
-			 pieces->headless ? "" : glyphs->arrow,
-			 glyphs->ellipsis);
-	for (size_t i = pieces->resume; i < pieces->count; i++)
-		add_piece(line, &pieces->items[i], false);
+	bool begun = false, gap = false;
+
+	for (size_t i = 0; i < pieces->count; i++) {
+		const struct piece *piece = &pieces->items[i];
+
+		gap |= piece->after_gap || (!piece->worth && !piece->object);
+		if (!piece->worth)
+			continue;
+		if (gap)
+			line_add(line, INK_FAINT, "%s%s ", begun ? " " : "",
+				 glyphs->ellipsis);
+		add_piece(line, piece, begun && !gap, glyphs);
+		begun = true;
+		gap = false;
+	}
+	if (gap)
+		line_add(line, INK_FAINT, " %s", glyphs->ellipsis);
 }
 
 static unsigned int pieces_columns(const struct pieces *pieces,
@@ -268,59 +387,49 @@ static unsigned int pieces_columns(const struct pieces *pieces,
 	return line.columns;
 }
 
-/* Gives false if all are as short as they can usefully be. */
-static bool pieces_shorten(struct pieces *pieces, unsigned int shortest,
-			   const struct glyphs *glyphs)
+/* Gives false if all that are left must stay. */
+static bool pieces_drop(struct pieces *pieces)
 {
+	for (enum worth worth = WORTH_MIDDLE; worth < WORTH_KEEPING; worth++) {
+		for (size_t i = 0; i < pieces->count; i++) {
+			if (pieces->items[i].worth == worth) {
+				pieces->items[i].worth = WORTH_NOTHING;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+/* Gives false if all are as short as they can usefully be. */
+static bool pieces_shorten(struct pieces *pieces)
+{
+	unsigned int most = SHORTEST_NAME;
 	struct piece *widest = NULL;
 
-	for (size_t i = pieces->headless ? pieces->resume : 0;
-	     i < pieces->count; i = i ? i + 1 : pieces->resume) {
-		unsigned int columns = text_columns(pieces->items[i].text.text);
+	for (size_t i = 0; i < pieces->count; i++) {
+		unsigned int columns = piece_room(&pieces->items[i]);
 
-		if (columns > shortest) {
+		if (pieces->items[i].worth && columns > most) {
 			widest = &pieces->items[i];
-			shortest = columns;
+			most = columns;
 		}
 	}
 	if (widest)
-		widest->text = label_fit(widest->text, shortest - 1, glyphs);
+		widest->room = most - 1;
 	return widest;
-}
-
-/* How many of the last pieces tell the most: call site, call and object. */
-static size_t route_tail(const struct route *route)
-{
-	switch (route->last->hop.role) {
-	case HOP_OBJECT:
-		return 3;
-	case HOP_CALL:
-		return 2;
-	default:
-		return route->branches ? 1 : 1 + !!route->last->children.count;
-	}
 }
 
 void route_add_fitted(const struct route *route, struct line *line,
 		      unsigned int end, const struct glyphs *glyphs)
 {
-	unsigned int room = end - MIN(end, line->columns);
-	size_t tail = route_tail(route);
 	struct pieces pieces;
 
+	add_preamble(route, line);
 	pieces_init(&pieces, route, glyphs);
-	while (pieces_columns(&pieces, glyphs) > room) {
-		size_t left = pieces.count - pieces.resume;
-
-		if (left > tail) {
-			pieces.resume++;
-			pieces.elided = true;
-		} else if (!pieces.headless && left == tail &&
-			   route->first->hop.role == HOP_FRAME) {
-			pieces.headless = pieces.elided = true;
-		} else if (!pieces_shorten(&pieces, SHORTEST_NAME, glyphs)) {
+	while (line->columns + pieces_columns(&pieces, glyphs) > end)
+		if (!pieces_drop(&pieces) && !pieces_shorten(&pieces))
 			break;
-		}
-	}
 	pieces_add(&pieces, line, glyphs);
+	line_cut(line, end);
 }

@@ -5,15 +5,18 @@
 
 struct label summary_scope(const struct profile *profile)
 {
-	struct label label = label_printf(
-		"%s, %s", duration_format(profile->window_ns).text,
-		label_plural(profile->threads.count, "thread").text);
-	uint64_t processes = 0;
+	struct label label =
+		label_printf("%s, ", duration_format(profile->window_ns).text);
+	uint64_t threads = profile->threads.count, processes = 0;
 
 	array_for_each(own, &profile->threads)
 		processes += (*own)->thread.pid == (*own)->thread.tid;
+	if (processes <= 1 || processes < threads)
+		label_append(&label, "%s%s",
+			     label_plural(threads, "thread").text,
+			     processes > 1 ? " in " : "");
 	if (processes > 1)
-		label_append(&label, " in %s",
+		label_append(&label, "%s",
 			     label_plural(processes, "process").text);
 	return label;
 }
@@ -34,7 +37,9 @@ struct label summary_ledger(const struct profile *profile)
 
 	if (!whole_ns)
 		return label;
-	append_part(&label, "Blocked", totals->blocked_ns, whole_ns);
+	append_part(&label,
+		    profile->threads.count > 1 ? "In sum: blocked" : "Blocked",
+		    totals->blocked_ns, whole_ns);
 	if (!(profile->info.knows & KNOWS_CPU_TIME)) {
 		label_append(&label, "; on-CPU and preempted time unknown");
 		return label;

@@ -8,9 +8,10 @@
 #include "output/summary.h"
 #include "output/threads.h"
 
-/* The tree gets this much even if the rest of the report fills the screen. */
-#define FEWEST_ROWS 14
-#define MOST_ROWS 45
+/* Of the tree: even if that overfills the screen; before any detail; ever. */
+#define FEWEST_ROWS 9
+#define FAIR_ROWS 16
+#define MOST_ROWS 32
 /* The shell's prompt, before and after. */
 #define PROMPT_ROWS 2
 /* A smaller share of the time gets no row, however many are left. */
@@ -38,13 +39,24 @@ static void tree_emit(struct printer *printer, struct line *line)
 	line_print(line, tree->out, &tree->screen);
 }
 
-static void print_heading(struct tree *tree, const struct node *section)
+/* Up to the end of its time. */
+static void add_heading(struct tree *tree, const struct node *section)
+{
+	struct line *line = &tree->printer.line;
+	const char *rule = tree->screen.glyphs->rule;
+
+	line_add(line, INK_FAINT, "%s%s ", rule, rule);
+	line_add(line, INK_STRONG, "%s", section->hop.name);
+	line_add(line, INK_PLAIN, ": %s ",
+		 duration_format(section->time_ns).text);
+}
+
+static void end_heading(struct tree *tree)
 {
 	struct line *line = &tree->printer.line;
 
-	line_add(line, INK_STRONG, "%s", section->hop.name);
-	line_add(line, INK_PLAIN, ": %s",
-		 duration_format(section->time_ns).text);
+	while (line->columns < tree->screen.columns)
+		line_add(line, INK_FAINT, "%s", tree->screen.glyphs->rule);
 	printer_end_line(&tree->printer);
 }
 
@@ -85,8 +97,10 @@ static int print_sections(struct tree *tree, double share)
 		if (!route.branches)
 			continue;
 		tree->printer.rows++;
-		if (tree->printer.emit)
-			print_heading(tree, section);
+		if (tree->printer.emit) {
+			add_heading(tree, section);
+			end_heading(tree);
+		}
 		if (printer_children(&tree->printer, &route))
 			return -ENOMEM;
 	}
@@ -110,61 +124,63 @@ static int choose_share(struct tree *tree, size_t rows, double *share)
 static int print_idle_line(struct tree *tree)
 {
 	struct node *idle = tree->outline.sections[VERDICT_IDLE];
-	const struct glyphs *glyphs = tree->screen.glyphs;
-	static const char hint[] = "; --idle opens it";
+	static const char hint[] = " --idle opens it ";
+	struct line *line = &tree->printer.line;
 	struct label who = {};
 
 	if (calltree_expand(&tree->outline.tree, idle))
 		return -ENOMEM;
 	array_for_each(group, &idle->children)
-		label_append(&who, "%s%s%s", *who.text ? ", " : "",
+		label_append(&who, "%s %s%s", *who.text ? "," : "in",
 			     group->hop.name, label_members(group).text);
-	line_add(&tree->printer.line, INK_STRONG, "%s", idle->hop.name);
-	line_add(&tree->printer.line, INK_PLAIN, ": %s in ",
-		 duration_format(idle->time_ns).text);
+	add_heading(tree, idle);
 	who = label_fit(who,
-			tree->screen.columns - tree->printer.line.columns -
-				strlen(hint),
-			glyphs);
-	line_add(&tree->printer.line, INK_PLAIN, "%s", who.text);
-	line_add(&tree->printer.line, INK_FAINT, "%s", hint);
-	printer_end_line(&tree->printer);
+			tree->screen.columns - line->columns - sizeof(hint),
+			tree->screen.glyphs);
+	line_add(line, INK_PLAIN, "%s;", who.text);
+	line_add(line, INK_FAINT, "%s", hint);
+	end_heading(tree);
 	return 0;
 }
 
-static int print_tree(struct tree *tree, size_t rows)
+static int tree_init(struct tree *tree)
 {
-	const struct node *idle = tree->outline.sections[VERDICT_IDLE];
-	uint64_t whole_ns = tree->outline.tree.root.time_ns;
-	uint64_t hidden_ns;
-	double share = 0;
+	const struct outline *outline = &tree->outline;
+	uint64_t whole_ns;
 
-	tree->idle_folded = outline_folds_idle(&tree->outline, tree->report);
+	if (outline_build(&tree->outline, tree->report))
+		return -ENOMEM;
+	whole_ns = outline->tree.root.time_ns;
+	tree->idle_folded = outline_folds_idle(outline, tree->report);
 	if (tree->idle_folded)
-		whole_ns -= idle->time_ns;
+		whole_ns -= outline->sections[VERDICT_IDLE]->time_ns;
 	tree->printer.figures =
 		figures_for(&tree->screen, tree->report, whole_ns);
-	/* The titles, the hidden and the idle time, and an empty line. */
-	rows -= 3 + tree->idle_folded;
-	if (!tree->report->style.full && choose_share(tree, rows, &share))
-		return -ENOMEM;
+	return 0;
+}
 
-	tree->printer.emit = tree_emit;
-	figures_add_titles(&tree->printer.figures, &tree->printer.line);
-	printer_end_line(&tree->printer);
+static int print_tree(struct tree *tree, double share)
+{
+	struct printer *printer = &tree->printer;
+	uint64_t whole_ns = printer->figures.whole_ns, hidden_ns;
+
+	printer->emit = tree_emit;
+	figures_add_titles(&printer->figures, &printer->line);
+	printer_end_line(printer);
 	if (print_sections(tree, share))
 		return -ENOMEM;
-	hidden_ns = whole_ns - tree->printer.shown_ns;
+
+	hidden_ns = whole_ns - printer->shown_ns;
 	if (hidden_ns) {
-		line_add(&tree->printer.line, INK_FAINT,
-			 "Smaller call sites: %s (%s); --full shows them",
-			 duration_format(hidden_ns).text,
-			 label_share(hidden_ns, whole_ns).text);
-		printer_end_line(&tree->printer);
+		figures_add_rest(&printer->figures, &printer->line, hidden_ns);
+		line_add(&printer->line, INK_FAINT,
+			 "smaller call sites: --full shows them");
+		line_cut(&printer->line, tree->screen.columns);
+		printer_end_line(printer);
 	}
 	if (tree->idle_folded && print_idle_line(tree))
 		return -ENOMEM;
-	fputc('\n', tree->out);
+	printer_end_line(printer);
 	return 0;
 }
 
@@ -186,17 +202,18 @@ static int print_head(struct tree *tree, FILE *out)
 	return findings_write(out, tree->report->diagnosis, screen->columns);
 }
 
+static int print_details(struct tree *tree, FILE *out)
+{
+	return findings_write_details(out, tree->report->diagnosis,
+				      tree->screen.columns);
+}
+
 static int print_foot(struct tree *tree, FILE *out)
 {
-	const struct report *report = tree->report;
-	const struct profile *profile = report->profile;
+	const struct profile *profile = tree->report->profile;
 	const struct screen *screen = &tree->screen;
-	int error =
-		findings_write_details(out, report->diagnosis, screen->columns);
 
-	if (error)
-		return error;
-	if (report->style.full || !profile->entries.count)
+	if (tree->report->style.full)
 		threads_write(out, profile, screen);
 	paragraph_print(summary_small_print(profile).text, INK_FAINT, out,
 			screen);
@@ -206,23 +223,68 @@ static int print_foot(struct tree *tree, FILE *out)
 	return 0;
 }
 
-/* What the screen has left for the tree, or a negative errno. */
-static int rows_left(struct tree *tree)
+/* For a part whose height must be known before the tree is drawn. */
+static int draft(struct tree *tree, int (*print)(struct tree *tree, FILE *out),
+		 char **text)
 {
-	int rows = (int)tree->screen.rows - PROMPT_ROWS;
-	__cleanup(freep) char *text = NULL;
-	size_t size = 0;
-	FILE *draft = open_memstream(&text, &size);
+	size_t size;
+	FILE *out = open_memstream(text, &size);
 	int error;
 
-	if (!draft)
+	if (!out)
 		return -ENOMEM;
-	error = print_head(tree, draft) ?: print_foot(tree, draft);
-	if (fclose(draft) || error)
-		return error ?: -ENOMEM;
-	for (size_t i = 0; i < size; i++)
-		rows -= text[i] == '\n';
-	return MAX(MIN(rows, MOST_ROWS), FEWEST_ROWS);
+	error = print(tree, out);
+	return fclose(out) ? -ENOMEM : error;
+}
+
+static int count_lines(const char *text, const char *end)
+{
+	int lines = 0;
+
+	for (; *text && text != end; text++)
+		lines += *text == '\n';
+	return lines;
+}
+
+/* Keeps the paragraphs that fit, and gives whether any was taken out. */
+static bool keep_fitting(char *text, int rows)
+{
+	bool dropped = false;
+
+	while (*text) {
+		char *gap = strstr(text, "\n\n");
+		char *end = gap ? gap + 2 : text + strlen(text);
+		int lines = count_lines(text, end);
+
+		if (lines <= rows) {
+			rows -= lines;
+			text = end;
+		} else {
+			memmove(text, end, strlen(end) + 1);
+			dropped = true;
+		}
+	}
+	return dropped;
+}
+
+/*
+ * Shares the rows out: a fair number to the tree, then what the details need, and
+ * the rest to the tree again. Gives whether any detail had to go, or -ENOMEM.
+ */
+static int share_rows(struct tree *tree, int rows, char *details, double *share)
+{
+	bool dropped;
+
+	/* The titles, the hidden and the idle time, and an empty line. */
+	rows -= 3 + tree->idle_folded;
+	if (choose_share(tree, FAIR_ROWS, share) ||
+	    print_sections(tree, *share))
+		return -ENOMEM;
+	dropped = keep_fitting(details, rows - (int)tree->printer.rows - 1);
+	rows -= count_lines(details, NULL) + dropped;
+	if (choose_share(tree, MAX(MIN(rows, MOST_ROWS), FEWEST_ROWS), share))
+		return -ENOMEM;
+	return dropped;
 }
 
 static int tree_write(FILE *out, const struct report *report)
@@ -236,20 +298,36 @@ static int tree_write(FILE *out, const struct report *report)
 		.report = report,
 		.screen = screen_of(out),
 	};
+	__cleanup(freep) char *head = NULL, *details = NULL, *foot = NULL;
 	struct label empty = summary_empty(report->profile);
-	int rows = rows_left(&tree);
-	int error = rows < 0 ? rows : print_head(&tree, out);
+	int rows, dropped = 0;
+	double share = 0;
 
-	if (error)
-		return error;
+	if (tree_init(&tree) || draft(&tree, print_head, &head) ||
+	    draft(&tree, print_details, &details) ||
+	    draft(&tree, print_foot, &foot))
+		return -ENOMEM;
+	rows = (int)tree.screen.rows - PROMPT_ROWS - count_lines(head, NULL) -
+	       count_lines(foot, NULL);
+	if (!report->style.full)
+		dropped = share_rows(&tree, rows, details, &share);
+	if (dropped < 0)
+		return dropped;
+
+	fputs(head, out);
 	if (*empty.text) {
 		paragraph_print(empty.text, INK_STRONG, out, &tree.screen);
 		fputc('\n', out);
-	} else {
-		error = outline_build(&tree.outline, report) ?:
-				print_tree(&tree, rows);
+	} else if (print_tree(&tree, share)) {
+		return -ENOMEM;
 	}
-	return error ?: print_foot(&tree, out);
+	fputs(details, out);
+	if (dropped)
+		paragraph_print(
+			"There is more on causes than fits here: --full shows it.",
+			INK_FAINT, out, &tree.screen);
+	fputs(foot, out);
+	return 0;
 }
 
 const struct format tree_format = {

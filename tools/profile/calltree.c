@@ -35,12 +35,9 @@ int calltree_begin_path(struct calltree *tree, const struct entry *entry)
 	return 0;
 }
 
-int calltree_add_hop(struct calltree *tree, enum hop_role role,
-		     const char *name)
+int calltree_add_hop(struct calltree *tree, struct hop hop)
 {
-	struct hop hop = { name, role };
-
-	if (!name || array_push(&tree->hops, hop))
+	if (!hop.name || array_push(&tree->hops, hop))
 		return -ENOMEM;
 	tree->paths.items[tree->paths.count - 1].count++;
 	return 0;
@@ -56,7 +53,8 @@ static struct hop hop_at(const struct level *level, const struct path *path)
 
 static int compare_hops(struct hop a, struct hop b)
 {
-	return compare_numbers(a.role, b.role) ?:
+	return compare_numbers(a.role, b.role)			 ?:
+		       compare_numbers(a.after_gap, b.after_gap) ?:
 		       compare_numbers((uintptr_t)a.name, (uintptr_t)b.name);
 }
 

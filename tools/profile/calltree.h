@@ -15,6 +15,8 @@ enum hop_role {
 	HOP_SECTION,
 	HOP_GROUP,
 	HOP_FRAME,
+	/* The function of the C library that the program called. */
+	HOP_LIBRARY,
 	/* Where the program gave way: a system call, a fault, preemption. */
 	HOP_CALL,
 	HOP_OBJECT,
@@ -27,6 +29,9 @@ enum hop_role {
 struct hop {
 	const char *name;
 	enum hop_role role;
+	bool unnamed;
+	/* Frames before it have been left out. */
+	bool after_gap;
 };
 
 struct path {
@@ -59,8 +64,7 @@ void calltree_deinit(struct calltree *tree);
 
 /* All paths come before any node is expanded. All give 0 or -ENOMEM. */
 int calltree_begin_path(struct calltree *tree, const struct entry *entry);
-int calltree_add_hop(struct calltree *tree, enum hop_role role,
-		     const char *name);
+int calltree_add_hop(struct calltree *tree, struct hop hop);
 
 /* Fills in node->children, unless that has been done. */
 int calltree_expand(const struct calltree *tree, struct node *node);

@@ -5,17 +5,23 @@
 const ROW_HEIGHT = 22;
 const NARROWEST_FRAME = 3;
 const NARROWEST_LABEL = 28;
+const CHARACTER_WIDTH = 7.3;
+// In characters: the room that a frame's time takes beside its name.
+const TIME_ROOM = 12;
+const CHAINED_ROLES = ["frame", "kernel", "waker-frame"];
 // Below this share for its leading kind of wait, a frame is grey.
 const CLEAR_LEAD = 0.6;
 const GREW = familyColour(1), SHRANK = familyColour(3), NEUTRAL = familyColour(0);
 
-function describeChange(node) {
-	const change = node.time - node.before;
-	const sign = change < 0 ? "−" : "+";
-	const ratio = !node.before ? "new" : !node.time ? "gone" :
-		sign + formatShare(Math.abs(change), node.before);
+function formatChange(node) {
+	return (node.time < node.before ? "−" : "+") + formatTime(Math.abs(node.time - node.before));
+}
 
-	return [`${sign}${formatTime(Math.abs(change))} (${ratio})`,
+function describeChange(node) {
+	const ratio = !node.before ? "new" : !node.time ? "gone" :
+		formatShare(Math.abs(node.time - node.before), node.before);
+
+	return [`${formatChange(node)} (${ratio})`,
 		`${formatTime(node.before)} before, ${formatTime(node.time)} after`];
 }
 
@@ -72,8 +78,9 @@ function findHops(text) {
 }
 
 class Flame {
-	constructor(box) {
+	constructor(box, view) {
 		this.box = box;
+		this.view = view;
 		this.found = null;
 		box.addEventListener("click", ({ target }) => target.node && this.zoomTo(target.node));
 		box.addEventListener("mousemove", event => this.hover(event));
@@ -113,19 +120,19 @@ class Flame {
 
 	// By an arrow key, among the frames that are drawn.
 	move(key) {
-		const level = [...this.frames.keys()].filter(node => node.depth === this.current.depth);
-		const at = level.indexOf(this.current);
+		const from = this.frames.get(this.current);
+		const level = [...this.box.children].filter(frame => frame.level === from.level);
 		const next = {
-			ArrowUp: this.current.parent,
-			ArrowDown: this.current.children[0],
-			ArrowLeft: level[at - 1],
-			ArrowRight: level[at + 1],
+			ArrowUp: this.frames.get(from.first.parent),
+			ArrowDown: this.frames.get(from.node.children[0]),
+			ArrowLeft: level[level.indexOf(from) - 1],
+			ArrowRight: level[level.indexOf(from) + 1],
 		}[key];
 
-		if (!this.frames.has(next))
+		if (!next)
 			return;
-		this.select(next);
-		this.frames.get(next).scrollIntoView({ block: "nearest" });
+		this.select(next.node);
+		next.scrollIntoView({ block: "nearest" });
 	}
 
 	select(node) {
@@ -137,46 +144,84 @@ class Flame {
 			"No time to show here.";
 	}
 
-	place(className, depth, left, width, hue) {
+	place(className, level, left, width, hue) {
 		const block = element("div", "", className, hue);
 
-		block.style.top = `${depth * ROW_HEIGHT}px`;
+		block.style.top = `${level * ROW_HEIGHT}px`;
 		block.style.left = `${left}px`;
 		block.style.width = `${Math.max(width - 1, 1)}px`;
-		this.deepest = Math.max(this.deepest, depth);
+		this.deepest = Math.max(this.deepest, level);
 		this.batch.append(block);
 		return block;
 	}
 
-	placeNode(node, left, width) {
-		const frame = this.place(node.hop.role, node.depth, left, width,
+	// Compact, a frame takes in those below it that have all its time.
+	chainFrom(first, width) {
+		const chain = [first];
+		let room = width / CHARACTER_WIDTH - TIME_ROOM - first.hop.name.length;
+
+		while (this.view.compact && CHAINED_ROLES.includes(first.hop.role)) {
+			const [child] = chain.at(-1).children;
+
+			room -= (child?.hop.name.length ?? 0) + " → ".length;
+			if (room < 0 || child?.rows.length !== first.rows.length ||
+			    child.hop.role !== first.hop.role)
+				break;
+			chain.push(child);
+		}
+		return chain;
+	}
+
+	placeChain(chain, level, left, width) {
+		const node = chain.at(-1);
+		const text = chain.map(link => link.hop.name).join(this.view.invert ? " ← " : " → ");
+		const frame = this.place(node.hop.role, level, left, width,
 			baseline ? changeColour(node) : waitColour(node));
 
-		frame.node = node;
+		Object.assign(frame, { node, level, first: chain[0] });
 		if (width >= NARROWEST_LABEL)
-			frame.textContent = node.hop.name;
+			frame.textContent = text;
+		if (width >= (text.length + TIME_ROOM) * CHARACTER_WIDTH)
+			frame.dataset.time = baseline ? formatChange(node) : formatTime(node.time);
 		frame.classList.toggle("change", !!baseline);
-		frame.classList.toggle("match", !!this.found?.has(node.hop));
-		this.frames.set(node, frame);
+		frame.classList.toggle("match", chain.some(link => this.found?.has(link.hop)));
+		for (const link of chain)
+			this.frames.set(link, frame);
 		return frame;
 	}
 
-	placeSubtree(node, left, scale) {
+	// Gives the level below them.
+	placeAbove(node, width) {
+		const line = [];
+		let level = 0;
+
+		for (let above = node.parent; above; above = above.parent)
+			line.unshift(above);
+		while (line.length) {
+			const chain = line.splice(0, this.chainFrom(line[0], width).length);
+
+			this.placeChain(chain, level++, 0, width).classList.add("above");
+		}
+		return level;
+	}
+
+	placeSubtree(node, level, left, scale) {
+		const chain = this.chainFrom(node, node.weight * scale);
 		let rest = 0;
 
-		this.placeNode(node, left, node.weight * scale);
-		for (const child of node.children) {
+		this.placeChain(chain, level, left, node.weight * scale);
+		for (const child of chain.at(-1).children) {
 			const width = child.weight * scale;
 
 			if (width < NARROWEST_FRAME) {
 				rest += width;
 				continue;
 			}
-			this.placeSubtree(child, left, scale);
+			this.placeSubtree(child, level + 1, left, scale);
 			left += width;
 		}
 		if (rest >= NARROWEST_FRAME)
-			this.place("rest", node.depth + 1, left, rest);
+			this.place("rest", level + 1, left, rest);
 	}
 
 	countMatches() {
@@ -194,9 +239,8 @@ class Flame {
 		this.frames = new Map();
 		this.batch = document.createDocumentFragment();
 		this.deepest = 0;
-		for (let node = this.zoom.parent; node; node = node.parent)
-			this.placeNode(node, 0, width).classList.add("above");
-		this.placeSubtree(this.zoom, 0, width / (this.zoom.weight || 1));
+		this.placeSubtree(this.zoom, this.placeAbove(this.zoom, width), 0,
+			width / (this.zoom.weight || 1));
 
 		this.box.replaceChildren(this.batch);
 		this.box.style.height = `${(this.deepest + 1) * ROW_HEIGHT}px`;

@@ -3,13 +3,14 @@
 
 const view = {
 	invert: false,
+	compact: true,
 	kernel: true,
 	wakers: true,
 	idle: !run.foldsIdle,
 	range: null,
 	threads: new Set(),
 };
-const TOGGLE_KEYS = { i: "invert", k: "kernel", w: "wakers", d: "idle" };
+const TOGGLE_KEYS = { i: "invert", c: "compact", k: "kernel", w: "wakers", d: "idle" };
 const LEDGER_COLOURS = {
 	"blocked": "var(--accent)",
 	"on CPU": familyColour(6),
@@ -17,7 +18,7 @@ const LEDGER_COLOURS = {
 	"unaccounted": NEUTRAL,
 };
 
-const flame = new Flame(byId("flame"));
+const flame = new Flame(byId("flame"), view);
 const timeline = !baseline && run.spans.length && run.window ? new Timeline(view, update) : null;
 
 function figure(value, caption, hue) {
@@ -67,9 +68,9 @@ function setSearch(text) {
 function writeFindings() {
 	for (const finding of run.findings) {
 		const wait = data.waits[finding.wait];
-		const card = element("li", finding.text, "", familyColour(wait.family));
+		const card = element("li", "", "", familyColour(wait.family));
 
-		card.prepend(element("small", wait.name));
+		card.append(element("small", wait.name), element("p", finding.text));
 		byId("findings").append(card);
 		if (!finding.function)
 			continue;
@@ -205,13 +206,4 @@ document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-sch
 writePage();
 update();
 
-// The width also changes when the page gets a scroll bar.
-let drawnWidth = flame.box.clientWidth;
-
-new ResizeObserver(() => requestAnimationFrame(() => {
-	if (drawnWidth === flame.box.clientWidth)
-		return;
-	drawnWidth = flame.box.clientWidth;
-	flame.draw();
-	timeline?.draw();
-})).observe(document.body);
+addEventListener("resize", update);

@@ -7,8 +7,8 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const [run, baseline] = data.sides;
 
 // enum hop_role and enum verdict
-const ROLES = ["root", "section", "group", "frame", "call", "object", "kernel",
-	"waker", "waker-frame"];
+const ROLES = ["root", "section", "group", "frame", "library", "call", "object",
+	"kernel", "waker", "waker-frame"];
 const HARMFUL = 0, IDLE = 2;
 const SPAN_FIELDS = 5;
 
@@ -22,11 +22,11 @@ function readHops() {
 	const known = new Map();
 	const prefixes = { object: "on ", waker: "woken by " };
 
-	return data.hops.map(([name, number]) => {
+	return data.hops.map(([name, number, unnamed]) => {
 		const key = number + name, role = ROLES[number];
 
 		if (!known.has(key))
-			known.set(key, { name: (prefixes[role] ?? "") + name, role });
+			known.set(key, { name: (prefixes[role] ?? "") + name, role, unnamed });
 		return known.get(key);
 	});
 }
@@ -90,14 +90,21 @@ function isWakerSide(hop) {
 	return hop.role === "waker" || hop.role === "waker-frame";
 }
 
+function isWanted(hop, next, view) {
+	if (view.compact && hop.unnamed && next?.role === hop.role)
+		return false;
+	if (isWakerSide(hop))
+		return view.wakers;
+	return hop.role !== "kernel" || (view.kernel && !view.invert);
+}
+
 // Inverted, a path starts at the call, which says more than the kernel's leaf.
 function viewPath(row, view) {
-	const path = row.path.filter(hop => isWakerSide(hop) ? view.wakers :
-		hop.role !== "kernel" || (view.kernel && !view.invert));
+	const path = row.path.filter((hop, i) => isWanted(hop, row.path[i + 1], view));
 
 	if (!view.invert)
 		return path;
-	const callers = path.filter(hop => hop.role === "group" || hop.role === "frame");
+	const callers = path.filter(hop => ["group", "frame", "library"].includes(hop.role));
 	const call = path.filter(hop => hop.role === "call" || hop.role === "object");
 
 	return [...call, ...callers.reverse(), ...path.filter(isWakerSide)];

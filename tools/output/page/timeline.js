@@ -98,7 +98,8 @@ class Timeline {
 		const density = span => span.time / Math.max(span.end - span.start, to - from);
 		const [span] = thread.spans.filter(each => each.start < to && each.end > from)
 			.sort((a, b) => density(b) - density(a));
-		const site = span?.row.path.filter(hop => ["frame", "call", "object"].includes(hop.role));
+		const site = span?.row.path.filter(hop =>
+			["frame", "library", "call", "object"].includes(hop.role));
 
 		showTip(event, `${thread.name} ${thread.id}`, span ? [
 			site.slice(-4).map(hop => hop.name).join(" → "),
@@ -173,8 +174,8 @@ class Timeline {
 		const ticks = [];
 
 		for (let time = 0; time < run.window - rough / 2; time += step) {
-			const tick = element("span", time ? formatTime(time).replace(/\.?0+ /, zeros =>
-				zeros[0] === "." ? " " : zeros) : "0");
+			const [value, unit] = formatTime(time).split(" ");
+			const tick = element("span", time ? `${Number(value)} ${unit}` : "0");
 
 			tick.style.left = `${this.xOf(time)}px`;
 			ticks.push(tick);
