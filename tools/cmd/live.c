@@ -4,20 +4,18 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <time.h>
 
 #include "base/log.h"
 #include "cmd/commands.h"
 #include "cmd/session.h"
 #include "cmd/status.h"
+#include "source/priority.h"
 
 /* How often the rings are read at the least, and overdue threads looked at. */
 #define ROUND_NS (15 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
 #define LEDGER_NS NS_PER_S
-/* The stock back end's windows can be shorter than the default slack. */
-#define TIMER_SLACK_NS 1000
 
 /* When each periodic job is next due; UINT64_MAX for never. */
 struct schedule {
@@ -31,9 +29,14 @@ struct schedule {
 static int handle_record(void *context, const struct record *record)
 {
 	struct session *session = context;
+	int error = 0;
 
 	pace_count(&session->pace, record);
-	return probe_before_record(session, record) ?:
+	/* With a backlog of stacks, the end of the round would be too late. */
+	if (record->type == RECORD_SAMPLE && record->sample.has_stack)
+		error = level_adjust(session, clock_now());
+	return error					    ?:
+		       probe_before_record(session, record) ?:
 		       pipeline_record(&session->pipeline, record);
 }
 
@@ -191,7 +194,8 @@ static int look_around(struct session *session, uint64_t now_ns)
 	if (session->wishes.module || session->level == LEVEL_EXACT)
 		events_confirm(&session->events);
 	if (!error && !session->wishes.module)
-		error = probe_snapshots(session, THREADS_OVERDUE, true);
+		error = probe_cpu_times(session) ?:
+				probe_snapshots(session, THREADS_OVERDUE, true);
 	return error ?: objects_tick(session->pipeline.objects, now_ns);
 }
 
@@ -321,7 +325,7 @@ static int session_run(struct session *session, struct sink *sink)
 				    options->divert_output);
 	if (result)
 		return result;
-	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+	priority_raise();
 	result = machine_init(&session->machine)     ?:
 			 capture_prepare(session)    ?:
 			 session_wire(session, sink) ?:

@@ -6,6 +6,7 @@
 
 /* Processes that are remembered as mapped; the rest are read again. */
 #define MAPPED_MAX 4096
+#define READING_MAX_NS (500 * NS_PER_US)
 
 struct announcement {
 	struct session *session;
@@ -183,6 +184,27 @@ static int probe_snapshot(struct session *session, struct thread_ids ids,
 	return drain_until(session->drain, record.time_ns)	    ?:
 		       pipeline_record(&session->pipeline, &record) ?:
 		       level_adjust(session, clock_now());
+}
+
+int probe_cpu_times(struct session *session)
+{
+	int error = tracker_list(session->pipeline.tracker, THREADS_BUSY,
+				 clock_now(), &session->threads);
+
+	array_for_each(ids, &session->threads.ids) {
+		struct record record = { .type = RECORD_CPU_TIME,
+					 .pid = ids->pid,
+					 .tid = ids->tid };
+		uint64_t began_ns = clock_now();
+
+		if (error || proc_read_cpu_time(ids->tid, &record.cpu_ns))
+			continue;
+		/* If we were preempted, nobody knows when that was true. */
+		record.time_ns = clock_now();
+		if (record.time_ns - began_ns < READING_MAX_NS)
+			error = drain_schedule(session->drain, &record);
+	}
+	return error;
 }
 
 int probe_snapshots(struct session *session, enum thread_query query,

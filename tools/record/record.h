@@ -30,6 +30,8 @@ enum record_type {
 	 */
 	RECORD_FOUND,
 	RECORD_SNAPSHOT,
+	/* What the kernel has charged a thread, as of about time_ns. */
+	RECORD_CPU_TIME,
 	/* Records are missing from time_ns to gap.until_ns. */
 	RECORD_GAP,
 	/* Another threshold is in force from time_ns on. */
@@ -124,6 +126,7 @@ struct record {
 			const char *path;
 		} cgroup;
 		struct snapshot_record snapshot;
+		uint64_t cpu_ns;
 		struct {
 			uint64_t until_ns;
 			uint64_t count; /* 0 if not known */

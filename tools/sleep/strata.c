@@ -169,14 +169,15 @@ static uint64_t part_of(uint64_t whole, uint64_t numerator,
 	return (unsigned __int128)whole * numerator / MAX(denominator, 1);
 }
 
-/* Binomial, but not 0 when the few examples that there are agree. */
+/* Binomial, with half an example each way: a few that agree prove little. */
 static uint64_t share_error(uint64_t whole_ns, uint64_t count, uint64_t of)
 {
 	double seen = (double)count / COUNT_ONE;
 	double all = (double)of / COUNT_ONE;
+	double share = (seen + 0.5) / (all + 1);
 
-	return 1 + (uint64_t)((double)whole_ns / all *
-			      sqrt(seen * (1 - seen / (all + 1))));
+	return 1 + (uint64_t)((double)whole_ns *
+			      sqrt(share * (1 - share) / (all + 1)));
 }
 
 static int share_out(struct tracker *tracker, struct task *task,

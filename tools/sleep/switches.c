@@ -10,6 +10,8 @@
 
 /* A thread that was attached twice has each record twice, this close. */
 #define DUPLICATE_NS (200 * NS_PER_US)
+/* The kernel's count of a running thread's time is up to a tick old. */
+#define FRESH_RUN_NS (50 * NS_PER_US)
 
 /* Puts the time since the last switch into one part of the ledger. */
 static void charge(struct tracker *tracker, struct task *task, uint64_t *part,
@@ -60,6 +62,7 @@ static void switches_begin(struct tracker *tracker, struct task *task,
 		       tracker->gap_until_ns);
 		return;
 	}
+	task->switches.lead.aligned = true;
 	absence_begin(task, time_ns, STATE_R);
 	task->absence.place.stack =
 		pool_marker_stack(tracker->config.info->pool, MARKER_FIRST_RUN);
@@ -181,6 +184,11 @@ static int switch_out(struct tracker *tracker, struct task *task,
 	if (is_out_of_turn(tracker, task, record->time_ns, PHASE_OFF))
 		return 0;
 	charge(tracker, task, &task->ledger.on_cpu_ns, record->time_ns);
+	if (task->phase == PHASE_RUNNING && switches->ran_from_ns)
+		switches->lead.counted_ns +=
+			switches->since_ns - switches->ran_from_ns;
+	else
+		switches->lead.aligned = false;
 
 	if (record->switch_out.preempted)
 		state = STATE_R;
@@ -203,10 +211,19 @@ static int switch_in(struct tracker *tracker, struct task *task,
 		return 0;
 	if (task->phase == PHASE_UNKNOWN && switches->seen_runnable)
 		absence_assume(task, STATE_R);
-	if (task->phase == PHASE_OFF)
+	if (task->phase == PHASE_OFF) {
+		uint64_t earliest_ns =
+			MAX(switches->since_ns + 1, switches->woken_ns);
+
+		time_ns -= lead_take(&switches->lead,
+				     time_ns - MIN(earliest_ns, time_ns));
 		error = absence_deliver(tracker, task, time_ns, 0);
+	} else {
+		switches->lead.aligned = false;
+	}
 	task->phase = PHASE_RUNNING;
 	switches->since_ns = MAX(switches->since_ns, time_ns);
+	switches->ran_from_ns = switches->since_ns;
 	switches->next_place.stack = NULL;
 	return error;
 }
@@ -311,6 +328,13 @@ static int switches_record(struct tracker *tracker, struct task *task,
 		return switch_in(tracker, task, record->time_ns);
 	case RECORD_SNAPSHOT:
 		return take_snapshot(tracker, task, record);
+	case RECORD_CPU_TIME:
+		if (task->phase == PHASE_OFF ||
+		    (task->phase == PHASE_RUNNING &&
+		     record->time_ns <
+			     task->switches.ran_from_ns + FRESH_RUN_NS))
+			lead_measure(&task->switches.lead, record->cpu_ns);
+		return 0;
 	case RECORD_EXIT:
 		/* Only a thread on a CPU can write this record. */
 		if (task->phase == PHASE_OFF)

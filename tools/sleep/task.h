@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "sleep/lead.h"
 #include "sleep/tracker.h"
 
 #define MARKER_LOST "[stack lost]"
@@ -68,6 +69,7 @@ struct finish_state {
 struct switch_state {
 	/* The ledger has the time up to here. */
 	uint64_t since_ns;
+	uint64_t ran_from_ns; /* its last switch-in */
 	/* From the sample that comes just before a switch-out. */
 	struct place next_place;
 	enum state next_state;
@@ -80,6 +82,7 @@ struct switch_state {
 	uint64_t woken_ns; /* 0 if no waker has been seen */
 	struct waker waker;
 	struct strata *strata;
+	struct lead lead;
 };
 
 struct task {

@@ -131,6 +131,17 @@ static void set_base(struct task *task, const struct sighting *sighting,
 		task->ledger.from_ns = time_ns;
 }
 
+/* The fork record comes before the task can run, by as long as its creator takes. */
+static void set_birth(struct task *task, const struct sighting *sighting)
+{
+	uint64_t age_ns = sighting->before.on_cpu_ns;
+
+	for (enum state state = 0; state < STATE_COUNT; state++)
+		age_ns += sighting->before.off_ns[state];
+	task->ledger.from_ns =
+		MAX(task->ledger.from_ns, growth(age_ns, sighting->from_ns));
+}
+
 static int deliver_lost(struct tracker *tracker, struct task *task,
 			const struct sighting *sighting)
 {
@@ -180,6 +191,8 @@ int totals_observe(struct tracker *tracker, struct task *task,
 		return 0;
 	if (!finish->has_base)
 		set_base(task, sighting, from_ns);
+	else if (!finish->latest_ns)
+		set_birth(task, sighting);
 
 	if (sighting->from_ns > finish->settled_ns) {
 		if (tracker->gap_until_ns >= finish->settled_ns)

@@ -8,7 +8,7 @@
 /* How often estimates go out, and about how long the dead are remembered. */
 #define SWEEP_NS (500 * NS_PER_MS)
 /* A snapshot costs some 50 us, and this many may be asked for at a time. */
-#define OVERDUE_MAX 8
+#define FEW_THREADS 8
 #define OVERDUE_NS (20 * NS_PER_MS)
 
 struct tracker *tracker_create(const struct tracker_config *config)
@@ -91,6 +91,7 @@ int tracker_record(struct tracker *tracker, const struct record *record)
 	case RECORD_SWITCH_OUT:
 	case RECORD_SWITCH_IN:
 	case RECORD_SNAPSHOT:
+	case RECORD_CPU_TIME:
 		return take_activity(tracker, record);
 	case RECORD_FORK:
 	case RECORD_FOUND:
@@ -188,36 +189,54 @@ static bool is_stackless(const struct tracker *tracker, const struct task *task)
 }
 
 /* Without the module, a stack missed at switch-out is gone at switch-in. */
-static bool is_overdue(const struct tracker *tracker, struct task *task,
-		       uint64_t now_ns)
+static bool take_if_overdue(const struct tracker *tracker, struct task *task,
+			    uint64_t now_ns)
 {
-	if (tracker->keeper != &switch_timekeeper || task->switches.tried ||
-	    !is_stackless(tracker, task))
+	struct switch_state *switches = &task->switches;
+
+	if (switches->tried || !is_stackless(tracker, task))
 		return false;
 	if (task->phase == PHASE_UNKNOWN)
-		return !task->switches.seen_runnable;
-	return task->absence.start_ns + OVERDUE_NS <= now_ns ||
-	       strata_take_hunger(task->switches.strata);
+		switches->tried = !switches->seen_runnable;
+	else
+		switches->tried = task->absence.start_ns + OVERDUE_NS <=
+					  now_ns ||
+				  strata_take_hunger(switches->strata);
+	return switches->tried;
+}
+
+static bool take_if_asked(const struct tracker *tracker, struct task *task,
+			  enum thread_query query, uint64_t now_ns)
+{
+	bool stock = tracker->keeper == &switch_timekeeper;
+
+	switch (query) {
+	case THREADS_STACKLESS:
+		return is_stackless(tracker, task);
+	case THREADS_OVERDUE:
+		return stock && take_if_overdue(tracker, task, now_ns);
+	case THREADS_BUSY:
+		return stock && lead_is_due(&task->switches.lead, now_ns,
+					    tracker->live_count);
+	default:
+		return true;
+	}
 }
 
 int tracker_list(struct tracker *tracker, enum thread_query query,
 		 uint64_t now_ns, struct thread_list *list)
 {
+	bool few = query == THREADS_OVERDUE || query == THREADS_BUSY;
+
 	list->ids.count = 0;
 	for (struct task *task = tracker->tasks; task; task = task->hh.next) {
 		struct thread_ids ids = { task->thread.pid, task->thread.tid };
 
-		if (query == THREADS_OVERDUE && list->ids.count == OVERDUE_MAX)
+		if (few && list->ids.count == FEW_THREADS)
 			break;
-		if (!task_is_live(task) ||
-		    (query == THREADS_STACKLESS &&
-		     !is_stackless(tracker, task)) ||
-		    (query == THREADS_OVERDUE &&
-		     !is_overdue(tracker, task, now_ns)))
-			continue;
-		if (query == THREADS_OVERDUE)
-			task->switches.tried = true;
-		if (array_push(&list->ids, ids))
+		if (task_is_live(task) &&
+		    take_if_asked(tracker, task, query, now_ns) &&
+		    array_push(&list->ids, ids))
 			return -ENOMEM;
 	}
 	return 0;

@@ -71,6 +71,8 @@ enum thread_query {
 	THREADS_STACKLESS,
 	/* The few of those whose stack should be fetched now, in mid-run. */
 	THREADS_OVERDUE,
+	/* The few for which a RECORD_CPU_TIME is wanted now. */
+	THREADS_BUSY,
 };
 
 /* Replaces the contents of list. This is how snapshots are requested. */

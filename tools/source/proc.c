@@ -129,6 +129,16 @@ int proc_read_stat(int32_t tid, struct proc_stat *stat)
 	return length < 0 ? length : proc_parse_stat(text, stat);
 }
 
+int proc_read_cpu_time(int32_t tid, uint64_t *cpu_ns)
+{
+	long long value = 0;
+	int error = file_read_number(&value, "/proc/%d/schedstat", tid);
+
+	*cpu_ns = value;
+	/* A kernel that keeps no scheduler statistics shows zeroes. */
+	return error ?: value > 0 ? 0 : -ENODATA;
+}
+
 int32_t proc_read_tgid(int32_t tid)
 {
 	static const char key[] = "\nTgid:";

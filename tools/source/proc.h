@@ -46,6 +46,8 @@ uint32_t proc_parse_stack(char *text, const char **names, uint32_t capacity);
 
 int proc_read_stat(int32_t tid, struct proc_stat *stat);
 
+int proc_read_cpu_time(int32_t tid, uint64_t *cpu_ns);
+
 /* Gives the process that a thread belongs to, or a negative errno. */
 int32_t proc_read_tgid(int32_t tid);
 

@@ -31,7 +31,8 @@ static void read_kernel_part(struct snapshot *snapshot, int32_t tid)
 	}
 }
 
-static void read_registers(struct snapshot *snapshot, int32_t tid)
+/* Gives false if the thread has been woken meanwhile. */
+static bool read_registers(struct snapshot *snapshot, int32_t tid)
 {
 	struct raw_stack *stack = &snapshot->stack;
 	char text[256];
@@ -40,7 +41,7 @@ static void read_registers(struct snapshot *snapshot, int32_t tid)
 	if (snapshot->module.flags & SLEEPPROF_FLAG_REGS) {
 		stack->regs_mask = ARCH_REG_MASK;
 		memcpy(stack->regs, snapshot->module.regs, sizeof(stack->regs));
-		return;
+		return true;
 	}
 	length = file_read_text(text, sizeof(text), "/proc/%d/syscall", tid);
 	snapshot->denied |= is_denial(length);
@@ -48,6 +49,7 @@ static void read_registers(struct snapshot *snapshot, int32_t tid)
 	if (length > 0 && !proc_parse_syscall(text, stack) &&
 	    !stack->regs[ARCH_REG_PC])
 		stack->regs_mask = 0;
+	return strncmp(text, "running", strlen("running")) != 0;
 }
 
 static void read_memory(struct snapshot *snapshot, int32_t tid)
@@ -74,7 +76,8 @@ static void read_stack(struct snapshot *snapshot, int32_t tid)
 
 	snapshot->stack = (struct raw_stack){};
 	read_kernel_part(snapshot, tid);
-	read_registers(snapshot, tid);
+	if (!read_registers(snapshot, tid))
+		return;
 	read_memory(snapshot, tid);
 	snapshot->has_stack = stack->regs_mask || stack->kernel_name_count;
 }

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "sleep/lead.h"
+
+#include "base/duration.h"
+#include "base/macros.h"
+
+#define SWITCHES_PER_READING 16
+#define READING_INTERVAL_NS (100 * NS_PER_MS)
+#define INTERVAL_PER_THREAD_NS (2 * NS_PER_MS)
+/* More than this is no context switch, whatever else it may be. */
+#define LEAD_MAX_NS 50000
+
+static int64_t clamp(int64_t value, int64_t low, int64_t high)
+{
+	return MIN(MAX(value, low), high);
+}
+
+uint64_t lead_take(struct lead *lead, uint64_t room_ns)
+{
+	int64_t repaid_ns = clamp(lead->owed_ns, -lead->each_ns, lead->each_ns);
+	uint64_t taken_ns = MIN((uint64_t)(lead->each_ns + repaid_ns), room_ns);
+
+	lead->owed_ns -= repaid_ns;
+	lead->switches++;
+	lead->given_ns += taken_ns;
+	return taken_ns;
+}
+
+bool lead_is_due(struct lead *lead, uint64_t now_ns, uint64_t thread_count)
+{
+	uint64_t interval_ns =
+		MAX(READING_INTERVAL_NS, thread_count * INTERVAL_PER_THREAD_NS);
+
+	if (lead->switches < SWITCHES_PER_READING ||
+	    now_ns < lead->read_ns + interval_ns)
+		return false;
+	lead->read_ns = now_ns;
+	return true;
+}
+
+void lead_measure(struct lead *lead, uint64_t kernel_ns)
+{
+	int64_t debt_ns = (int64_t)(kernel_ns - lead->counted_ns);
+
+	if (lead->aligned && lead->switches) {
+		int64_t total_ns =
+			(int64_t)lead->given_ns + debt_ns - lead->debt_ns;
+
+		lead->each_ns = clamp(total_ns / (int64_t)lead->switches, 0,
+				      LEAD_MAX_NS);
+	} else {
+		lead->counted_ns = kernel_ns;
+		debt_ns = 0;
+	}
+	lead->aligned = true;
+	lead->debt_ns = debt_ns;
+	lead->owed_ns = debt_ns;
+	lead->switches = 0;
+	lead->given_ns = 0;
+}
