@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+"""How well a sampled storm agrees with the workload's own clock."""
+
+import json
+from typing import Any
+
+from lib import common
+from lib.guest import Guest
+from lib.kernels import KERNELS
+from lib.qemu import Hardware
+
+from .frame import Options, clocks, in_guest, table
+
+SITES = "storm_wait", "big_sleep", "small_sleep", "tiny_sleep", "long_sleep"
+LONG_SLEEP_NS = 200_000_000
+
+Report = dict[str, Any]
+
+
+def stacks_of(report: Report, site: str) -> list[Report]:
+    return [stack for stack in report["stacks"]
+            if any(frame["name"] == site for frame in stack["frames"])]
+
+
+def judge_sites(options: Options, report: Report, output: str) -> None:
+    times, counts = clocks(output)
+    clock_total = sum(times[site] for site in SITES)
+    # Time with no stack is in this total, and so counts as error.
+    total = sum(stack["time_ns"] for stack in report["stacks"])
+    shares = {site: (100 * times[site] / clock_total,
+                     100 * sum(stack["time_ns"] for stack
+                               in stacks_of(report, site)) / total)
+              for site in SITES}
+
+    print(f"{report['backend']}: "
+          f"{counts['storm_wait'] / report['window_ns'] * 1e9:,.0f} sleeps a "
+          f"second, threshold {report['threshold_ns'] / 1e6:g} ms, "
+          f"{report['lost_ns'] / total:.2%} lost.\n")
+    table(["Site", "By its clock", "By sleepprof"],
+          [(site, f"{own:.2f}%", f"{ours:.2f}%")
+           for site, (own, ours) in shares.items()])
+    options.target("largest difference", unit=" points", at_most=3, figure=max(
+        abs(own - ours) for own, ours in shares.values() if own >= 5))
+    options.target("exact stacks for the long sleep", at_least=1, figure=sum(
+        not stack["error_ns"] and stack["time_ns"] >= LONG_SLEEP_NS
+        for stack in stacks_of(report, "long_sleep")))
+
+
+def judge_ledger(options: Options, report: Report, output: str) -> None:
+    times, _ = clocks(output)
+    threads = report["threads"]
+    options.target("unaccounted, worst thread", unit="%", at_most=1, figure=max(
+        100 * thread["unaccounted_ns"] / thread["lifetime_ns"]
+        for thread in threads))
+    options.target(
+        "on-CPU time off the kernel's, worst thread", unit="%", at_most=5,
+        figure=max(100 * abs(thread["on_cpu_ns"]
+                             / times[f"cpu:{thread['comm']}"] - 1)
+                   for thread in threads))
+    print()
+
+
+def run(options: Options) -> None:
+    path = options.scratch / "accuracy.json"
+    command: list[common.Word] = [
+        options.sleepprof, "-o", path, "--", options.build("storm.c"),
+        "2000" if options.quick else "10000"]
+
+    results = [(common.run(*command), path.read_text())]
+    with Guest(KERNELS["6.1"], Hardware(icount=True)) as guest:
+        results.append((in_guest(guest, *command),
+                        in_guest(guest, "cat", path)))
+    for output, text in results:
+        judge_sites(options, json.loads(text), output)
+        judge_ledger(options, json.loads(text), output)
