@@ -22,7 +22,8 @@ static int first_pipe[2], second_pipe[2];
 static int listener;
 static char block[16 * PAGE];
 
-static FRAME void with_lock(pthread_mutex_t *lock, void (*work)(uint64_t), uint64_t ns)
+static FRAME void with_lock(pthread_mutex_t *lock, void (*work)(uint64_t),
+			    uint64_t ns)
 {
 	pthread_mutex_lock(lock);
 	work(ns);
@@ -137,7 +138,8 @@ static FRAME void queue_sink(void)
 
 static void queue_stage(void)
 {
-	static struct job source = { "source", queue_source }, sink = { "sink", queue_sink };
+	static struct job source = { "source", queue_source },
+			  sink = { "sink", queue_sink };
 
 	job_start(&source);
 	job_start(&sink);
@@ -239,7 +241,8 @@ static void long_task(void)
 static void slow_child(void)
 {
 	for (int i = 0; i < 4; i++)
-		child_start(i == 1 ? "render" : "copy", i == 1 ? long_task : quick_task);
+		child_start(i == 1 ? "render" : "copy",
+			    i == 1 ? long_task : quick_task);
 	children_wait();
 }
 
@@ -250,8 +253,9 @@ static void few_cpus(void)
 	CPU_ZERO(&cpus);
 	CPU_SET(sched_getcpu(), &cpus);
 	CHECK(sched_setaffinity(0, sizeof(cpus), &cpus));
-	TOGETHER({ "solver", long_task }, { "solver", long_task }, { "solver", long_task },
-		 { "solver", long_task }, { "solver", long_task });
+	TOGETHER({ "solver", long_task }, { "solver", long_task },
+		 { "solver", long_task }, { "solver", long_task },
+		 { "solver", long_task });
 }
 
 static FRAME void take_both(pthread_mutex_t *first, pthread_mutex_t *second)
@@ -277,7 +281,8 @@ static void debit(void)
 /* The process exits under the deadlocked threads, as it would on Ctrl-C. */
 static void deadlock(void)
 {
-	static struct job one = { "credit", credit }, other = { "debit", debit };
+	static struct job one = { "credit", credit },
+			  other = { "debit", debit };
 
 	job_start(&one);
 	job_start(&other);
@@ -333,7 +338,8 @@ static FRAME void last_in_line(void)
 
 static void chain(void)
 {
-	TOGETHER({ "alpha", first_in_line }, { "beta", second_in_line }, { "gamma", last_in_line });
+	TOGETHER({ "alpha", first_in_line }, { "beta", second_in_line },
+		 { "gamma", last_in_line });
 }
 
 int main(int argc, char **argv)

@@ -105,7 +105,7 @@ struct queue {
 
 #define QUEUE_SIZE 4
 
-static inline FRAME void queue_put(struct queue *queue)
+static FRAME void queue_put(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	while (queue->count == QUEUE_SIZE)
@@ -115,7 +115,7 @@ static inline FRAME void queue_put(struct queue *queue)
 	pthread_cond_signal(&queue->items);
 }
 
-static inline FRAME void queue_get(struct queue *queue)
+static FRAME void queue_get(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	while (!queue->count)
@@ -175,9 +175,11 @@ static inline void idle_threads_start(int pool_size)
 }
 
 /* PROGRAM SCENARIO [MILLISECONDS [FOLDER [POOL_SIZE]]] */
-static inline int scenario_main(const struct scenario *scenario, int argc, char **argv)
+static inline int scenario_main(const struct scenario *scenario, int argc,
+				char **argv)
 {
-	while (scenario->name && (argc < 2 || strcmp(scenario->name, argv[1]) != 0))
+	while (scenario->name &&
+	       (argc < 2 || strcmp(scenario->name, argv[1]) != 0))
 		scenario++;
 	if (!scenario->name)
 		errx(2, "no such scenario");
