@@ -22,7 +22,8 @@ static void thread_exit(struct thread *thread, uint64_t time_ns)
 	put_ledger(thread, time_ns);
 }
 
-static struct thread *process_new(const struct thread *parent, const char *command, uint64_t born_ns)
+static struct thread *process_new(const struct thread *parent,
+				  const char *command, uint64_t born_ns)
 {
 	struct thread *thread = thread_new("child", born_ns);
 
@@ -34,42 +35,52 @@ static struct thread *process_new(const struct thread *parent, const char *comma
 }
 
 /* Of each 10 ms the flusher sleeps 5 with no lock, then holds it over fsync for 4. */
-static void flush_rounds(const struct thread *flusher, const struct thread *handler, int from, int to)
+static void flush_rounds(const struct thread *flusher,
+			 const struct thread *handler, int from, int to)
 {
 	const struct stack *timer = TIMER, *sync = SYNC, *lock = LOCK;
 
 	for (uint64_t ns = MS(10) * from; ns < MS(10) * to; ns += MS(10)) {
-		put_sleep((struct sleep){ flusher, timer, .start_ns = ns, .end_ns = ns + MS(5) });
-		put_sleep((struct sleep){ flusher, sync, .start_ns = ns + MS(5), .end_ns = ns + MS(9),
+		put_sleep((struct sleep){ flusher, timer, .start_ns = ns,
+					  .end_ns = ns + MS(5) });
+		put_sleep((struct sleep){ flusher, sync, .start_ns = ns + MS(5),
+					  .end_ns = ns + MS(9),
 					  .object = on("wal.log", 0) });
-		put_sleep((struct sleep){ handler, lock, .start_ns = ns + MS(6), .end_ns = ns + MS(10),
-					  .waker = by(flusher), .object = on("cache_lock", 0) });
+		put_sleep((struct sleep){ handler, lock, .start_ns = ns + MS(6),
+					  .end_ns = ns + MS(10),
+					  .waker = by(flusher),
+					  .object = on("cache_lock", 0) });
 	}
 }
 
 START_TEST(a_wait_is_charged_to_what_its_waker_did_meanwhile)
 {
-	const struct thread *flusher = thread_new("flusher", 0), *handler = thread_new("handler", 0);
+	const struct thread *flusher = thread_new("flusher", 0),
+			    *handler = thread_new("handler", 0);
 	const struct diagnosis *diagnosis;
 
 	begin(0);
 	flush_rounds(flusher, handler, 0, 100);
 	diagnosis = end(MS(1000));
 	ck_assert_uint_eq(diagnosis->findings.count, 1);
-	ck_assert_str_eq(diagnosis->findings.items[0].text,
-			 "handler (101) spent 40% of its time (400 ms) waiting for mutex cache_lock at get(), "
-			 "released by flusher (100), which was in fsync on wal.log at flush() for 75% of that time.");
+	ck_assert_str_eq(
+		diagnosis->findings.items[0].text,
+		"handler (101) spent 40% of its time (400 ms) waiting for mutex cache_lock at get(), "
+		"released by flusher (100), which was in fsync on wal.log at flush() for 75% of that time.");
 	ck_assert_uint_eq(diagnosis->chains.count, 2);
 	ck_assert_uint_eq(diagnosis->chains.items[0].time_ns, MS(300));
 	ck_assert(!diagnosis->chains.items[0].partial);
-	ck_assert_int_eq(diagnosis->chains.items[1].steps[1].wait.kind, WAIT_RUNNING);
-	ck_assert_int_ne(cause_verdict(cause, flusher->id, TIMER), VERDICT_HARMFUL);
+	ck_assert_int_eq(diagnosis->chains.items[1].steps[1].wait.kind,
+			 WAIT_RUNNING);
+	ck_assert_int_ne(cause_verdict(cause, flusher->id, TIMER),
+			 VERDICT_HARMFUL);
 }
 END_TEST
 
 START_TEST(memory_does_not_grow_with_the_run)
 {
-	const struct thread *flusher = thread_new("flusher", 0), *handler = thread_new("handler", 0);
+	const struct thread *flusher = thread_new("flusher", 0),
+			    *handler = thread_new("handler", 0);
 	size_t early, late;
 
 	begin(FIRST_TID);
@@ -84,14 +95,18 @@ END_TEST
 START_TEST(a_queue_for_a_lock_is_charged_to_the_holder)
 {
 	const struct thread *holder = thread_new("holder", 0);
-	const struct thread *first = thread_new("first", 0), *second = thread_new("second", 0);
+	const struct thread *first = thread_new("first", 0),
+			    *second = thread_new("second", 0);
 	const struct chain *chain;
 
 	begin(0);
 	put_sleep((struct sleep){ first, TIMER, .end_ns = MS(700) });
 	put_sleep((struct sleep){ holder, SYNC, .end_ns = MS(800) });
-	put_sleep((struct sleep){ first, LOCK, .start_ns = MS(700), .end_ns = MS(800), .waker = by(holder), .object = on("m", 0) });
-	put_sleep((struct sleep){ second, LOCK, .end_ns = MS(810), .waker = by(first), .object = on("m", 0) });
+	put_sleep((struct sleep){ first, LOCK, .start_ns = MS(700),
+				  .end_ns = MS(800), .waker = by(holder),
+				  .object = on("m", 0) });
+	put_sleep((struct sleep){ second, LOCK, .end_ns = MS(810),
+				  .waker = by(first), .object = on("m", 0) });
 	chain = &end(MS(1000))->findings.items[0].chain;
 	ck_assert_uint_eq(chain->count, 2);
 	ck_assert_str_eq(chain->steps[1].actor.name, "holder");
@@ -101,31 +116,41 @@ END_TEST
 
 START_TEST(time_after_the_wake_up_is_not_the_wakers)
 {
-	const struct thread *holder = thread_new("holder", 0), *waiter = thread_new("waiter", 0);
+	const struct thread *holder = thread_new("holder", 0),
+			    *waiter = thread_new("waiter", 0);
 	const struct diagnosis *diagnosis;
 
 	begin(0);
-	put_sleep((struct sleep){ holder, SYNC, .start_ns = MS(200), .end_ns = MS(800) });
-	put_sleep((struct sleep){ waiter, LOCK, .flags = SLEEP_HAS_RUNQUEUE, .end_ns = MS(900),
-				  .runqueue_ns = MS(700), .waker = by(holder) });
+	put_sleep((struct sleep){ holder, SYNC, .start_ns = MS(200),
+				  .end_ns = MS(800) });
+	put_sleep((struct sleep){ waiter, LOCK, .flags = SLEEP_HAS_RUNQUEUE,
+				  .end_ns = MS(900), .runqueue_ns = MS(700),
+				  .waker = by(holder) });
 	diagnosis = end(MS(1000));
 	ck_assert_uint_eq(diagnosis->chains.count, 2);
-	ck_assert_int_eq(diagnosis->chains.items[0].steps[1].wait.kind, WAIT_CPU);
+	ck_assert_int_eq(diagnosis->chains.items[0].steps[1].wait.kind,
+			 WAIT_CPU);
 	ck_assert_uint_eq(diagnosis->chains.items[0].time_ns, MS(700));
-	ck_assert_int_eq(diagnosis->chains.items[1].steps[1].wait.kind, WAIT_RUNNING);
+	ck_assert_int_eq(diagnosis->chains.items[1].steps[1].wait.kind,
+			 WAIT_RUNNING);
 }
 END_TEST
 
 /* One in ten sleeps has a stack. With _i set, the others come as links. */
 START_TEST(a_sampled_chain_is_estimated_and_labelled)
 {
-	const struct thread *flusher = thread_new("flusher", 0), *handler = thread_new("handler", 0);
+	const struct thread *flusher = thread_new("flusher", 0),
+			    *handler = thread_new("handler", 0);
 	const struct chain *chain;
 
 	begin_with(0, _i ? KNOWS_WAKER_STACKS : 0);
 	for (int i = 0; i < 1000; i++) {
-		struct sleep sync = { flusher, .start_ns = MS(i), .end_ns = MS(i + 0.75), .time_ns = MS(7.5) };
-		struct sleep lock = { handler, .start_ns = MS(i), .end_ns = MS(i + 1), .time_ns = MS(10), .waker = by(flusher) };
+		struct sleep sync = { flusher, .start_ns = MS(i),
+				      .end_ns = MS(i + 0.75),
+				      .time_ns = MS(7.5) };
+		struct sleep lock = { handler, .start_ns = MS(i),
+				      .end_ns = MS(i + 1), .time_ns = MS(10),
+				      .waker = by(flusher) };
 
 		if (_i) {
 			put_sleep(sync);
@@ -148,15 +173,22 @@ END_TEST
 START_TEST(the_three_verdicts)
 {
 	const struct thread *main_thread = thread_new("main", 0);
-	const struct thread *pool_1 = thread_new("pool-1", 0), *pool_2 = thread_new("pool-2", 0);
-	const struct thread *java = thread_new("java", 0), *lone = thread_new("lone", 0);
-	const struct thread *client = thread_new("client", 0), *server = thread_new("server", 0);
+	const struct thread *pool_1 = thread_new("pool-1", 0),
+			    *pool_2 = thread_new("pool-2", 0);
+	const struct thread *java = thread_new("java", 0),
+			    *lone = thread_new("lone", 0);
+	const struct thread *client = thread_new("client", 0),
+			    *server = thread_new("server", 0);
 
 	begin(0);
 	for (int i = 0; i < 1000; i += 100) {
-		struct sleep sleep = { .stack = COND, .start_ns = MS(i), .end_ns = MS(i + 90), .waker = by(client) };
+		struct sleep sleep = { .stack = COND,
+				       .start_ns = MS(i),
+				       .end_ns = MS(i + 90),
+				       .waker = by(client) };
 
-		for (sleep.thread = pool_1; sleep.thread <= lone; sleep.thread++) {
+		for (sleep.thread = pool_1; sleep.thread <= lone;
+		     sleep.thread++) {
 			sleep.stack = sleep.thread == java ? PARK : COND;
 			put_sleep(sleep);
 		}
@@ -169,13 +201,16 @@ START_TEST(the_three_verdicts)
 		sleep.object = on("socket at 10.0.0.2:80", 0);
 		put_sleep(sleep);
 	}
-	assert_has(end(MS(1000))->findings.items[0].text, "woken by an interrupt");
+	assert_has(end(MS(1000))->findings.items[0].text,
+		   "woken by an interrupt");
 	ck_assert_int_eq(cause_verdict(cause, pool_2->id, COND), VERDICT_IDLE);
 	ck_assert_int_eq(cause_verdict(cause, java->id, PARK), VERDICT_UNKNOWN);
 	ck_assert_int_eq(cause_verdict(cause, lone->id, COND), VERDICT_UNKNOWN);
-	ck_assert_int_eq(cause_verdict(cause, client->id, RECV), VERDICT_HARMFUL);
+	ck_assert_int_eq(cause_verdict(cause, client->id, RECV),
+			 VERDICT_HARMFUL);
 	ck_assert_int_eq(cause_verdict(cause, server->id, RECV), VERDICT_IDLE);
-	ck_assert_int_eq(cause_verdict(cause, main_thread->id, RECV), VERDICT_UNKNOWN);
+	ck_assert_int_eq(cause_verdict(cause, main_thread->id, RECV),
+			 VERDICT_UNKNOWN);
 }
 END_TEST
 
@@ -188,16 +223,20 @@ START_TEST(only_a_cycle_is_a_deadlock)
 
 	begin(0);
 	for (int i = 0; i < 4; i++)
-		put_sleep((struct sleep){ thread_new("worker", 0), LOCK, .flags = SLEEP_UNFINISHED,
-					  .end_ns = MS(1000), .object = on(names[i], owners[i]) });
+		put_sleep((struct sleep){ thread_new("worker", 0), LOCK,
+					  .flags = SLEEP_UNFINISHED,
+					  .end_ns = MS(1000),
+					  .object = on(names[i], owners[i]) });
 	thread_new("spinner", 0);
 	diagnosis = end(MS(1000));
 	ck_assert_uint_eq(diagnosis->stuck.count, 4);
-	ck_assert_int_eq(diagnosis->findings.items[0].kind, _i ? FINDING_DEADLOCK : FINDING_WAIT);
+	ck_assert_int_eq(diagnosis->findings.items[0].kind,
+			 _i ? FINDING_DEADLOCK : FINDING_WAIT);
 	if (_i)
 		ck_assert_uint_eq(diagnosis->findings.items[0].threads, 3);
 	else
-		assert_has(diagnosis->findings.items[0].text, "in the end for spinner (104) running");
+		assert_has(diagnosis->findings.items[0].text,
+			   "in the end for spinner (104) running");
 }
 END_TEST
 
@@ -205,38 +244,49 @@ END_TEST
 START_TEST(the_path_goes_through_the_child_that_ended_last)
 {
 	struct thread *make = thread_new("make", 0);
-	struct thread *slow = process_new(make, "/usr/lib/gcc/cc1plus -quiet -MD slow.d -D_GNU_SOURCE src/slow.cc -o /tmp/x.s", MS(100));
+	struct thread *slow = process_new(
+		make,
+		"/usr/lib/gcc/cc1plus -quiet -MD slow.d -D_GNU_SOURCE src/slow.cc -o /tmp/x.s",
+		MS(100));
 	const struct diagnosis *diagnosis;
 
 	begin(FIRST_TID);
 	for (int i = 100; i < 700; i += 100) {
-		thread_exit(process_new(make, "cc1plus quick.cc", MS(i)), MS(i + 100));
-		put_sleep((struct sleep){ make, WAIT, .start_ns = MS(i), .end_ns = MS(i + 100) });
+		thread_exit(process_new(make, "cc1plus quick.cc", MS(i)),
+			    MS(i + 100));
+		put_sleep((struct sleep){ make, WAIT, .start_ns = MS(i),
+					  .end_ns = MS(i + 100) });
 	}
 	thread_exit(slow, MS(950));
-	put_sleep((struct sleep){ make, WAIT, .start_ns = MS(700), .end_ns = MS(950) });
+	put_sleep((struct sleep){ make, WAIT, .start_ns = MS(700),
+				  .end_ns = MS(950) });
 	diagnosis = end(MS(1000));
 
 	ck_assert_uint_eq(diagnosis->path.count, 2);
-	ck_assert_str_eq(diagnosis->path.items[0].step.actor.name, "cc1plus slow.cc");
+	ck_assert_str_eq(diagnosis->path.items[0].step.actor.name,
+			 "cc1plus slow.cc");
 	ck_assert_uint_eq(diagnosis->path.items[0].time_ns, MS(850));
 	ck_assert_uint_eq(diagnosis->path.items[1].time_ns, MS(150));
 	ck_assert_int_eq(diagnosis->findings.items[0].kind, FINDING_CHILD);
 	ck_assert_uint_eq(diagnosis->processes.count, 8);
-	ck_assert_uint_eq(diagnosis->processes.items[0].tree_on_cpu_ns, MS(150 + 850 + 600));
+	ck_assert_uint_eq(diagnosis->processes.items[0].tree_on_cpu_ns,
+			  MS(150 + 850 + 600));
 }
 END_TEST
 
 START_TEST(a_ticker_that_is_joined_is_not_the_path)
 {
-	struct thread *main_thread = thread_new("main", 0), *ticker = thread_new("ticker", 0);
+	struct thread *main_thread = thread_new("main", 0),
+		      *ticker = thread_new("ticker", 0);
 	const struct diagnosis *diagnosis;
 
 	begin(FIRST_TID);
 	for (int i = 0; i < 1000; i += 50)
-		put_sleep((struct sleep){ ticker, TIMER, .start_ns = MS(i), .end_ns = MS(i + 50) });
+		put_sleep((struct sleep){ ticker, TIMER, .start_ns = MS(i),
+					  .end_ns = MS(i + 50) });
 	thread_exit(ticker, MS(1000));
-	put_sleep((struct sleep){ main_thread, JOIN, .start_ns = MS(960), .end_ns = MS(1000) });
+	put_sleep((struct sleep){ main_thread, JOIN, .start_ns = MS(960),
+				  .end_ns = MS(1000) });
 	diagnosis = end(MS(1000));
 	ck_assert_uint_eq(diagnosis->findings.count, 0);
 	ck_assert_uint_eq(diagnosis->path.items[0].time_ns, MS(960));
@@ -261,25 +311,31 @@ END_TEST
 
 START_TEST(cycles_in_a_corrupt_stream_do_no_harm)
 {
-	struct thread *one = thread_new("one", MS(2)), *other = process_new(one, "other", MS(1));
+	struct thread *one = thread_new("one", MS(2)),
+		      *other = process_new(one, "other", MS(1));
 
 	one->creator_id = other->id;
 	one->parent_pid = other->pid;
 	begin(FIRST_TID);
-	put_sleep((struct sleep){ one, LOCK, .end_ns = MS(900), .waker = by(other) });
-	put_sleep((struct sleep){ other, LOCK, .end_ns = MS(900), .waker = by(one) });
-	put_sleep((struct sleep){ one, LOCK, .start_ns = MS(1), .end_ns = MS(950), .waker = by(other) });
+	put_sleep((struct sleep){ one, LOCK, .end_ns = MS(900),
+				  .waker = by(other) });
+	put_sleep((struct sleep){ other, LOCK, .end_ns = MS(900),
+				  .waker = by(one) });
+	put_sleep((struct sleep){ one, LOCK, .start_ns = MS(1),
+				  .end_ns = MS(950), .waker = by(other) });
 	ck_assert_uint_eq(end(MS(1000))->processes.count, 2);
 }
 END_TEST
 
 static void add_tests(TCase *tests)
 {
-	tcase_add_test(tests, a_wait_is_charged_to_what_its_waker_did_meanwhile);
+	tcase_add_test(tests,
+		       a_wait_is_charged_to_what_its_waker_did_meanwhile);
 	tcase_add_test(tests, memory_does_not_grow_with_the_run);
 	tcase_add_test(tests, a_queue_for_a_lock_is_charged_to_the_holder);
 	tcase_add_test(tests, time_after_the_wake_up_is_not_the_wakers);
-	tcase_add_loop_test(tests, a_sampled_chain_is_estimated_and_labelled, 0, 2);
+	tcase_add_loop_test(tests, a_sampled_chain_is_estimated_and_labelled, 0,
+			    2);
 	tcase_add_test(tests, the_three_verdicts);
 	tcase_add_loop_test(tests, only_a_cycle_is_a_deadlock, 0, 2);
 	tcase_add_test(tests, the_path_goes_through_the_child_that_ended_last);

@@ -28,8 +28,10 @@ static inline const struct stack *stack_of(const char *text)
 
 	while (*text) {
 		size_t length = strcspn(text, " |");
-		struct frame like = { .name = pool_string_n(pool, text, length),
-				      .flags = kernel | (*text == '?' ? FRAME_UNNAMED : 0) };
+		struct frame like = {
+			.name = pool_string_n(pool, text, length),
+			.flags = kernel | (*text == '?' ? FRAME_UNNAMED : 0)
+		};
 
 		frames[count++] = pool_frame(pool, &like);
 		text += length;
@@ -52,7 +54,8 @@ static inline struct thread *thread_new(const char *comm, uint64_t born_ns)
 		.comm = pool_string(pool, comm),
 		.born_ns = born_ns,
 	};
-	ledgers[thread_count++] = (struct ledger){ thread, born_ns };
+	ledgers[thread_count++] =
+		(struct ledger){ .thread = thread, .from_ns = born_ns };
 	return thread;
 }
 
@@ -83,12 +86,14 @@ static inline void begin(int32_t command_pid)
 
 static inline struct waker by(const struct thread *thread)
 {
-	return (struct waker){ WAKER_TASK, thread->id, thread->pid, thread->tid, thread->comm, NULL };
+	return (struct waker){ WAKER_TASK,  thread->id,	  thread->pid,
+			       thread->tid, thread->comm, NULL };
 }
 
 static inline struct wait_object on(const char *name, int32_t owner_tid)
 {
-	return (struct wait_object){ .name = pool_string(pool, name), .owner_tid = owner_tid };
+	return (struct wait_object){ .name = pool_string(pool, name),
+				     .owner_tid = owner_tid };
 }
 
 /* With no stack it is a link. */
@@ -98,8 +103,10 @@ static inline void put_sleep(struct sleep sleep)
 	sleep.time_ns = sleep.time_ns ?: sleep.length_ns;
 	sleep.count = COUNT_ONE * sleep.time_ns / sleep.length_ns;
 	if (sleep.stack)
-		ledgers[sleep.thread->id - 1].blocked_ns[STATE_S] += sleep.time_ns;
-	put((struct item){ sleep.stack ? ITEM_SLEEP : ITEM_LINK, .sleep = &sleep });
+		ledgers[sleep.thread->id - 1].blocked_ns[STATE_S] +=
+			sleep.time_ns;
+	put((struct item){ sleep.stack ? ITEM_SLEEP : ITEM_LINK,
+			   .sleep = &sleep });
 }
 
 /* The thread ran whenever it did not sleep. */

@@ -105,7 +105,7 @@ struct queue {
 
 #define QUEUE_SIZE 4
 
-static FRAME void queue_put(struct queue *queue)
+static __attribute__((unused)) FRAME void queue_put(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	while (queue->count == QUEUE_SIZE)

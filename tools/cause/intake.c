@@ -85,6 +85,18 @@ static void count_sleep(struct site *site, const struct sleep *sleep,
 	}
 }
 
+/* Chains that pass through the sleep go on to the holder too. */
+static void resolve_pending(const struct model *model, struct task *task)
+{
+	struct episode *last = task_episode(task, 0);
+
+	if (!task->pending.spot)
+		return;
+	task->pending.waker = model_owner(model, task) ?: task->pending.waker;
+	if (last && last->start_ns == task->pending.start_ns)
+		last->waker = task->pending.waker;
+}
+
 static int charge_pending(struct model *model, struct task *task)
 {
 	struct episode episode = task->pending;
@@ -92,7 +104,6 @@ static int charge_pending(struct model *model, struct task *task)
 	if (!episode.spot)
 		return 0;
 	task->pending.spot = NULL;
-	episode.waker = model_owner(model, task) ?: episode.waker;
 	return chain_charge(model, task, &episode);
 }
 
@@ -118,8 +129,10 @@ static int charge_sleep(struct model *model, struct task *task,
 			const struct sleep *sleep,
 			const struct episode *episode)
 {
-	int error = charge_pending(model, task);
+	int error;
 
+	resolve_pending(model, task);
+	error = charge_pending(model, task);
 	if (error)
 		return error;
 	if (!(sleep->flags & SLEEP_CONTINUED) || !task->latest.spot)
@@ -241,6 +254,9 @@ int intake_sleep(struct model *model, const struct sleep *sleep)
 int intake_settle(struct model *model)
 {
 	int error = 0;
+
+	for (struct task *task = model->tasks; task; task = task->hh.next)
+		resolve_pending(model, task);
 
 	for (struct task *task = model->tasks; task && !error;
 	     task = task->hh.next)

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * planted_objects SCENARIO [MILLISECONDS [FOLDER]]
+ *
+ * Waits on things that have names.
+ */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <sys/un.h>
+
+#include "planted.h"
+
+static pthread_mutex_t state_lock;
+static pthread_cond_t state_changed;
+static pthread_rwlock_t table_lock;
+static sem_t free_slots;
+static struct sockaddr_un address = { AF_UNIX };
+static int listener, fds[2];
+static char byte;
+
+static FRAME void on_condition(void)
+{
+	pthread_mutex_lock(&state_lock);
+	pthread_cond_wait(&state_changed, &state_lock);
+}
+
+static FRAME void on_rwlock(void)
+{
+	pthread_rwlock_wrlock(&table_lock);
+}
+
+static FRAME void on_semaphore(void)
+{
+	sem_wait(&free_slots);
+}
+
+static FRAME void on_pipe(void)
+{
+	CHECK(read(fds[0], &byte, 1));
+}
+
+static FRAME void on_client(void)
+{
+	int fd = CHECK(socket(AF_UNIX, SOCK_STREAM, 0));
+
+	CHECK(connect(fd, &address, sizeof(address)));
+	CHECK(read(fd, &byte, 1));
+}
+
+static FRAME void on_server(void)
+{
+	CHECK(read(CHECK(accept(listener, NULL, NULL)), &byte, 1));
+}
+
+static FRAME void on_nothing(void)
+{
+	poll(NULL, 0, -1);
+}
+
+static void silent_writer(void)
+{
+	close(fds[0]);
+	nap(2 * duration);
+}
+
+static void each_kind(void)
+{
+	static struct job jobs[] = {
+		{ "condition", on_condition }, { "rwlock", on_rwlock },
+		{ "semaphore", on_semaphore }, { "pipe", on_pipe },
+		{ "client", on_client },       { "server", on_server },
+		{ "nothing", on_nothing },
+	};
+
+	CHECK(pipe(fds));
+	printf("writer %d\n", child_start("writer", silent_writer));
+	close(fds[1]);
+	snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1,
+		 "planted-%d", getpid());
+	listener = CHECK(socket(AF_UNIX, SOCK_STREAM, 0));
+	CHECK(bind(listener, &address, sizeof(address)));
+	CHECK(listen(listener, 1));
+	sem_init(&free_slots, 0, 0);
+	pthread_rwlock_rdlock(&table_lock);
+	for (size_t i = 0; i < sizeof(jobs) / sizeof(jobs[0]); i++)
+		job_start(&jobs[i]);
+	nap(duration);
+}
+
+static void append(const char *path, uint64_t ns)
+{
+	int fd = CHECK(open(path, O_WRONLY | O_CREAT | O_APPEND, 0644));
+	uint64_t end = now() + ns;
+
+	do {
+		CHECK(write(fd, "x", 1));
+		CHECK(fsync(fd));
+	} while (now() < end);
+	close(fd);
+}
+
+static FRAME void to_first(uint64_t ns)
+{
+	append("first.log", ns);
+}
+
+static FRAME void to_second(uint64_t ns)
+{
+	append("second.log", ns);
+}
+
+/* One descriptor is each file in turn: for long, and then for a moment. */
+static void reuse(void)
+{
+	to_first(duration / 3);
+	to_second(duration / 3);
+	do {
+		to_first(0);
+		to_second(0);
+	} while (going());
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{ "each_kind", each_kind },
+		{ "reuse", reuse },
+		{ NULL },
+	};
+
+	return scenario_main(scenarios, argc, argv);
+}
