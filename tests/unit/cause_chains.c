@@ -4,14 +4,14 @@
 
 #include "cause_stream.h"
 
-#define LOCK stack_of("start get pthread_mutex_lock|__x64_sys_futex")
-#define COND stack_of("start take pthread_cond_wait|__x64_sys_futex")
+#define LOCK stack_of("body get pthread_mutex_lock|__x64_sys_futex")
+#define COND stack_of("body take pthread_cond_wait|__x64_sys_futex")
 #define JOIN stack_of("main pthread_join|__x64_sys_futex")
-#define PARK stack_of("start Unsafe_Park pthread_cond_wait|__x64_sys_futex")
-#define SYNC stack_of("start flush|__x64_sys_fsync")
-#define TIMER stack_of("start tick|__x64_sys_nanosleep")
+#define PARK stack_of("body Unsafe_Park pthread_cond_wait|__x64_sys_futex")
+#define SYNC stack_of("body flush|__x64_sys_fsync")
+#define TIMER stack_of("body tick|__x64_sys_nanosleep")
 #define WAIT stack_of("main|__x64_sys_wait4")
-#define RECV stack_of("start ask|__x64_sys_recvfrom")
+#define RECV stack_of("body ask|__x64_sys_recvfrom")
 
 #define assert_has(text, part) ck_assert_msg(strstr(text, part), "%s", text)
 

@@ -22,7 +22,7 @@ static const struct {
 	  WAIT_GIL, "futex", "_PyEval_EvalFrameDefault" },
 	{ "main _PyEval_EvalFrameDefault pool_wait pthread_cond_wait" FUTEX,
 	  WAIT_CONDITION, "futex", "pool_wait" },
-	{ "start Unsafe_Park Parker::park pthread_cond_wait" FUTEX, WAIT_PARK,
+	{ "body Unsafe_Park Parker::park pthread_cond_wait" FUTEX, WAIT_PARK,
 	  "futex", "Parker::park" },
 	{ "main app::get std::sys::sync::mutex::futex::Mutex::lock_contended" FUTEX,
 	  WAIT_MUTEX, "futex", "app::get" },

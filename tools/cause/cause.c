@@ -142,6 +142,7 @@ static void inquire(struct inquiry *inquiry)
 	limits_report_child(inquiry);
 	groups_report(inquiry);
 	limits_report(inquiry);
+	routes_report(inquiry);
 }
 
 const struct diagnosis *cause_conclude(struct cause *cause)

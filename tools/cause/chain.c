@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cause/chain.h"
 
+#include "base/duration.h"
 #include "base/macros.h"
 #include "cause/diagnosis.h"
 
@@ -10,9 +11,16 @@
 #define VISIT_LIMIT 256
 /* A rare sample of a tiny sleep would otherwise outweigh all the others. */
 #define WEIGHT_LIMIT 64
+/*
+ * The stock back end thins by taking all sleeps in short windows. A sleep that
+ * is longer than this reaches outside them.
+ */
+#define SHARP_NS (5 * NS_PER_MS)
 
 struct walk {
 	struct model *model;
+	const struct task *sleeper;
+	bool blurred;
 	int visits_left;
 	int error;
 };
@@ -111,6 +119,8 @@ static void end_at(struct walk *walk, struct link *parent, struct spot *spot,
 		return;
 	link_add(link, task, ns, partial);
 	link->own_ns += ns;
+	if (walk->blurred && spot == &walk->model->running)
+		link->blurred_ns += ns;
 }
 
 static void follow(struct walk *walk, struct link *link, struct task *task,
@@ -130,7 +140,7 @@ static void charge(struct walk *walk, struct link *link, struct task *task,
 	}
 	end_at(walk, link, &walk->model->ready, task, slice_ns(&queued),
 	       slice.partial);
-	if (episode->waker && episode->waker != task &&
+	if (episode->waker && episode->waker != walk->sleeper &&
 	    asleep.from_ns < asleep.to_ns)
 		follow(walk, link, episode->waker, asleep);
 	else
@@ -171,8 +181,13 @@ static double follow_sleep(struct walk *walk, struct link *link,
 			   struct task *task, const struct episode *episode,
 			   struct slice slice)
 {
+	double all_ns = slice_ns(&slice);
+
 	slice = slice_clip(slice, episode->start_ns, episode->end_ns);
-	slice.weight *= MIN(episode->weight, WEIGHT_LIMIT);
+	if (episode->weight > 1 && slice_ns(&slice) > 0)
+		slice.weight *=
+			MIN(episode->weight,
+			    MAX(WEIGHT_LIMIT, all_ns / slice_ns(&slice)));
 	slice.partial |= episode->partial;
 	if (same_lock(link->spot, episode->spot)) {
 		link->own_ns += slice_ns(&slice);
@@ -240,7 +255,14 @@ static void follow(struct walk *walk, struct link *link, struct task *task,
 int chain_charge(struct model *model, struct task *task,
 		 const struct episode *episode)
 {
-	struct walk walk = { .model = model, .visits_left = VISIT_LIMIT };
+	struct walk walk = {
+		.model = model,
+		.sleeper = task,
+		.blurred = elapsed(episode->start_ns, episode->end_ns) >
+				   SHARP_NS &&
+			   !(model->info.knows & KNOWS_WAKER_STACKS),
+		.visits_left = VISIT_LIMIT,
+	};
 	struct spot *spot = episode->spot;
 	struct slice slice = {
 		.from_ns = episode->start_ns,

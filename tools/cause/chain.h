@@ -19,9 +19,11 @@ struct link {
 	/* The part of time_ns for which the chain ends here. */
 	double own_ns;
 	double partial_ns;
+	/* The part of a running link in which short sleeps may have gone unseen. */
+	double blurred_ns;
 };
 
-/* The sleep counts weight times its length. */
+/* Adds a sleep of task, at its weight, to the tree of its spot. */
 int chain_charge(struct model *model, struct task *task,
 		 const struct episode *episode);
 

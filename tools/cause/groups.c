@@ -47,9 +47,10 @@ static void spots_join(struct inquiry *inquiry)
 
 	for (spot = inquiry->model->spots; spot; spot = spot->hh.next) {
 		bool has_objects = wait_class(spot->wait.kind)->doing_to;
-		struct group_key key = { spot->wait.kind,
-					 has_objects ? spot->key.object : NULL,
-					 NULL, 0 };
+		struct group_key key = { .kind = spot->wait.kind,
+					 .object = has_objects ?
+							   spot->key.object :
+							   NULL };
 
 		if (spot->verdict == VERDICT_HARMFUL &&
 		    spot_has(spot, TRAIT_LOCK) &&
@@ -58,12 +59,15 @@ static void spots_join(struct inquiry *inquiry)
 			group_join(inquiry, spot, key);
 	}
 	for (spot = inquiry->model->spots; spot; spot = spot->hh.next) {
-		struct group_key key = { spot->wait.kind, NULL,
-					 spot->wait.function, spot->key.role };
+		struct group_key key = { .kind = spot->wait.kind,
+					 .role = spot->key.role };
 
-		if (spot->wait.kind == WAIT_PAGE_FAULT ||
-		    spot->wait.kind == WAIT_MEMORY)
-			key.function = NULL;
+		if (spot->wait.kind != WAIT_PAGE_FAULT &&
+		    spot->wait.kind != WAIT_MEMORY)
+			key.function = spot->wait.function;
+		/* Programs sleep through one helper, for many reasons. */
+		if (spot->wait.kind == WAIT_TIMER)
+			key.caller = spot->wait.caller;
 		if (spot->verdict == VERDICT_HARMFUL &&
 		    !(spot->group &&
 		      inquiry_matters(inquiry, (double)spot->group->all_ns)))
@@ -259,9 +263,9 @@ void groups_report(struct inquiry *inquiry)
 		if (!route || !group_stands(inquiry, group))
 			continue;
 		for (unsigned int i = 1; i < route->count; i++)
-			if (route->links[i]->spot->group != group)
+			if (route->hops[i].spot->group != group)
 				group->weight_ns += group_explain(
-					route->links[i]->spot, route->time_ns);
+					route->hops[i].spot, route->time_ns);
 	}
 	for (group = inquiry->groups; group; group = group->hh.next)
 		if (group_stands(inquiry, group))

@@ -13,13 +13,19 @@
 #define FINDING_SHARE 0.1
 #define FINDING_LEAST_NS (50 * NS_PER_MS)
 
+struct hop {
+	const struct link *link;
+	/* The link's own, unless its time has been shared out. */
+	const struct spot *spot;
+};
+
 /* Equal chains, summed over the stacks that they pass through. */
 struct route {
 	UT_hash_handle hh;
 	uint64_t key;
 	unsigned int count;
 	/* Of the largest part. */
-	const struct link *links[CHAIN_LIMIT];
+	struct hop hops[CHAIN_LIMIT];
 	double largest_ns;
 	struct vote tasks[CHAIN_LIMIT];
 	double time_ns;
@@ -33,6 +39,7 @@ struct group {
 		uint64_t kind;
 		const char *object;
 		const char *function;
+		const char *caller;
 		uint64_t role;
 	} key;
 	struct spot *largest;
@@ -74,6 +81,7 @@ void processes_report(struct inquiry *inquiry);
 void limits_report_child(struct inquiry *inquiry);
 void groups_report(struct inquiry *inquiry);
 void limits_report(struct inquiry *inquiry);
+void routes_report(struct inquiry *inquiry);
 
 #define inquiry_push(inquiry, array, value)         \
 	do {                                        \

@@ -41,22 +41,38 @@ static int find_waker(struct model *model, struct task *task,
 		      const struct sleep *sleep, struct episode *episode)
 {
 	const struct waker *waker = &sleep->waker;
-	const struct process *process;
 
 	if (waker->thread_id) {
 		episode->waker = model_waker(model, waker);
 		return episode->waker ? 0 : -ENOMEM;
 	}
 	if (waker->kind == WAKER_TASK) {
-		process = hash_find(model->pids, waker->pid);
-		if (process && process->last_exit &&
-		    process->last_exit->tid == waker->tid)
-			episode->waker = process->last_exit;
+		struct task *exited = model_find_tid(model, waker->tid);
+
+		if (exited && exited->exit_ns >= episode->start_ns)
+			episode->waker = exited;
 	} else if (waker->kind == WAKER_UNKNOWN &&
 		   !(sleep->flags & (SLEEP_UNFINISHED | SLEEP_AGGREGATE))) {
 		episode->waker = exited_waker(task, episode);
 	}
 	return 0;
+}
+
+/*
+ * A sleep that its object's holder did not end is still that holder's doing. The
+ * holder's own sleep may be yet to come in the stream, so the charge waits.
+ */
+static bool awaits_holder(const struct sleep *sleep,
+			  const struct episode *episode)
+{
+	const struct task *waker = episode->waker;
+
+	if (!sleep->object.owner_tid)
+		return false;
+	if (!waker)
+		return true;
+	return spot_has(episode->spot, TRAIT_LOCK) &&
+	       (waker->inner_tid ?: waker->tid) != sleep->object.owner_tid;
 }
 
 static void count_sleep(struct site *site, const struct sleep *sleep,
@@ -66,15 +82,21 @@ static void count_sleep(struct site *site, const struct sleep *sleep,
 	enum waker_kind kind = sleep->waker.kind;
 
 	site->time_ns += sleep->time_ns;
+	if (sleep->flags & SLEEP_AGGREGATE)
+		site->summed_ns += sleep->time_ns;
 	spot->time_ns += sleep->time_ns;
+	if (sleep->flags & SLEEP_AGGREGATE &&
+	    (episode->waker || sleep->object.owner_tid))
+		spot->summed_ns += sleep->time_ns;
+	if (awaits_holder(sleep, episode))
+		spot->held_ns += sleep->time_ns;
 	if (sleep->flags & SLEEP_UNFINISHED)
 		return;
 	spot->count += sleep->count;
 
 	if (episode->waker) {
 		episode->waker->wakes += sleep->count;
-		if (sleep->flags & SLEEP_AGGREGATE)
-			spot->summed_ns += sleep->time_ns;
+
 		if (!task_descends(site->key.task, episode->waker))
 			spot->peer_ns += sleep->time_ns;
 	} else if (kind < WAKER_KIND_COUNT) {
@@ -107,24 +129,6 @@ static int charge_pending(struct model *model, struct task *task)
 	return chain_charge(model, task, &episode);
 }
 
-/*
- * A sleep that its object's holder did not end is still that holder's doing. The
- * holder's own sleep may be yet to come in the stream, so the charge waits.
- */
-static bool awaits_holder(const struct sleep *sleep,
-			  const struct episode *episode)
-{
-	const struct task *waker = episode->waker;
-
-	if (!sleep->object.owner_tid)
-		return false;
-	if (!waker)
-		return sleep->waker.kind == WAKER_UNKNOWN ||
-		       spot_has(episode->spot, TRAIT_LOCK);
-	return spot_has(episode->spot, TRAIT_LOCK) &&
-	       (waker->inner_tid ?: waker->tid) != sleep->object.owner_tid;
-}
-
 static int charge_sleep(struct model *model, struct task *task,
 			const struct sleep *sleep,
 			const struct episode *episode)
@@ -144,7 +148,6 @@ static int charge_sleep(struct model *model, struct task *task,
 
 	if (!awaits_holder(sleep, episode))
 		return chain_charge(model, task, episode);
-	episode->spot->held_ns += sleep->time_ns;
 	task->pending = *episode;
 	return 0;
 }

@@ -259,7 +259,7 @@ static void report_cpus(struct inquiry *inquiry)
 		inquiry_push(
 			inquiry, &inquiry->diagnosis->remarks,
 			say(inquiry,
-			    "The threads waited for a CPU for %d%% of the time they could have run (%s): other programs, an affinity mask or a CPU quota stretched this run.",
+			    "Other programs, an affinity mask or a quota kept the threads off a CPU for %d%% of the time they could have run (%s).",
 			    percent(waiting, 1),
 			    duration_format(finding.time_ns).text));
 		return;

@@ -40,6 +40,7 @@ void model_deinit(struct model *model)
 {
 	HASH_CLEAR(hh, model->sites);
 	HASH_CLEAR(hh, model->pids);
+	HASH_CLEAR(by_tid, model->tids);
 	hash_clear(model->tasks, task_destroy);
 	hash_clear(model->spots, free);
 	while (model->processes) {
@@ -90,6 +91,30 @@ static struct task *task_get(struct model *model, uint32_t id)
 	return task;
 }
 
+struct task *model_find_tid(const struct model *model, int32_t tid)
+{
+	struct task *task;
+
+	HASH_FIND(by_tid, model->tids, &tid, sizeof(tid), task);
+	return task;
+}
+
+/* A tid is reused after an exit, and changes hands at an exec. */
+static int task_set_tid(struct model *model, struct task *task, int32_t tid)
+{
+	struct task *holder = model_find_tid(model, tid);
+
+	if (holder == task)
+		return 0;
+	if (holder)
+		HASH_DELETE(by_tid, model->tids, holder);
+	if (model_find_tid(model, task->tid) == task)
+		HASH_DELETE(by_tid, model->tids, task);
+	task->tid = tid;
+	HASH_ADD(by_tid, model->tids, tid, sizeof(tid), task);
+	return task->by_tid.tbl ? 0 : -ENOMEM;
+}
+
 static int task_identify(struct model *model, struct task *task, int32_t pid,
 			 int32_t tid, const char *comm)
 {
@@ -99,7 +124,6 @@ static int task_identify(struct model *model, struct task *task, int32_t pid,
 		length--;
 	task->role = XXH3_64bits(comm, length);
 	task->comm = comm;
-	task->tid = tid;
 
 	if (!task->process) {
 		task->process = process_get(model, pid, pid == tid);
@@ -110,7 +134,7 @@ static int task_identify(struct model *model, struct task *task, int32_t pid,
 	}
 	if (pid == tid)
 		task->process->leader = task;
-	return 0;
+	return task_set_tid(model, task, tid);
 }
 
 static int process_describe(struct model *model, struct process *process,
@@ -315,12 +339,9 @@ struct task *model_owner(const struct model *model, const struct task *task)
 
 	if (!tid)
 		return NULL;
-	if (spot_has(task->latest.spot, TRAIT_DESCRIPTOR)) {
-		struct process *process = hash_find(model->pids, tid);
-
-		return process ? process->leader : NULL;
-	}
-	/* It was read from the process's memory, so it is an inner id. */
+	if (!task->inner_tid || task->latest.spot->wait.kind != WAIT_MUTEX)
+		return model_find_tid(model, tid);
+	/* A mutex holds the id that its own pid namespace knows. */
 	while (owner && (owner->inner_tid ?: owner->tid) != tid)
 		owner = owner->same_process;
 	return owner;

@@ -11,7 +11,7 @@
 #include "sleep/stream.h"
 
 /* Sleeps remembered for each thread. A power of two. */
-#define HISTORY_LIMIT 32
+#define HISTORY_LIMIT 64
 /* Threads that keep their history after their exit. */
 #define GRAVE_COUNT 256
 #define WAKER_KIND_COUNT (WAKER_TIMER + 1)
@@ -69,6 +69,8 @@ struct site {
 	struct site *same_task;
 	struct spot *spot;
 	uint64_t time_ns;
+	/* The part that came as aggregates, and is in no history. */
+	uint64_t summed_ns;
 };
 
 /* One sleep, as chains and paths need it. */
@@ -86,6 +88,7 @@ struct episode {
 
 struct task {
 	UT_hash_handle hh;
+	UT_hash_handle by_tid;
 	uint32_t id;
 	uint32_t version;
 	/* Whether the stream has shown it, or only named it. */
@@ -167,6 +170,8 @@ struct model {
 	bool partial;
 
 	struct task *tasks;
+	/* The latest task of each tid. */
+	struct task *tids;
 	struct task *last_task;
 	struct spot *spots;
 	struct site *sites;
@@ -203,6 +208,8 @@ int model_reclassify(struct model *model);
 
 /* The launched command's main thread, or NULL. */
 struct task *model_main_task(const struct model *model);
+
+struct task *model_find_tid(const struct model *model, int32_t tid);
 
 /* The holder of the object of its latest sleep, or NULL. */
 struct task *model_owner(const struct model *model, const struct task *task);

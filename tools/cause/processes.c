@@ -2,6 +2,8 @@
 /* A launched command's critical path and its tree of processes. */
 #include "cause/inquiry.h"
 
+#include <string.h>
+
 static void path_insert(struct inquiry *inquiry, const struct task *task,
 			const struct spot *spot, double ns)
 {
@@ -9,13 +11,18 @@ static void path_insert(struct inquiry *inquiry, const struct task *task,
 	struct diagnosis *diagnosis = inquiry->diagnosis;
 	size_t i;
 
-	/* Words are pooled, so the same step has the same pointer. */
+	if (spot == &inquiry->model->unseen)
+		step.step.doing = say_step(inquiry, task, spot);
 	for (i = 0; i < diagnosis->path.count; i++) {
 		const struct step *other = &diagnosis->path.items[i].step;
 
-		if (other->actor.tid == step.step.actor.tid &&
-		    other->doing == step.step.doing)
-			break;
+		if (strcmp(other->actor.name, step.step.actor.name) != 0 ||
+		    strcmp(other->doing, step.step.doing) != 0)
+			continue;
+		if (other->actor.tid != step.step.actor.tid)
+			step.step.actor =
+				(struct actor){ .name = other->actor.name };
+		break;
 	}
 	if (i < diagnosis->path.count)
 		step.time_ns += diagnosis->path.items[i].time_ns;

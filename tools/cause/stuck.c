@@ -111,8 +111,14 @@ static bool is_stuck(const struct inquiry *inquiry, const struct task *task)
 	    (double)elapsed(latest->start_ns, latest->end_ns) <
 		    STUCK_SHARE * (double)inquiry->diagnosis->window_ns)
 		return false;
-	/* A thread may also have waited for something that came, and then be done. */
-	return latest->unfinished || latest->spot->held_ns;
+	if (latest->unfinished || latest->owner_tid)
+		return true;
+	/* It was told to stop, or killed, and did not get what it waited for. */
+	return task != task->process->leader &&
+	       !spot_has(latest->spot, TRAIT_FINAL) &&
+	       latest->spot->wait.kind != WAIT_JOIN &&
+	       latest->spot->wait.kind != WAIT_CHILD &&
+	       latest->spot->peer_ns <= latest->spot->time_ns / 2;
 }
 
 static int stuck_compare(const void *left, const void *right)

@@ -145,8 +145,8 @@ static bool frame_in_library(const struct frame *frame, struct span stem)
 	    list_has("libc.so* libc-2* libpthread* ld-* libstdc++* libc++*",
 		     span_of(file + 1)))
 		return true;
-	return list_has("std::* core::* gthread_* pthread_* lll_* futex_*",
-			stem);
+	return list_has(
+		"std::* core::* gthread_* pthread_* lll_* futex_* start", stem);
 }
 
 static const struct frame_facts *frame_facts(struct classifier *classifier,
@@ -241,11 +241,11 @@ static int gather_kernel(struct classifier *classifier,
 }
 
 static int gather(struct classifier *classifier, const struct stack *stack,
-		  struct evidence *evidence, const char **function)
+		  struct evidence *evidence)
 {
 	/* The first frame outside the libraries, which may have no name. */
 	const struct frame *outside = NULL;
-	bool kernel_named = false;
+	bool kernel_named = false, caller_found = false;
 	int error = gather_kernel(classifier, stack, evidence, &kernel_named);
 
 	for (uint32_t i = stack->count; !error && i-- > 0;) {
@@ -261,12 +261,12 @@ static int gather(struct classifier *classifier, const struct stack *stack,
 		evidence->in_pthread |= facts->in_pthread && !outside;
 		if (!kernel_named && !outside && !evidence->syscall.length)
 			evidence->syscall = wrapper_syscall(frame);
-		if (facts->in_library || *function)
+		if (facts->in_library || caller_found)
 			continue;
 		outside = outside ?: frame;
 		if (frame->flags & FRAME_UNNAMED)
 			continue;
-		*function = frame->name;
+		caller_found = true;
 		/* An extension's own wait is not its interpreter's. */
 		if (frame->object == outside->object)
 			evidence->caller_rules = facts->caller_rules;
@@ -274,12 +274,11 @@ static int gather(struct classifier *classifier, const struct stack *stack,
 	return error;
 }
 
-/* The function above a runtime's own locking code says more than that code. */
-static const char *lock_taker(const struct classifier *classifier,
-			      const struct stack *stack, unsigned int rule)
+/* What is above a runtime's own locking code, one of lock_rules, says the most. */
+static void find_functions(const struct classifier *classifier,
+			   const struct stack *stack, uint64_t lock_rules,
+			   struct wait *wait)
 {
-	const char *function = NULL;
-
 	for (uint32_t i = 0; i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 		const struct frame_facts *facts;
@@ -288,12 +287,13 @@ static const char *lock_taker(const struct classifier *classifier,
 		    (FRAME_KERNEL | FRAME_MARKER | FRAME_UNNAMED))
 			continue;
 		facts = &classifier->frames.items[frame->id];
-		if (facts->rules & BIT(rule))
+		if (facts->rules & lock_rules)
 			break;
-		if (!facts->in_library)
-			function = frame->name;
+		if (facts->in_library)
+			continue;
+		wait->caller = wait->function;
+		wait->function = frame->name;
 	}
-	return function;
 }
 
 /* Gives wait_rule_count if none does. */
@@ -349,13 +349,16 @@ const struct wait *classifier_wait(struct classifier *classifier,
 		return &facts->wait;
 
 	memset(&facts->wait, 0, sizeof(facts->wait));
-	if (gather(classifier, stack, &evidence, &facts->wait.function))
+	if (gather(classifier, stack, &evidence))
 		return NULL;
 	rule = first_fit(&evidence);
 	if (rule < wait_rule_count)
 		facts->wait.kind = wait_rules[rule].kind;
-	if (wait_class(facts->wait.kind)->traits & TRAIT_LOCK)
-		facts->wait.function = lock_taker(classifier, stack, rule);
+	find_functions(classifier, stack,
+		       wait_class(facts->wait.kind)->traits & TRAIT_LOCK ?
+			       BIT(rule) :
+			       0,
+		       &facts->wait);
 	facts->wait.argument = argument_of(facts->wait.kind, evidence.syscall);
 	facts->wait.in_pthread = evidence.in_pthread;
 	memcpy(facts->wait.syscall, evidence.syscall.text,

@@ -93,8 +93,9 @@ struct wait {
 	enum wait_argument argument;
 	/* Under one of the C library's pthread_ functions, on its own objects. */
 	bool in_pthread;
-	/* The program's own innermost named function. Pooled; may be NULL. */
+	/* The program's own two innermost named functions. Pooled; may be NULL. */
 	const char *function;
+	const char *caller;
 	/* "futex", "fsync"; empty outside a system call, or if unknown. */
 	char syscall[24];
 };

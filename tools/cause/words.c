@@ -135,6 +135,10 @@ const char *say_doing(struct inquiry *inquiry, const struct wait *wait,
 
 	if (!wait->function || wait->kind == WAIT_GIL)
 		return doing;
+	if (wait->caller &&
+	    (wait->kind == WAIT_TIMER || wait->kind == WAIT_BACKOFF))
+		return say(inquiry, "%s at %s() in %s()", doing, wait->function,
+			   wait->caller);
 	return say(inquiry, "%s at %s()", doing, wait->function);
 }
 
@@ -144,6 +148,8 @@ const char *say_step(struct inquiry *inquiry, const struct task *task,
 	if (spot->wait.kind == WAIT_RUNNING &&
 	    task->preempted_ns > task->on_cpu_ns / 3)
 		return "running or waiting for a CPU";
+	if (spot == &inquiry->model->unseen)
+		return "in sleeps that have no stack";
 	return say_doing(inquiry, &spot->wait, spot->key.object);
 }
 
@@ -171,7 +177,8 @@ const char *say_outsider(struct inquiry *inquiry, const struct spot *spot)
 		[WAKER_TIMER] = "a timeout",
 	};
 
-	if (spot_has(spot, TRAIT_FINAL))
+	if (spot_has(spot, TRAIT_FINAL) ||
+	    (spot->chains && spot->held_ns > spot->time_ns / 2))
 		return NULL;
 	for (int kind = WAKER_TASK; kind < WAKER_KIND_COUNT; kind++) {
 		if (spot->outside_ns[kind] <= spot->time_ns / 2)

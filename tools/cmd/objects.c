@@ -28,14 +28,18 @@ struct admitted {
 	} key;
 };
 
-struct objects {
-	struct pool *pool;
+struct stack_names {
+uint32_t count;
+const char *last_file;
+};
+
+struct objects { struct pool *pool;
 	struct naming *naming;
 	struct classifier *classifier;
 	struct descriptors *descriptors;
 	struct lookout *lookout;
 	struct admitted *admitted;
-	ARRAY(uint16_t) name_counts; /* by the id of the stack */
+	ARRAY(struct stack_names) names; /* by the id of the stack */
 };
 
 struct objects *objects_create(struct pool *pool, struct naming *naming)
@@ -61,7 +65,7 @@ void objects_destroy(struct objects *objects)
 	descriptors_destroyp(&objects->descriptors);
 	classifier_destroyp(&objects->classifier);
 	hash_clear(objects->admitted, free);
-	array_deinit(&objects->name_counts);
+	array_deinit(&objects->names);
 	free(objects);
 }
 
@@ -99,9 +103,7 @@ static int admit(struct objects *objects, const struct stack *stack,
 
 	if (entry)
 		return 1;
-	if (array_reserve(&objects->name_counts, (size_t)stack->id + 1))
-		return -ENOMEM;
-	if (objects->name_counts.items[stack->id] == NAMES_PER_STACK)
+	if (objects->names.items[stack->id].count == NAMES_PER_STACK)
 		return 0;
 	entry = calloc(1, sizeof(*entry));
 	if (!entry)
@@ -111,7 +113,7 @@ static int admit(struct objects *objects, const struct stack *stack,
 		free(entry);
 		return -ENOMEM;
 	}
-	objects->name_counts.items[stack->id]++;
+	objects->names.items[stack->id].count++;
 	return 1;
 }
 
@@ -257,13 +259,17 @@ static int name_descriptor(struct objects *objects, struct sleep *sleep,
 			   const struct wait *wait, uint64_t argument)
 {
 	char text[sizeof(struct socket_info) + sizeof(OBJECT_SOCKET "with ")];
-	struct open_file *file;
-	const char *name;
+	struct stack_names *names = &objects->names.items[sleep->stack->id];
+struct open_file *file;
+const char *name;
 	int error = find_file(objects, sleep, argument, &file);
 
 	if (error || !file || !file_fits(file, wait->kind))
 		return error;
-	if (sleep->waker.kind == WAKER_UNKNOWN && !sleep->waker.thread_id)
+	file->user_tid = sleep->thread->tid;
+	/* Between two sockets of one machine, the waker is a soft interrupt. */
+	if (sleep->waker.kind == WAKER_UNKNOWN ||
+	    sleep->waker.kind == WAKER_INTERRUPT)
 		sleep->object.owner_tid = descriptors_other_end(
 			objects->descriptors, sleep->thread->pid, file);
 
@@ -277,8 +283,18 @@ static int name_descriptor(struct objects *objects, struct sleep *sleep,
 			return error;
 		file->name = pool_string(objects->pool, name);
 	}
-	sleep->object.name = file->name;
-	return file->name ? 0 : -ENOMEM;
+	if (!file->name)
+return -ENOMEM;
+
+/*
+ * Between two looks the descriptor may have been another file and come back. So
+ * a stack that is known for one file needs proof, once, to be given another.
+ */
+if (file->proven || !file->reused || !names->last_file)
+names->last_file = file->name;
+if (names->last_file == file->name)
+sleep->object.name = file->name;
+return 0;
 }
 
 int objects_name(struct objects *objects, struct sleep *sleep,
@@ -289,8 +305,7 @@ int objects_name(struct objects *objects, struct sleep *sleep,
 	if (!args->known || sleep->kind != SLEEP_BLOCKED)
 		return 0;
 	wait = classifier_wait(objects->classifier, sleep->stack);
-	if (!wait)
-		return -ENOMEM;
+	if (!wait || array_reserve(&objects->names, (size_t)sleep->stack->id + 1)) return -ENOMEM;
 
 	switch (wait->argument) {
 	case ARGUMENT_FUTEX:

@@ -18,10 +18,11 @@
 /* A scan takes a process's first descriptors. Unused looks add up to as many. */
 #define SCAN_LIMIT 64
 #define SCAN_PERIOD_NS NS_PER_S
+#define GRACE_NS (NS_PER_S / 2)
 #define BUSY_NS (2 * NS_PER_S)
-/* Searches for sockets and other ends get 1/200 of a CPU, and can save up. */
+/* Sockets and the search for other ends each get 1/200 of a CPU, and can save. */
 #define SEARCH_SHARE 200
-#define SEARCH_BURST_NS ((int64_t)(30 * NS_PER_MS))
+#define SEARCH_BURST_NS ((int64_t)(50 * NS_PER_MS))
 #define RETRY_NS (100 * NS_PER_MS)
 
 /*
@@ -49,6 +50,8 @@ struct table {
 	struct descriptor *descriptors;
 	uint64_t scan_ns;
 	uint64_t scan_period_ns;
+	/* Once this is set it is in the list of the gone, not of the scans. */
+	uint64_t expiry_ns;
 	struct table *prev, *next;
 };
 
@@ -57,15 +60,18 @@ struct descriptors {
 	/* Both lists are served from the front, and rejoined at the back. */
 	struct table *scans;
 	struct descriptor *busy;
+	struct table *gone;
 	uint64_t now_ns;
 	int late_looks;
 	int scan_looks;
 	int64_t search_budget_ns;
+int64_t socket_budget_ns;
+struct sockets *sockets;
 };
 
 struct descriptors *descriptors_create(void)
 {
-	struct descriptors *descriptors = calloc(1, sizeof(*descriptors));
+	__cleanup(freep) struct descriptors *descriptors = calloc(1, sizeof(*descriptors));
 
 	if (!descriptors)
 		return NULL;
@@ -73,7 +79,9 @@ struct descriptors *descriptors_create(void)
 	descriptors->late_looks = LATE_LOOKS;
 	descriptors->scan_looks = SCAN_LIMIT;
 	descriptors->search_budget_ns = SEARCH_BURST_NS;
-	return descriptors;
+descriptors->socket_budget_ns = SEARCH_BURST_NS;
+descriptors->sockets = sockets_create();
+return descriptors->sockets ? take_pointer(descriptors) : NULL;
 }
 
 static void file_deinit(struct open_file *file)
@@ -98,15 +106,29 @@ static void table_destroy(struct table *table)
 void descriptors_destroy(struct descriptors *descriptors)
 {
 	hash_clear(descriptors->tables, table_destroy);
+sockets_destroy(descriptors->sockets);
 	free(descriptors);
+}
+
+static void table_expire(struct descriptors *descriptors, struct table *table)
+{
+	for (struct descriptor *each = table->descriptors; each;
+	     each = each->hh.next)
+		if (each->busy_until_ns)
+			DL_DELETE(descriptors->busy, each);
+	DL_DELETE(descriptors->gone, table);
+	HASH_DEL(descriptors->tables, table);
+	table_destroy(table);
 }
 
 int descriptors_follow(struct descriptors *descriptors, int32_t pid)
 {
 	struct table *table = hash_find(descriptors->tables, pid);
 
-	if (table)
+	if (table && !table->expiry_ns)
 		return 0;
+	if (table)
+		table_expire(descriptors, table);
 	table = calloc(1, sizeof(*table));
 	if (!table)
 		return -ENOMEM;
@@ -124,15 +146,11 @@ void descriptors_forget(struct descriptors *descriptors, int32_t pid)
 {
 	struct table *table = hash_find(descriptors->tables, pid);
 
-	if (!table)
+	if (!table || table->expiry_ns)
 		return;
-	for (struct descriptor *each = table->descriptors; each;
-	     each = each->hh.next)
-		if (each->busy_until_ns)
-			DL_DELETE(descriptors->busy, each);
+	table->expiry_ns = descriptors->now_ns + GRACE_NS;
 	DL_DELETE(descriptors->scans, table);
-	HASH_DEL(descriptors->tables, table);
-	table_destroy(table);
+	DL_APPEND(descriptors->gone, table);
 }
 
 static struct descriptor *descriptor_get(struct table *table, int fd)
@@ -159,7 +177,7 @@ static int descriptor_change(struct descriptor *descriptor, const char *path,
 {
 	struct open_file *latest = descriptor->files;
 	struct open_file file = { .link = strdup(link),
-				  .looks_needed = LEAST_LOOKS };
+				  .reused = latest->link, .looks_needed = LEAST_LOOKS };
 	struct stat status;
 
 	if (!file.link)
@@ -191,26 +209,24 @@ static uint64_t own_cpu_ns(void)
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-static int file_describe(struct descriptors *descriptors, int32_t pid,
-			 struct open_file *file)
+static int file_describe(struct descriptors *descriptors, int32_t pid, struct open_file *file)
 {
 	struct socket_info info;
 	uint64_t began_ns;
+	int error;
 
-	if (file->type != OPEN_FILE_SOCKET || file->socket ||
-	    descriptors->search_budget_ns <= 0 ||
-	    descriptors->now_ns < file->describe_ns)
+	if (file->type != OPEN_FILE_SOCKET || (file->socket && !file->socket->provisional) ||
+	    descriptors->socket_budget_ns <= 0 || descriptors->now_ns < file->describe_ns)
 		return 0;
 	began_ns = own_cpu_ns();
-	socket_describe(pid, file->inode, &info);
-	descriptors->search_budget_ns -= (int64_t)(own_cpu_ns() - began_ns);
-	file->describe_ns = descriptors->now_ns +
-			    MAX(RETRY_NS, file->last_ns - MIN(file->first_ns,
-							      file->last_ns));
-	if (info.role == SOCKET_UNKNOWN)
-		return 0;
+	error = sockets_describe(descriptors->sockets, pid, file->inode, file->describe_ns, &info);
+	descriptors->socket_budget_ns -= (int64_t)(own_cpu_ns() - began_ns);
+	/* The older it gets, the less likely it is to change. */
+	file->describe_ns = descriptors->now_ns + MAX(RETRY_NS, clock_now() - file->first_ns);
+	if (error || info.role == SOCKET_UNKNOWN)
+		return error;
 
-	file->socket = malloc(sizeof(info));
+	file->socket = file->socket ?: malloc(sizeof(info));
 	if (!file->socket)
 		return -ENOMEM;
 	*file->socket = info;
@@ -223,26 +239,27 @@ static int descriptor_look(struct descriptors *descriptors,
 {
 	struct open_file *file = descriptor->files;
 	char path[64], link[PATH_MAX];
-	uint64_t before_ns;
-	ssize_t length;
+	uint64_t before_ns, after_ns;
+ssize_t length;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", descriptor->table->pid,
 		 descriptor->fd);
 	before_ns = clock_now();
 	length = readlink(path, link, sizeof(link) - 1);
-	link[MAX(length, 0)] = '\0';
+	after_ns = clock_now();
+link[MAX(length, 0)] = '\0';
 
 	/* The span is kept narrow: from after the first look to before the last. */
 	if (file->link && strcmp(file->link, link) == 0) {
 		file->widest_gap_ns =
-			MAX(file->widest_gap_ns, clock_now() - file->last_ns);
+			MAX(file->widest_gap_ns, after_ns - file->last_ns);
 	} else {
 		if (descriptor_change(descriptor, path, link))
 			return -ENOMEM;
-		file->first_ns = clock_now();
+		file->first_ns = after_ns;
 	}
 	file->last_ns = before_ns;
-	file->looks += file->looks < UINT32_MAX;
+	file->recent[file->looks++ % ARRAY_SIZE(file->recent)] = (struct look){ before_ns, after_ns };
 	return descriptor->busy_until_ns ?
 		       file_describe(descriptors, descriptor->table->pid,
 				     file) :
@@ -323,8 +340,11 @@ int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns)
 
 	descriptors->search_budget_ns =
 		MIN(descriptors->search_budget_ns + earned_ns, SEARCH_BURST_NS);
-	descriptors->now_ns = now_ns;
+	descriptors->socket_budget_ns = MIN(descriptors->socket_budget_ns + earned_ns, SEARCH_BURST_NS);
+descriptors->now_ns = now_ns;
 	descriptors->late_looks = LATE_LOOKS;
+	while (descriptors->gone && descriptors->gone->expiry_ns < now_ns)
+		table_expire(descriptors, descriptors->gone);
 	return tick_busy(descriptors) ?: tick_scans(descriptors);
 }
 
@@ -354,15 +374,14 @@ int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd)
 	return descriptor ? descriptor_look(descriptors, descriptor) : error;
 }
 
-static bool file_is_certain(const struct open_file *file, uint64_t from_ns,
-			    uint64_t to_ns)
+static bool file_seen_during(const struct open_file *file, uint64_t from_ns, uint64_t to_ns)
 {
-	bool seen_during = file->first_ns >= from_ns ||
-			   file->last_ns <= to_ns ||
-			   to_ns - from_ns > file->widest_gap_ns;
-
-	/* A pipe or a socket that was closed does not come back. */
-	return seen_during || file->inode || file->looks >= file->looks_needed;
+	if (file->first_ns >= from_ns || to_ns - from_ns > file->widest_gap_ns)
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(file->recent); i++)
+		if (file->recent[i].from_ns >= from_ns && file->recent[i].to_ns <= to_ns)
+			return true;
+	return false;
 }
 
 int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
@@ -387,9 +406,10 @@ int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
 		if (!file->link || file->first_ns > to_ns ||
 		    file->last_ns < from_ns)
 			continue;
-		if (file->type != OPEN_FILE_OTHER &&
-		    file_is_certain(file, from_ns, to_ns))
-			*found = file;
+		/* A pipe or a socket that was closed does not come back. */
+file->proven = file->inode || file_seen_during(file, from_ns, to_ns);
+if (file->type != OPEN_FILE_OTHER && (file->proven || file->looks >= file->looks_needed))
+*found = file;
 		break;
 	}
 	return error ?: *found ? file_describe(descriptors, pid, *found) : 0;
@@ -407,9 +427,10 @@ static bool is_other_end(const struct open_file *file,
 }
 
 static int32_t seek_other_end(const struct descriptors *descriptors,
-			      const struct open_file *file)
+			      int32_t own_pid, const struct open_file *file)
 {
-	int32_t pid = 0;
+	int32_t holder = 0, user = 0;
+	unsigned int holders = 0, users = 0;
 
 	for (const struct table *table = descriptors->tables; table;
 	     table = table->hh.next) {
@@ -420,12 +441,15 @@ static int32_t seek_other_end(const struct descriptors *descriptors,
 			    each->files[0].last_ns + table->scan_period_ns <
 				    table->scan_ns)
 				continue;
-			if (pid && pid != table->pid)
-				return 0;
-			pid = table->pid;
+			holders += table->pid != holder;
+			holder = table->pid;
+			users += each->files[0].user_tid != 0;
+			user = each->files[0].user_tid ?: user;
 		}
 	}
-	return pid;
+	if (users == 1)
+		return user;
+	return holders == 1 && holder != own_pid ? holder : 0;
 }
 
 int32_t descriptors_other_end(struct descriptors *descriptors, int32_t pid,
@@ -436,10 +460,10 @@ int32_t descriptors_other_end(struct descriptors *descriptors, int32_t pid,
 	if (file->inode && descriptors->now_ns >= file->seek_ns &&
 	    descriptors->search_budget_ns > 0) {
 		began_ns = own_cpu_ns();
-		file->other_end_pid = seek_other_end(descriptors, file);
-		file->seek_ns = descriptors->now_ns + RETRY_NS;
+		file->other_end_tid = seek_other_end(descriptors, pid, file);
+		file->seek_ns = descriptors->now_ns + (file->other_end_tid ? SCAN_PERIOD_NS : RETRY_NS / 4);
 		descriptors->search_budget_ns -=
 			(int64_t)(own_cpu_ns() - began_ns);
 	}
-	return file->other_end_pid == pid ? 0 : file->other_end_pid;
+	return file->other_end_tid;
 }

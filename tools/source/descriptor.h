@@ -20,27 +20,38 @@ enum open_file_type {
 	OPEN_FILE_SOCKET,
 };
 
+struct look {
+uint64_t from_ns;
+uint64_t to_ns;
+};
+
 /* One thing that a descriptor has stood for. */
 struct open_file {
 	enum open_file_type type;
 	char *link; /* the path, for OPEN_FILE_PATH */
 	uint32_t inode; /* of a pipe or a socket */
 	bool writes; /* of a pipe */
+bool reused; /* the descriptor was something else before */
 	struct socket_info *socket; /* NULL until it is known */
 	/* For the caller to keep a name in. It is cleared when socket is set. */
 	const char *name;
+/* Set by descriptors_find(): not just seen before and after. */
+bool proven;
 
 	/* The looks that showed it, with no other thing in between. */
 	uint64_t first_ns;
 	uint64_t last_ns;
 	uint64_t widest_gap_ns;
-	uint32_t looks;
+	struct look recent[4];
+uint64_t looks;
 	/* How many looks it takes to trust it between them. */
 	uint32_t looks_needed;
 	/* When to ask about the socket again, or to seek the other end again. */
 	uint64_t describe_ns;
 	uint64_t seek_ns;
-	int32_t other_end_pid;
+	int32_t other_end_tid;
+	/* For the caller to set: the last thread that waited on it. */
+	int32_t user_tid;
 };
 
 struct descriptors;
@@ -50,6 +61,7 @@ void descriptors_destroy(struct descriptors *descriptors);
 DEFINE_CLEANUP(struct descriptors *, descriptors_destroy)
 
 int descriptors_follow(struct descriptors *descriptors, int32_t pid);
+/* Its last threads may yet be heard of, so it is kept a little longer. */
 void descriptors_forget(struct descriptors *descriptors, int32_t pid);
 
 /* Call it every 10 to 20 ms. */
@@ -66,7 +78,10 @@ int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
 		     uint64_t from_ns, uint64_t to_ns,
 		     struct open_file **found);
 
-/* The one other process seen with the other end of a pipe or socket, or 0. */
+/*
+ * Who is at the other end of a pipe or a socket of pid: the thread that last
+ * waited on that end, or else the one other process that holds it; or 0.
+ */
 int32_t descriptors_other_end(struct descriptors *descriptors, int32_t pid,
 			      struct open_file *file);
 

@@ -2,6 +2,7 @@
 #include "source/socket.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/cleanup.h"
+#include "base/array.h"
 #include "base/cursor.h"
 #include "base/macros.h"
 
@@ -22,6 +23,24 @@
 struct endpoint {
 	char address[33]; /* in hexadecimal, by words in the machine's order */
 	unsigned int port;
+};
+
+/* A line of /proc/net/tcp, or of one of its like. */
+struct row {
+	struct endpoint local;
+	struct endpoint remote;
+	unsigned int state;
+	unsigned int inode;
+};
+
+struct table {
+ARRAY(struct row) rows;
+};
+
+static const char *const table_names[] = { "tcp", "tcp6", "udp", "udp6" };
+
+struct sockets {
+struct table tables[ARRAY_SIZE(table_names)];
 };
 
 static void unix_path(struct socket_info *info, const char *path, size_t length)
@@ -113,7 +132,7 @@ static FILE *table_open(int32_t pid, const char *name)
 	return fopen(path, "re");
 }
 
-/* In another network namespace, only a server's end shows what it is. */
+/* In another network namespace, or with no unix_diag, only a server's end shows what it is. */
 static bool describe_foreign_unix(int32_t pid, uint32_t inode,
 				  struct socket_info *info)
 {
@@ -163,66 +182,101 @@ static void endpoint_append(struct socket_info *info, const char *lead,
 		 lead, is_v6 && with_port ? "[" : "", text, port);
 }
 
-static enum socket_role inet_role(const struct endpoint *local,
-				  const struct endpoint *remote,
-				  const bool *listening)
+static bool endpoint_equals(const struct endpoint *a, const struct endpoint *b)
 {
-	bool is_loop = strcmp(local->address, remote->address) == 0;
-
-	if (listening[local->port] || !remote->port)
-		return local->port ? SOCKET_SERVER : SOCKET_UNKNOWN;
-	if (is_loop && listening[remote->port])
-		return SOCKET_CLIENT;
-	if ((local->port >= FIRST_CLIENT_PORT) ==
-	    (remote->port >= FIRST_CLIENT_PORT))
-		return SOCKET_PEER;
-	return local->port >= FIRST_CLIENT_PORT ? SOCKET_CLIENT : SOCKET_SERVER;
+	return a->port == b->port && strcmp(a->address, b->address) == 0;
 }
 
-/* The kernel lists the listening sockets first. */
-static bool describe_inet(int32_t pid, const char *name, uint32_t inode,
-			  struct socket_info *info)
+static bool is_listening(const struct table *table, unsigned int port)
 {
-	__cleanup(fclosep) FILE *table = table_open(pid, name);
-	bool listening[UINT16_MAX + 1] = { false };
-	struct endpoint local, remote;
-	unsigned int state, found;
-	char line[256];
+	array_for_each(row, &table->rows)
+		if (row->state == TCP_LISTEN && row->local.port == port)
+			return true;
+	return false;
+}
 
-	for (int i = 0;
-	     table && i < LINE_LIMIT && fgets(line, sizeof(line), table); i++) {
-		if (sscanf(line,
-			   "%*s %32[0-9A-F]:%4x %32[0-9A-F]:%4x %x %*s %*s %*s %*s %*s %u",
-			   local.address, &local.port, remote.address,
-			   &remote.port, &state, &found) != 6)
-			continue;
-		listening[local.port] |= state == TCP_LISTEN;
-		if (found != inode)
-			continue;
+static enum socket_role inet_role(const struct table *table, const struct row *row, bool is_loop)
+{
+	bool from_high = row->local.port >= FIRST_CLIENT_PORT;
 
-		info->role = inet_role(&local, &remote, listening);
-		if (info->role != SOCKET_UNKNOWN)
-			endpoint_append(info, "",
-					info->role == SOCKET_SERVER ? &local :
-								      &remote,
-					true);
-		/* With its port, each client would be an object of its own. */
-		if (info->role == SOCKET_SERVER && remote.port)
-			endpoint_append(info, " from ", &remote, false);
-		return true;
+	if (!row->remote.port || is_listening(table, row->local.port))
+		return SOCKET_SERVER;
+	if (is_loop && is_listening(table, row->remote.port))
+		return SOCKET_CLIENT;
+	if (from_high == (row->remote.port >= FIRST_CLIENT_PORT))
+		return SOCKET_PEER;
+	return from_high ? SOCKET_CLIENT : SOCKET_SERVER;
+}
+
+static void describe_row(const struct table *table, const struct row *own, struct socket_info *info)
+{
+	bool is_loop = false;
+
+	array_for_each(row, &table->rows) {
+		if (!endpoint_equals(&row->local, &own->remote) || !endpoint_equals(&row->remote, &own->local))
+			continue;
+		is_loop = true;
+		info->peer_inode = row->inode;
+		info->provisional = !row->inode && row->state == TCP_ESTABLISHED;
+	}
+	info->role = inet_role(table, own, is_loop);
+	endpoint_append(info, "", info->role == SOCKET_SERVER ? &own->local : &own->remote, true);
+	/* With its port, each client would be an object of its own. */
+	if (info->role == SOCKET_SERVER && own->remote.port)
+		endpoint_append(info, " from ", &own->remote, false);
+}
+
+static bool describe_inet(const struct table *table, uint32_t inode, struct socket_info *info)
+{
+	array_for_each(row, &table->rows) {
+		if (row->inode == inode) {
+			describe_row(table, row, info);
+			return true;
+		}
 	}
 	return false;
 }
 
-void socket_describe(int32_t pid, uint32_t inode, struct socket_info *info)
+static int table_load(struct table *table, int32_t pid, const char *name)
 {
-	static const char *const tables[] = { "tcp", "tcp6", "udp", "udp6" };
+	__cleanup(fclosep) FILE *file = table_open(pid, name);
+	char line[256];
+	struct row row;
 
+	table->rows.count = 0;
+	for (int i = 0; file && i < LINE_LIMIT && fgets(line, sizeof(line), file); i++)
+		if (sscanf(line, "%*s %32[0-9A-F]:%4x %32[0-9A-F]:%4x %x %*s %*s %*s %*s %*s %u",
+			   row.local.address, &row.local.port, row.remote.address, &row.remote.port, &row.state, &row.inode) == 6 &&
+		    array_push(&table->rows, row))
+			return -ENOMEM;
+	return 0;
+}
+
+struct sockets *sockets_create(void)
+{
+	return calloc(1, sizeof(struct sockets));
+}
+
+void sockets_destroy(struct sockets *sockets)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table_names); i++)
+		array_deinit(&sockets->tables[i].rows);
+	free(sockets);
+}
+
+int sockets_describe(struct sockets *sockets, int32_t pid, uint32_t inode, bool afresh, struct socket_info *info)
+{
 	memset(info, 0, sizeof(*info));
-	if (describe_unix(inode, info))
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		if (describe_inet(pid, tables[i], inode, info))
-			return;
-	describe_foreign_unix(pid, inode, info);
+	for (size_t i = 0; i < ARRAY_SIZE(table_names) && !afresh; i++)
+		if (describe_inet(&sockets->tables[i], inode, info))
+			return 0;
+	if (describe_unix(inode, info) || describe_foreign_unix(pid, inode, info))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(table_names); i++) {
+		int error = table_load(&sockets->tables[i], pid, table_names[i]);
+
+		if (error || describe_inet(&sockets->tables[i], inode, info))
+			return error;
+	}
+	return 0;
 }

@@ -3,7 +3,10 @@
 #ifndef SOURCE_SOCKET_H
 #define SOURCE_SOCKET_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+#include "base/cleanup.h"
 
 enum socket_role {
 	SOCKET_UNKNOWN,
@@ -16,8 +19,10 @@ enum socket_role {
 
 struct socket_info {
 	enum socket_role role;
-	/* The other end of a Unix socket, or 0. */
+	/* The other end, if it is on this machine; or 0. */
 	uint32_t peer_inode;
+/* The other end has not been accepted yet: ask again for it. */
+bool provisional;
 	/*
 	 * The server's path, or its address and port; may be empty. An accepted
 	 * one adds " from" and the client's address.
@@ -25,7 +30,17 @@ struct socket_info {
 	char address[128];
 };
 
-/* The role stays SOCKET_UNKNOWN if it is not found, or not yet connected. */
-void socket_describe(int32_t pid, uint32_t inode, struct socket_info *info);
+/* Keeps the kernel's tables, which take milliseconds to read, between questions. */
+struct sockets;
+
+struct sockets *sockets_create(void);
+void sockets_destroy(struct sockets *sockets);
+DEFINE_CLEANUP(struct sockets *, sockets_destroy)
+
+/*
+ * The role is SOCKET_UNKNOWN if it is not found, or not yet connected. With
+ * afresh, or for a socket that is not in the tables kept, they are read again.
+ */
+int sockets_describe(struct sockets *sockets, int32_t pid, uint32_t inode, bool afresh, struct socket_info *info);
 
 #endif
