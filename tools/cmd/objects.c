@@ -29,11 +29,12 @@ struct admitted {
 };
 
 struct stack_names {
-uint32_t count;
-const char *last_file;
+	uint32_t count;
+	const char *last_file;
 };
 
-struct objects { struct pool *pool;
+struct objects {
+	struct pool *pool;
 	struct naming *naming;
 	struct classifier *classifier;
 	struct descriptors *descriptors;
@@ -260,8 +261,8 @@ static int name_descriptor(struct objects *objects, struct sleep *sleep,
 {
 	char text[sizeof(struct socket_info) + sizeof(OBJECT_SOCKET "with ")];
 	struct stack_names *names = &objects->names.items[sleep->stack->id];
-struct open_file *file;
-const char *name;
+	struct open_file *file;
+	const char *name;
 	int error = find_file(objects, sleep, argument, &file);
 
 	if (error || !file || !file_fits(file, wait->kind))
@@ -269,7 +270,8 @@ const char *name;
 	file->user_tid = sleep->thread->tid;
 	/* Between two sockets of one machine, the waker is a soft interrupt. */
 	if (sleep->waker.kind == WAKER_UNKNOWN ||
-	    sleep->waker.kind == WAKER_INTERRUPT)
+	    sleep->waker.kind == WAKER_INTERRUPT ||
+	    sleep->length_ns >= OWNER_LEAST_NS)
 		sleep->object.owner_tid = descriptors_other_end(
 			objects->descriptors, sleep->thread->pid, file);
 
@@ -284,17 +286,17 @@ const char *name;
 		file->name = pool_string(objects->pool, name);
 	}
 	if (!file->name)
-return -ENOMEM;
+		return -ENOMEM;
 
-/*
- * Between two looks the descriptor may have been another file and come back. So
- * a stack that is known for one file needs proof, once, to be given another.
+	/*
+ * Between two looks a descriptor may have been another file and come back.
+* If it is known to get reused, each stack needs proof, once, of its file.
  */
-if (file->proven || !file->reused || !names->last_file)
-names->last_file = file->name;
-if (names->last_file == file->name)
-sleep->object.name = file->name;
-return 0;
+	if (file->proven || !file->reused)
+		names->last_file = file->name;
+	if (names->last_file == file->name)
+		sleep->object.name = file->name;
+	return 0;
 }
 
 int objects_name(struct objects *objects, struct sleep *sleep,
@@ -305,7 +307,9 @@ int objects_name(struct objects *objects, struct sleep *sleep,
 	if (!args->known || sleep->kind != SLEEP_BLOCKED)
 		return 0;
 	wait = classifier_wait(objects->classifier, sleep->stack);
-	if (!wait || array_reserve(&objects->names, (size_t)sleep->stack->id + 1)) return -ENOMEM;
+	if (!wait ||
+	    array_reserve(&objects->names, (size_t)sleep->stack->id + 1))
+		return -ENOMEM;
 
 	switch (wait->argument) {
 	case ARGUMENT_FUTEX:

@@ -65,13 +65,14 @@ struct descriptors {
 	int late_looks;
 	int scan_looks;
 	int64_t search_budget_ns;
-int64_t socket_budget_ns;
-struct sockets *sockets;
+	int64_t socket_budget_ns;
+	struct sockets *sockets;
 };
 
 struct descriptors *descriptors_create(void)
 {
-	__cleanup(freep) struct descriptors *descriptors = calloc(1, sizeof(*descriptors));
+	__cleanup(freep) struct descriptors *descriptors =
+		calloc(1, sizeof(*descriptors));
 
 	if (!descriptors)
 		return NULL;
@@ -79,9 +80,9 @@ struct descriptors *descriptors_create(void)
 	descriptors->late_looks = LATE_LOOKS;
 	descriptors->scan_looks = SCAN_LIMIT;
 	descriptors->search_budget_ns = SEARCH_BURST_NS;
-descriptors->socket_budget_ns = SEARCH_BURST_NS;
-descriptors->sockets = sockets_create();
-return descriptors->sockets ? take_pointer(descriptors) : NULL;
+	descriptors->socket_budget_ns = SEARCH_BURST_NS;
+	descriptors->sockets = sockets_create();
+	return descriptors->sockets ? take_pointer(descriptors) : NULL;
 }
 
 static void file_deinit(struct open_file *file)
@@ -106,7 +107,7 @@ static void table_destroy(struct table *table)
 void descriptors_destroy(struct descriptors *descriptors)
 {
 	hash_clear(descriptors->tables, table_destroy);
-sockets_destroy(descriptors->sockets);
+	sockets_destroy(descriptors->sockets);
 	free(descriptors);
 }
 
@@ -177,7 +178,8 @@ static int descriptor_change(struct descriptor *descriptor, const char *path,
 {
 	struct open_file *latest = descriptor->files;
 	struct open_file file = { .link = strdup(link),
-				  .reused = latest->link, .looks_needed = LEAST_LOOKS };
+
+				  .looks_needed = LEAST_LOOKS };
 	struct stat status;
 
 	if (!file.link)
@@ -192,6 +194,7 @@ static int descriptor_change(struct descriptor *descriptor, const char *path,
 	if (file.type == OPEN_FILE_PIPE && !lstat(path, &status))
 		file.writes = status.st_mode & S_IWUSR;
 
+	file.reused = latest->link && (latest->reused || *latest->link);
 	if (latest->link &&
 	    latest->looks < MAX(latest->looks_needed, MOST_LOOKS / 4))
 		file.looks_needed = MIN(4 * latest->looks_needed, MOST_LOOKS);
@@ -209,20 +212,25 @@ static uint64_t own_cpu_ns(void)
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-static int file_describe(struct descriptors *descriptors, int32_t pid, struct open_file *file)
+static int file_describe(struct descriptors *descriptors, int32_t pid,
+			 struct open_file *file)
 {
 	struct socket_info info;
 	uint64_t began_ns;
 	int error;
 
-	if (file->type != OPEN_FILE_SOCKET || (file->socket && !file->socket->provisional) ||
-	    descriptors->socket_budget_ns <= 0 || descriptors->now_ns < file->describe_ns)
+	if (file->type != OPEN_FILE_SOCKET ||
+	    (file->socket && !file->socket->provisional) ||
+	    descriptors->socket_budget_ns <= 0 ||
+	    descriptors->now_ns < file->describe_ns)
 		return 0;
 	began_ns = own_cpu_ns();
-	error = sockets_describe(descriptors->sockets, pid, file->inode, file->describe_ns, &info);
+	error = sockets_describe(descriptors->sockets, pid, file->inode,
+				 file->describe_ns, &info);
 	descriptors->socket_budget_ns -= (int64_t)(own_cpu_ns() - began_ns);
 	/* The older it gets, the less likely it is to change. */
-	file->describe_ns = descriptors->now_ns + MAX(RETRY_NS, clock_now() - file->first_ns);
+	file->describe_ns = descriptors->now_ns +
+			    MAX(RETRY_NS, clock_now() - file->first_ns);
 	if (error || info.role == SOCKET_UNKNOWN)
 		return error;
 
@@ -240,14 +248,14 @@ static int descriptor_look(struct descriptors *descriptors,
 	struct open_file *file = descriptor->files;
 	char path[64], link[PATH_MAX];
 	uint64_t before_ns, after_ns;
-ssize_t length;
+	ssize_t length;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", descriptor->table->pid,
 		 descriptor->fd);
 	before_ns = clock_now();
 	length = readlink(path, link, sizeof(link) - 1);
 	after_ns = clock_now();
-link[MAX(length, 0)] = '\0';
+	link[MAX(length, 0)] = '\0';
 
 	/* The span is kept narrow: from after the first look to before the last. */
 	if (file->link && strcmp(file->link, link) == 0) {
@@ -259,7 +267,8 @@ link[MAX(length, 0)] = '\0';
 		file->first_ns = after_ns;
 	}
 	file->last_ns = before_ns;
-	file->recent[file->looks++ % ARRAY_SIZE(file->recent)] = (struct look){ before_ns, after_ns };
+	file->recent[file->looks++ % ARRAY_SIZE(file->recent)] =
+		(struct look){ before_ns, after_ns };
 	return descriptor->busy_until_ns ?
 		       file_describe(descriptors, descriptor->table->pid,
 				     file) :
@@ -340,8 +349,9 @@ int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns)
 
 	descriptors->search_budget_ns =
 		MIN(descriptors->search_budget_ns + earned_ns, SEARCH_BURST_NS);
-	descriptors->socket_budget_ns = MIN(descriptors->socket_budget_ns + earned_ns, SEARCH_BURST_NS);
-descriptors->now_ns = now_ns;
+	descriptors->socket_budget_ns =
+		MIN(descriptors->socket_budget_ns + earned_ns, SEARCH_BURST_NS);
+	descriptors->now_ns = now_ns;
 	descriptors->late_looks = LATE_LOOKS;
 	while (descriptors->gone && descriptors->gone->expiry_ns < now_ns)
 		table_expire(descriptors, descriptors->gone);
@@ -374,12 +384,14 @@ int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd)
 	return descriptor ? descriptor_look(descriptors, descriptor) : error;
 }
 
-static bool file_seen_during(const struct open_file *file, uint64_t from_ns, uint64_t to_ns)
+static bool file_seen_during(const struct open_file *file, uint64_t from_ns,
+			     uint64_t to_ns)
 {
 	if (file->first_ns >= from_ns || to_ns - from_ns > file->widest_gap_ns)
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(file->recent); i++)
-		if (file->recent[i].from_ns >= from_ns && file->recent[i].to_ns <= to_ns)
+		if (file->recent[i].from_ns >= from_ns &&
+		    file->recent[i].to_ns <= to_ns)
 			return true;
 	return false;
 }
@@ -407,9 +419,11 @@ int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
 		    file->last_ns < from_ns)
 			continue;
 		/* A pipe or a socket that was closed does not come back. */
-file->proven = file->inode || file_seen_during(file, from_ns, to_ns);
-if (file->type != OPEN_FILE_OTHER && (file->proven || file->looks >= file->looks_needed))
-*found = file;
+		file->proven = file->inode ||
+			       file_seen_during(file, from_ns, to_ns);
+		if (file->type != OPEN_FILE_OTHER &&
+		    (file->proven || file->looks >= file->looks_needed))
+			*found = file;
 		break;
 	}
 	return error ?: *found ? file_describe(descriptors, pid, *found) : 0;
@@ -461,7 +475,9 @@ int32_t descriptors_other_end(struct descriptors *descriptors, int32_t pid,
 	    descriptors->search_budget_ns > 0) {
 		began_ns = own_cpu_ns();
 		file->other_end_tid = seek_other_end(descriptors, pid, file);
-		file->seek_ns = descriptors->now_ns + (file->other_end_tid ? SCAN_PERIOD_NS : RETRY_NS / 4);
+		file->seek_ns =
+			descriptors->now_ns +
+			(file->other_end_tid ? SCAN_PERIOD_NS : RETRY_NS / 4);
 		descriptors->search_budget_ns -=
 			(int64_t)(own_cpu_ns() - began_ns);
 	}

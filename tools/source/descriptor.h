@@ -21,8 +21,8 @@ enum open_file_type {
 };
 
 struct look {
-uint64_t from_ns;
-uint64_t to_ns;
+	uint64_t from_ns;
+	uint64_t to_ns;
 };
 
 /* One thing that a descriptor has stood for. */
@@ -31,19 +31,19 @@ struct open_file {
 	char *link; /* the path, for OPEN_FILE_PATH */
 	uint32_t inode; /* of a pipe or a socket */
 	bool writes; /* of a pipe */
-bool reused; /* the descriptor was something else before */
+	bool reused; /* the descriptor was something else before */
 	struct socket_info *socket; /* NULL until it is known */
 	/* For the caller to keep a name in. It is cleared when socket is set. */
 	const char *name;
-/* Set by descriptors_find(): not just seen before and after. */
-bool proven;
+	/* Set by descriptors_find(): not just seen before and after. */
+	bool proven;
 
 	/* The looks that showed it, with no other thing in between. */
 	uint64_t first_ns;
 	uint64_t last_ns;
 	uint64_t widest_gap_ns;
 	struct look recent[4];
-uint64_t looks;
+	uint64_t looks;
 	/* How many looks it takes to trust it between them. */
 	uint32_t looks_needed;
 	/* When to ask about the socket again, or to seek the other end again. */

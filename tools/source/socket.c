@@ -34,13 +34,13 @@ struct row {
 };
 
 struct table {
-ARRAY(struct row) rows;
+	ARRAY(struct row) rows;
 };
 
 static const char *const table_names[] = { "tcp", "tcp6", "udp", "udp6" };
 
 struct sockets {
-struct table tables[ARRAY_SIZE(table_names)];
+	struct table tables[ARRAY_SIZE(table_names)];
 };
 
 static void unix_path(struct socket_info *info, const char *path, size_t length)
@@ -195,7 +195,8 @@ static bool is_listening(const struct table *table, unsigned int port)
 	return false;
 }
 
-static enum socket_role inet_role(const struct table *table, const struct row *row, bool is_loop)
+static enum socket_role inet_role(const struct table *table,
+				  const struct row *row, bool is_loop)
 {
 	bool from_high = row->local.port >= FIRST_CLIENT_PORT;
 
@@ -208,25 +209,31 @@ static enum socket_role inet_role(const struct table *table, const struct row *r
 	return from_high ? SOCKET_CLIENT : SOCKET_SERVER;
 }
 
-static void describe_row(const struct table *table, const struct row *own, struct socket_info *info)
+static void describe_row(const struct table *table, const struct row *own,
+			 struct socket_info *info)
 {
 	bool is_loop = false;
 
 	array_for_each(row, &table->rows) {
-		if (!endpoint_equals(&row->local, &own->remote) || !endpoint_equals(&row->remote, &own->local))
+		if (!endpoint_equals(&row->local, &own->remote) ||
+		    !endpoint_equals(&row->remote, &own->local))
 			continue;
 		is_loop = true;
 		info->peer_inode = row->inode;
-		info->provisional = !row->inode && row->state == TCP_ESTABLISHED;
+		info->provisional = !row->inode &&
+				    row->state == TCP_ESTABLISHED;
 	}
 	info->role = inet_role(table, own, is_loop);
-	endpoint_append(info, "", info->role == SOCKET_SERVER ? &own->local : &own->remote, true);
+	endpoint_append(
+		info, "",
+		info->role == SOCKET_SERVER ? &own->local : &own->remote, true);
 	/* With its port, each client would be an object of its own. */
 	if (info->role == SOCKET_SERVER && own->remote.port)
 		endpoint_append(info, " from ", &own->remote, false);
 }
 
-static bool describe_inet(const struct table *table, uint32_t inode, struct socket_info *info)
+static bool describe_inet(const struct table *table, uint32_t inode,
+			  struct socket_info *info)
 {
 	array_for_each(row, &table->rows) {
 		if (row->inode == inode) {
@@ -244,9 +251,13 @@ static int table_load(struct table *table, int32_t pid, const char *name)
 	struct row row;
 
 	table->rows.count = 0;
-	for (int i = 0; file && i < LINE_LIMIT && fgets(line, sizeof(line), file); i++)
-		if (sscanf(line, "%*s %32[0-9A-F]:%4x %32[0-9A-F]:%4x %x %*s %*s %*s %*s %*s %u",
-			   row.local.address, &row.local.port, row.remote.address, &row.remote.port, &row.state, &row.inode) == 6 &&
+	for (int i = 0;
+	     file && i < LINE_LIMIT && fgets(line, sizeof(line), file); i++)
+		if (sscanf(line,
+			   "%*s %32[0-9A-F]:%4x %32[0-9A-F]:%4x %x %*s %*s %*s %*s %*s %u",
+			   row.local.address, &row.local.port,
+			   row.remote.address, &row.remote.port, &row.state,
+			   &row.inode) == 6 &&
 		    array_push(&table->rows, row))
 			return -ENOMEM;
 	return 0;
@@ -264,16 +275,19 @@ void sockets_destroy(struct sockets *sockets)
 	free(sockets);
 }
 
-int sockets_describe(struct sockets *sockets, int32_t pid, uint32_t inode, bool afresh, struct socket_info *info)
+int sockets_describe(struct sockets *sockets, int32_t pid, uint32_t inode,
+		     bool afresh, struct socket_info *info)
 {
 	memset(info, 0, sizeof(*info));
 	for (size_t i = 0; i < ARRAY_SIZE(table_names) && !afresh; i++)
 		if (describe_inet(&sockets->tables[i], inode, info))
 			return 0;
-	if (describe_unix(inode, info) || describe_foreign_unix(pid, inode, info))
+	if (describe_unix(inode, info) ||
+	    describe_foreign_unix(pid, inode, info))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(table_names); i++) {
-		int error = table_load(&sockets->tables[i], pid, table_names[i]);
+		int error =
+			table_load(&sockets->tables[i], pid, table_names[i]);
 
 		if (error || describe_inet(&sockets->tables[i], inode, info))
 			return error;

@@ -21,8 +21,8 @@ struct socket_info {
 	enum socket_role role;
 	/* The other end, if it is on this machine; or 0. */
 	uint32_t peer_inode;
-/* The other end has not been accepted yet: ask again for it. */
-bool provisional;
+	/* The other end has not been accepted yet: ask again for it. */
+	bool provisional;
 	/*
 	 * The server's path, or its address and port; may be empty. An accepted
 	 * one adds " from" and the client's address.
@@ -41,6 +41,7 @@ DEFINE_CLEANUP(struct sockets *, sockets_destroy)
  * The role is SOCKET_UNKNOWN if it is not found, or not yet connected. With
  * afresh, or for a socket that is not in the tables kept, they are read again.
  */
-int sockets_describe(struct sockets *sockets, int32_t pid, uint32_t inode, bool afresh, struct socket_info *info);
+int sockets_describe(struct sockets *sockets, int32_t pid, uint32_t inode,
+		     bool afresh, struct socket_info *info);
 
 #endif
