@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import toolchain
-from .common import program
+from .archive import open_archive
+from .common import CACHE, cached, say
 from .kernels import Kernel
 
+SUITE = "trixie"
 DISK_WRITES_PER_SECOND = 200
 KERNEL_ARGUMENTS = (
     "loglevel=5", "panic=-1", "oops=panic", "panic_on_warn=1",
@@ -21,6 +23,7 @@ KERNEL_ARGUMENTS = (
 
 @dataclass(frozen=True)
 class Board:
+    package: str
     emulator: str
     machine: str
     cpu: str
@@ -29,9 +32,11 @@ class Board:
 
 # Wide vector instructions are slower to emulate than to do without.
 BOARDS = {
-    "amd64": Board("qemu-system-x86_64", "pc",
+    "amd64": Board("qemu-system-x86", "qemu-system-x86_64",
+                   "q35,sata=off,smbus=off,i8042=off",
                    "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt", "ttyS0"),
-    "arm64": Board("qemu-system-aarch64", "virt,gic-version=3",
+    "arm64": Board("qemu-system-arm", "qemu-system-aarch64",
+                   "virt,gic-version=3",
                    "max,pauth-impdef=on,sve=off,sme=off", "ttyAMA0"),
 }
 
@@ -48,6 +53,24 @@ class Hardware:
 
 def escape(path: Path) -> str:
     return str(path).replace(",", ",,")
+
+
+def emulator(board: Board) -> list[str]:
+    """Debian 13's QEMU, run from the cache with its own libraries.
+
+    Debian 12's can keep running code that another CPU has just patched, which
+    now and then hangs a guest as it turns a tracepoint on or off.
+    """
+    def fill(root: Path) -> None:
+        say(f"fetching {board.package} into {root}")
+        with open_archive([SUITE], toolchain.HOST) as archive:
+            archive.unpack(archive.closure([board.package]), root)
+
+    usr = cached(CACHE / "qemu", [SUITE, board.package], fill) / "usr"
+    libraries = usr / "lib" / toolchain.TRIPLETS[toolchain.HOST]
+    return [f"{libraries}/ld-linux-x86-64.so.2",
+            "--library-path", str(libraries), f"{usr}/bin/{board.emulator}",
+            "-L", f"{usr}/share/qemu", "-L", f"{usr}/share/seabios"]
 
 
 def processors(hardware: Hardware) -> list[str]:
@@ -68,7 +91,7 @@ def command(kernel: Kernel, hardware: Hardware, folder: Path,
     arguments = (f"console={board.console}", *KERNEL_ARGUMENTS,
                  *hardware.kernel_arguments)
     return [
-        program(board.emulator), "-machine", board.machine, "-cpu", board.cpu,
+        *emulator(board), "-machine", board.machine, "-cpu", board.cpu,
         "-accel", "tcg", *processors(hardware),
         "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
         "-m", str(hardware.memory_mib),
