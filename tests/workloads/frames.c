@@ -174,7 +174,7 @@ FRAME int main(int argc, char **argv)
 	} else if (!strcmp(kind, "exec")) {
 		f();
 		execv(argv[2], argv + 2);
-		return 1;
+		exit(1);
 	} else {
 		g(); /* line of main */
 	}

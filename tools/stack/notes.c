@@ -8,7 +8,7 @@
 /* The subjects go between the two parts. */
 static const char *const texts[NOTE_COUNT][2] = {
 	[NOTE_STACK_SIZE] = {
-		"Some stacks are deeper than the copy that was taken: retry with --stack-size 65000.",
+		"Some stacks are deeper than the copy that was taken: retry with --stack-size 64k.",
 	},
 	[NOTE_STACK_LIMIT] = {
 		"Some stacks are deeper than the 64 KiB that the kernel can copy, so their outer frames are missing.",
