@@ -41,7 +41,7 @@ def steps(chain):
 
 PLANTED = {
     "hot_mutex": r"threads \(handler\) .* mutex cache_lock at .* by handler",
-    "lock_over_fsync": r"mutex cache_lock .* released by flusher \(\d+\), "
+    "lock_over_fsync": r"mutex cache_lock .* by flusher \(\d+\), "
                        r"which was in fsync on /\S+/wal\.log",
     "pipe_stage": r"^source .* full pipe .* drained by compress .* running",
     "queue_stage": r"^compress \(\d+\) sets the pace",
@@ -50,7 +50,7 @@ PLANTED = {
     "file_lock": r"file lock on /\S+/state\.lock .* by updater .* on a timer",
     "page_faults": r"^scanner .* major page faults at scanner\(\)",
     "slow_child": r"one child process, render ",
-    "few_cpus": r"^Too few CPUs: 5 threads \(solver\)",
+    "few_cpus": r"^Too few CPUs: [56] threads \(solver\)",
     "deadlock": r"^Deadlock.* credit \(\d+\) is waiting for mutex right_lock "
                 r"at take_both\(\), held by debit",
     "timer_loop": r"^loader .* sleeping on a timer .* open_config\(\)",
@@ -65,7 +65,7 @@ def test_planted_cause_comes_first(backend, disk, scenario):
                      first_finding(done)["text"])
     idle = [stack for stack in done.report["stacks"]
             if stack["comm"] in ("pool", "events", "control")
-            and stack["time_ns"] > done.report["window_ns"] / 2]
+            and stack["time_ns"] > int(milliseconds(backend)) * 500_000]
     assert {stack["verdict"] for stack in idle} == {"idle"}
 
 

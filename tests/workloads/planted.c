@@ -59,14 +59,17 @@ static FRAME void reader(void)
 	}
 }
 
+/* Scattered pages make the disk's work large beside the CPU's. */
 static FRAME void flusher(void)
 {
 	int fd = CHECK(open("wal.log", O_WRONLY | O_CREAT | O_TRUNC, 0644));
 
+	CHECK(fallocate(fd, 0, 0, 32 * PAGE));
 	while (going()) {
 		pthread_mutex_lock(&cache_lock);
-		for (int i = 0; i < 20 && going(); i++) {
-			CHECK(write(fd, block, PAGE));
+		for (uint64_t end = now() + 50 * MS; now() < end;) {
+			for (int i = 0; i < 32; i += 2)
+				CHECK(pwrite(fd, block, PAGE, i * PAGE));
 			CHECK(fsync(fd));
 		}
 		pthread_mutex_unlock(&cache_lock);

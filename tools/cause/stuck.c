@@ -5,7 +5,8 @@
 #include <float.h>
 #include <string.h>
 
-#define STUCK_SHARE 0.9
+/* Of a thread's life in the window: one that was launched had to start up. */
+#define STUCK_SHARE 0.8
 /* A thread that exits this soon after its last sleep was woken only to die. */
 #define DYING_NS (500 * NS_PER_MS)
 /* Holders are read one after another, so a brief cycle may be an illusion. */
@@ -106,10 +107,10 @@ static void find_deadlocks(struct inquiry *inquiry)
 static bool is_stuck(const struct inquiry *inquiry, const struct task *task)
 {
 	const struct latest *latest = &task->latest;
+	uint64_t ns = elapsed(latest->start_ns, latest->end_ns);
 
-	if (!never_resumed(task) ||
-	    (double)elapsed(latest->start_ns, latest->end_ns) <
-		    STUCK_SHARE * (double)inquiry->diagnosis->window_ns)
+	if (!never_resumed(task) || ns < inquiry->diagnosis->window_ns / 2 ||
+	    (double)ns < STUCK_SHARE * (double)task->life_ns)
 		return false;
 	if (latest->unfinished || latest->owner_tid)
 		return true;

@@ -22,7 +22,9 @@
 #define BUSY_NS (2 * NS_PER_S)
 /* Sockets and the search for other ends each get 1/200 of a CPU, and can save. */
 #define SEARCH_SHARE 200
-#define SEARCH_BURST_NS ((int64_t)(50 * NS_PER_MS))
+#define SEARCH_BURST_NS ((int64_t)(20 * NS_PER_MS))
+/* The first sockets are described whatever that takes on this machine. */
+#define FREE_SOCKETS 16
 #define RETRY_NS (100 * NS_PER_MS)
 
 /*
@@ -66,6 +68,7 @@ struct descriptors {
 	int scan_looks;
 	int64_t search_budget_ns;
 	int64_t socket_budget_ns;
+	uint64_t socket_count;
 	struct sockets *sockets;
 };
 
@@ -227,7 +230,9 @@ static int file_describe(struct descriptors *descriptors, int32_t pid,
 	began_ns = own_cpu_ns();
 	error = sockets_describe(descriptors->sockets, pid, file->inode,
 				 file->describe_ns, &info);
-	descriptors->socket_budget_ns -= (int64_t)(own_cpu_ns() - began_ns);
+	if (descriptors->socket_count++ >= FREE_SOCKETS)
+		descriptors->socket_budget_ns -=
+			(int64_t)(own_cpu_ns() - began_ns);
 	/* The older it gets, the less likely it is to change. */
 	file->describe_ns = descriptors->now_ns +
 			    MAX(RETRY_NS, clock_now() - file->first_ns);
