@@ -7,7 +7,7 @@ function quote(text) {
 }
 
 function escape(text) {
-	gsub(/[][:]/, "\\\\&", text)
+	gsub(/\[|\]|:/, "\\\\&", text)
 	return text
 }
 

@@ -103,7 +103,7 @@ def test_zsh_completes(prefix):
         while not (found := re.search(r"<<(.*)>>", screen)):
             assert select.select([keyboard], [], [], 60)[0], screen
             screen += os.read(keyboard, 4096).decode()
-        return found[1].split()
+        return found[1].rstrip("=").split()
 
     try:
         answer(f"fpath=({prefix}/share/zsh/site-functions $fpath); "
