@@ -6,6 +6,8 @@
 #define BUSY_SHARE 0.1
 #define LIFE_SHARE 0.02
 #define OBJECTS_NAMED 3
+/* Of a wait, for a cause beside the first to be told. */
+#define NOTABLE_PERCENT 20
 
 static struct group *group_get(struct inquiry *inquiry, struct group_key key)
 {
@@ -85,6 +87,7 @@ static void group_add_task(struct group *group, struct task *task)
 	    (double)ns < LIFE_SHARE * (double)task->life_ns)
 		return;
 	group->threads++;
+	group->main_threads += task == task->process->leader;
 	group->time_ns += ns;
 	group->weight_ns += ns;
 	group->busy_ns += busy_ns;
@@ -180,7 +183,9 @@ static const char *say_burden(struct inquiry *inquiry,
 	const char *rounds = "";
 
 	if (group->threads > 1)
-		who = say(inquiry, "%u threads (%s)", group->threads,
+		who = say(inquiry, "%u %s (%s)", group->threads,
+			  group->main_threads == group->threads ? "processes" :
+								  "threads",
 			  finding->subject.actor.name);
 	if (spot->wait.kind == WAIT_TIMER || spot->wait.kind == WAIT_BACKOFF)
 		rounds = say(inquiry, " in %llu sleeps",
@@ -193,26 +198,54 @@ static const char *say_burden(struct inquiry *inquiry,
 		   finding->subject.doing);
 }
 
+/* Under sampling, the time that could be followed stands for all of it. */
+static int route_percent(const struct inquiry *inquiry,
+			 const struct group *group, double ns)
+{
+	double all_ns = (double)group->all_ns;
+
+	return percent(ns, inquiry->model->partial &&
+					   group->routed_ns > all_ns / 10 ?
+				   group->routed_ns :
+				   all_ns);
+}
+
+static const char *say_chain(struct inquiry *inquiry, const struct chain *chain)
+{
+	const struct step *first = &chain->steps[1],
+			  *last = &chain->steps[chain->count - 1];
+
+	if (last == first)
+		return first->doing;
+	return say(inquiry, "%s, in the end for %s %s", first->doing,
+		   say_actor(inquiry, &last->actor), last->doing);
+}
+
 static const char *say_cause(struct inquiry *inquiry, const struct group *group,
 			     const struct chain *chain)
 {
 	const struct spot *spot = group->largest;
-	const struct step *first = &chain->steps[1],
-			  *last = &chain->steps[chain->count - 1];
+	const struct route *second = group->second_route;
 	const char *ended = wait_class(spot->wait.kind)->ended;
 	const char *text;
 
 	if (spot_has(spot, TRAIT_LOCK) && spot->held_ns > spot->time_ns / 2)
 		ended = "held by";
-	text = say(inquiry, ", %s %s, which %s %s", ended,
-		   say_actor(inquiry, &first->actor),
-		   first->actor.tid ? "was" : "were", first->doing);
-	if (last != first)
-		text = say(inquiry, "%s, in the end for %s %s", text,
-			   say_actor(inquiry, &last->actor), last->doing);
-	return say(inquiry, "%s for %d%% of that time%s", text,
-		   percent((double)chain->time_ns, (double)group->all_ns),
+	text = say(inquiry, ", %s %s, which was %s for %d%% of that time%s",
+		   ended, say_actor(inquiry, &chain->steps[1].actor),
+		   say_chain(inquiry, chain),
+		   route_percent(inquiry, group, group->route->time_ns),
 		   chain->partial ? " (estimated)" : "");
+	if (second &&
+	    second->hops[1].link->role == group->route->hops[1].link->role &&
+	    route_percent(inquiry, group, second->time_ns) >= NOTABLE_PERCENT) {
+		struct chain other = route_chain(inquiry, second);
+
+		text = say(inquiry, "%s, and %s for %d%%", text,
+			   say_chain(inquiry, &other),
+			   route_percent(inquiry, group, second->time_ns));
+	}
+	return text;
 }
 
 static void group_report(struct inquiry *inquiry, const struct group *group)
@@ -236,10 +269,11 @@ static void group_report(struct inquiry *inquiry, const struct group *group)
 		finding.chain = route_chain(inquiry, group->route);
 		cause = say_cause(inquiry, group, &finding.chain);
 	}
-	if (group->queued_ns > (double)group->all_ns / 4)
-		queued = say(inquiry,
-			     " Another %d%% of it went on waiting for a CPU.",
-			     percent(group->queued_ns, (double)group->all_ns));
+	if (route_percent(inquiry, group, group->queued_ns) >= NOTABLE_PERCENT)
+		queued = say(
+			inquiry,
+			" For %d%% of it, a thread had been woken and was waiting for a CPU.",
+			route_percent(inquiry, group, group->queued_ns));
 	finding.text = say(inquiry, "%s%s.%s",
 			   say_burden(inquiry, group, &finding), cause, queued);
 	inquiry_add(inquiry, &finding, (double)group->weight_ns);

@@ -46,16 +46,19 @@ struct group {
 	uint64_t all_ns;
 	/* Of the threads that it weighs on. */
 	uint32_t threads;
+	uint32_t main_threads;
 	uint64_t time_ns;
 	uint64_t busy_ns;
 	uint64_t life_ns;
 	struct task *worst;
 	uint64_t worst_ns;
 	uint64_t task_ns; /* of the thread that is being summed */
-	/* The largest chain that does not end in a wait for a CPU. */
+	/* The two largest chains that do not end in a wait for a CPU. */
 	const struct route *route;
-	/* The time of those that do. */
+	const struct route *second_route;
+	/* The time of those that do, and of all. */
 	double queued_ns;
+	double routed_ns;
 	/* Its own time, and that of the groups that its finding explains. */
 	uint64_t weight_ns;
 	bool explained;
@@ -119,7 +122,7 @@ struct chain route_chain(struct inquiry *inquiry, const struct route *route);
 __printf(2, 3) const
 	char *say(struct inquiry *inquiry, const char *format, ...);
 
-/* "worker (1234)", or for several "worker threads". */
+/* "worker (1234)", or for several "worker (several)". */
 const char *say_actor(struct inquiry *inquiry, const struct actor *actor);
 
 /* What woke a spot's sleeps from outside the target, if mostly one thing did. */

@@ -95,7 +95,8 @@ static void path_at(struct model *model, struct task *task, uint64_t time_ns,
 		/* It was given up some time after the exit. */
 		path->count = 0;
 		path->until_ns = time_ns;
-	} else if (task->creator && task->born_ns > start_ns && ancestors) {
+	} else if (task->creator && task->creator->described &&
+		   task->born_ns > start_ns && ancestors) {
 		path_at(model, task->creator, task->born_ns, path,
 			ancestors - 1);
 	} else {
@@ -178,9 +179,15 @@ int path_add_sleep(struct model *model, struct task *task,
 	task->traced_ns += elapsed(episode->start_ns, episode->end_ns);
 	if (episode->waker && episode->wake_ns > path->until_ns &&
 	    !spot_has(episode->spot, TRAIT_FINAL)) {
-		path_at(model, episode->waker, episode->wake_ns, &waker,
-			ANCESTOR_LIMIT);
-		path_adopt(path, &waker);
+		/* Of a thread that has not slept yet, not even the birth is known. */
+		if (episode->waker->described) {
+			path_at(model, episode->waker, episode->wake_ns, &waker,
+				ANCESTOR_LIMIT);
+			path_adopt(path, &waker);
+		} else {
+			path_extend(path, episode->waker, &model->running,
+				    episode->wake_ns);
+		}
 	}
 	path_extend(path, task, episode->spot, episode->wake_ns);
 	path_extend(path, task, &model->ready, episode->end_ns);

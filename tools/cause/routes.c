@@ -162,10 +162,13 @@ struct chain route_chain(struct inquiry *inquiry, const struct route *route)
 
 static void route_offer(const struct route *route, struct group *group)
 {
+	group->routed_ns += route->time_ns;
 	if (route->hops[route->count - 1].spot->wait.kind == WAIT_CPU)
 		group->queued_ns += route->time_ns;
 	else if (!group->route)
 		group->route = route;
+	else if (!group->second_route)
+		group->second_route = route;
 }
 
 void routes_collect(struct inquiry *inquiry)

@@ -118,7 +118,7 @@ const struct rule wait_rules[] = {
 
 const unsigned int wait_rule_count = ARRAY_SIZE(wait_rules);
 
-_Static_assert(ARRAY_SIZE(wait_rules) <= RULE_LIMIT, "too many rules");
+_Static_assert(ARRAY_SIZE(wait_rules) < RULE_LIMIT, "too many rules");
 
 #define LOCK(name, doing, doing_to, traits)                            \
 	{                                                              \

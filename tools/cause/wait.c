@@ -274,9 +274,9 @@ static int gather(struct classifier *classifier, const struct stack *stack,
 	return error;
 }
 
-/* What is above a runtime's own locking code, one of lock_rules, says the most. */
+/* The frames that the rules in skip know are a runtime's, and not the program's. */
 static void find_functions(const struct classifier *classifier,
-			   const struct stack *stack, uint64_t lock_rules,
+			   const struct stack *stack, uint64_t skip,
 			   struct wait *wait)
 {
 	for (uint32_t i = 0; i < stack->count; i++) {
@@ -287,7 +287,7 @@ static void find_functions(const struct classifier *classifier,
 		    (FRAME_KERNEL | FRAME_MARKER | FRAME_UNNAMED))
 			continue;
 		facts = &classifier->frames.items[frame->id];
-		if (facts->rules & lock_rules)
+		if (facts->rules & skip)
 			break;
 		if (facts->in_library)
 			continue;
@@ -355,9 +355,7 @@ const struct wait *classifier_wait(struct classifier *classifier,
 	if (rule < wait_rule_count)
 		facts->wait.kind = wait_rules[rule].kind;
 	find_functions(classifier, stack,
-		       wait_class(facts->wait.kind)->traits & TRAIT_LOCK ?
-			       BIT(rule) :
-			       0,
+		       facts->wait.kind == WAIT_BACKOFF ? 0 : BIT(rule),
 		       &facts->wait);
 	facts->wait.argument = argument_of(facts->wait.kind, evidence.syscall);
 	facts->wait.in_pthread = evidence.in_pthread;

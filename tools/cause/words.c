@@ -34,11 +34,10 @@ static const char *base_name(const char *path)
 	return slash && slash[1] ? slash + 1 : path;
 }
 
-/* It has an extension, and is not what an option names as an output or a tool. */
+/* It has an extension, and is not what an option names as a by-product or a tool. */
 static bool is_input_file(const char *word, const char *previous)
 {
-	static const char *const options[] = { "-o",	   "-M",
-					       "-plugin",  "-dump",
+	static const char *const options[] = { "-M", "-plugin", "-dump",
 					       "-include", "-dynamic-linker" };
 	const char *dot = strrchr(base_name(word), '.');
 
@@ -54,7 +53,7 @@ static bool is_input_file(const char *word, const char *previous)
 static const char *say_command(struct inquiry *inquiry, const char *command)
 {
 	__cleanup(freep) char *copy = strdup(command);
-	const char *program, *text, *previous = "";
+	const char *program, *text, *previous = "", *output = NULL;
 	char *rest = copy;
 	int files = 0;
 
@@ -67,17 +66,20 @@ static const char *say_command(struct inquiry *inquiry, const char *command)
 	if (strlen(command) <= COMMAND_LIMIT)
 		return say(inquiry, "%s", command);
 
-	for (text = program; rest && files < FILE_LIMIT;) {
+	for (text = program; rest;) {
 		const char *word = strsep(&rest, " ");
 
-		if (is_input_file(word, previous) &&
-		    !strstr(text, base_name(word))) {
+		if (strcmp(previous, "-o") == 0)
+			output = base_name(word);
+		else if (is_input_file(word, previous) &&
+			 !strstr(text, base_name(word)) && files++ < FILE_LIMIT)
 			text = say(inquiry, "%s %.*s", text, COMMAND_LIMIT,
 				   base_name(word));
-			files++;
-		}
 		previous = word;
 	}
+	if (files > FILE_LIMIT && output)
+		return say(inquiry, "%s -o %.*s", program, COMMAND_LIMIT,
+			   output);
 	return files ? text : say(inquiry, "%.*s...", COMMAND_LIMIT, command);
 }
 
@@ -113,7 +115,7 @@ struct actor actor_of_task(struct inquiry *inquiry, const struct task *task)
 const char *say_actor(struct inquiry *inquiry, const struct actor *actor)
 {
 	if (!actor->tid)
-		return say(inquiry, "%s threads", actor->name);
+		return say(inquiry, "%s (several)", actor->name);
 	return say(inquiry, "%s (%d)", actor->name, actor->tid);
 }
 
