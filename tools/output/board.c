@@ -22,17 +22,19 @@ static uint64_t identity_with(uint64_t identity, const struct node *node)
 				    identity);
 }
 
-/* like has the section, the group, and the identity of what is above node. */
+/* like has what is known of a site from the nodes above this one. */
 static int find_sites(struct board *board, struct node *node, struct site like)
 {
 	uint64_t least_ns =
 		board->outline.sections[like.section]->time_ns / SMALLEST_PART;
-	const struct node *group = like.route.first;
+	struct route below;
 	size_t found = board->sites.count;
 
 	if (calltree_expand(&board->outline.tree, node))
 		return -ENOMEM;
 	like.identity = identity_with(like.identity, node);
+if (node_is_telling(node))
+like.route.telling = node;
 	array_for_each(child, &node->children)
 		if (node->hop.role != HOP_CALL && child->time_ns >= least_ns &&
 		    find_sites(board, child, like))
@@ -41,10 +43,11 @@ static int find_sites(struct board *board, struct node *node, struct site like)
 		return 0;
 
 	like.call = node;
-	if (route_follow(&like.route, &board->outline, node,
+	if (route_follow(&below, &board->outline, node,
 			 node->time_ns / 10))
 		return -ENOMEM;
-	like.route.first = group;
+	like.route.last = below.last;
+like.route.branches = below.branches;
 	return array_push(&board->sites, like);
 }
 

@@ -44,7 +44,7 @@ struct known_hop {
 		uintptr_t role;
 	} key;
 	uint32_t number;
-bool unnamed;
+	bool unnamed;
 	UT_hash_handle hh;
 };
 
@@ -82,7 +82,7 @@ static const struct known_hop *page_hop(struct page *page, struct hop hop)
 	if (!known)
 		return NULL;
 	*known = like;
-known->unnamed = hop.unnamed;
+	known->unnamed = hop.unnamed;
 	known->number = HASH_COUNT(page->hops);
 	if (hash_add(page->hops, key, known))
 		free(take_pointer(known));

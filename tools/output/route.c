@@ -5,7 +5,7 @@
 
 #include "output/figures.h"
 
-/* Objects and the kernel's paths get a row later than call sites do. */
+/* Objects and the kernel's and wakers' paths get a row later than call sites. */
 #define DETAIL_HANDICAP 4
 /* The only path that a call took says still less. */
 #define ONLY_PATH_HANDICAP 16
@@ -20,7 +20,7 @@ static bool is_most_of_parent(const struct node *node)
 
 static unsigned int node_handicap(const struct node *node)
 {
-	if (node->hop.role == HOP_OBJECT)
+	if (node->hop.role == HOP_OBJECT || node->hop.role == HOP_WAKER_FRAME)
 		return is_most_of_parent(node) ? 1 : DETAIL_HANDICAP;
 	if (node->hop.role != HOP_KERNEL)
 		return 1;
@@ -32,6 +32,11 @@ static unsigned int node_handicap(const struct node *node)
 bool node_is_shown(const struct node *node, uint64_t least_ns)
 {
 	return node->time_ns / node_handicap(node) >= least_ns;
+}
+
+bool node_is_telling(const struct node *node)
+{
+return node->hop.role == HOP_FRAME && !node->hop.unnamed && node->parent->children.count > 1;
 }
 
 /* Whether child may go on in its parent's row. */
@@ -75,7 +80,7 @@ static int route_extend(struct route *route, const struct outline *outline,
 int route_follow(struct route *route, const struct outline *outline,
 		 struct node *first, uint64_t least_ns)
 {
-	*route = (struct route){ .first = first, .last = first };
+	*route = (struct route){ .first = first, .last = first, .telling = node_is_telling(first) ? first : NULL };
 	if (route_extend(route, outline, least_ns))
 		return -ENOMEM;
 
@@ -290,15 +295,6 @@ static const struct node *route_call_site(const struct route *route)
 	return node->hop.role == HOP_FRAME ? node : NULL;
 }
 
-/* Whether the row starts with the name that sets it apart from its siblings. */
-static bool route_has_telling_head(const struct route *route)
-{
-	const struct node *head = route->first;
-
-	return head->hop.role == HOP_FRAME && !head->hop.unnamed &&
-	       head->parent->children.count > 1;
-}
-
 static enum worth node_worth(const struct route *route, const struct node *node)
 {
 	switch (node->hop.role) {
@@ -310,11 +306,11 @@ static enum worth node_worth(const struct route *route, const struct node *node)
 			       WORTH_HEAD :
 			       WORTH_KEEPING;
 	case HOP_FRAME:
-		if (node == route->first && route_has_telling_head(route))
+		if (node == route->telling)
 			return WORTH_KEEPING;
 		if (node != route_call_site(route))
 			break;
-		return route_has_telling_head(route) ? WORTH_SITE :
+		return route->telling ? WORTH_SITE :
 						       WORTH_KEEPING;
 	case HOP_KERNEL:
 	case HOP_WAKER_FRAME:
@@ -359,7 +355,7 @@ static void pieces_init(struct pieces *pieces, const struct route *route,
 static void pieces_add(const struct pieces *pieces, struct line *line,
 		       const struct glyphs *glyphs)
 {
-	bool begun = false, gap = false;
+	bool begun = false, gap = false, cut = false;
 
 	for (size_t i = 0; i < pieces->count; i++) {
 		const struct piece *piece = &pieces->items[i];
@@ -367,14 +363,18 @@ static void pieces_add(const struct pieces *pieces, struct line *line,
 		gap |= piece->after_gap || (!piece->worth && !piece->object);
 		if (!piece->worth)
 			continue;
-		if (gap)
+		/* A name that was cut short ends in an ellipsis already. */
+		if (gap && cut)
+			line_add(line, INK_PLAIN, " ");
+		else if (gap)
 			line_add(line, INK_FAINT, "%s%s ", begun ? " " : "",
 				 glyphs->ellipsis);
 		add_piece(line, piece, begun && !gap, glyphs);
 		begun = true;
+		cut = piece->room;
 		gap = false;
 	}
-	if (gap)
+	if (gap && !cut)
 		line_add(line, INK_FAINT, " %s", glyphs->ellipsis);
 }
 
@@ -430,6 +430,13 @@ void route_add_fitted(const struct route *route, struct line *line,
 	while (line->columns + pieces_columns(&pieces, glyphs) > end)
 		if (!pieces_drop(&pieces) && !pieces_shorten(&pieces))
 			break;
-	pieces_add(&pieces, line, glyphs);
-	line_cut(line, end);
+	
+/* What went after the head may have made room for it again. */
+if (!pieces.items->worth) {
+pieces.items->worth = WORTH_HEAD;
+if (line->columns + pieces_columns(&pieces, glyphs) > end)
+pieces.items->worth = WORTH_NOTHING;
+}
+pieces_add(&pieces, line, glyphs);
+line_cut(line, end);
 }

@@ -9,6 +9,8 @@
 struct route {
 	const struct node *first;
 	struct node *last;
+	/* The frame that sets the row apart from those around it, or NULL. */
+const struct node *telling;
 	/* How many of last's children are big enough to show. */
 	size_t branches;
 };
@@ -19,6 +21,9 @@ struct route {
  */
 int route_follow(struct route *route, const struct outline *outline,
 		 struct node *first, uint64_t least_ns);
+
+/* Whether it is a frame whose name sets it apart from its siblings. */
+bool node_is_telling(const struct node *node);
 
 /* Whether a node gets a row, or a place in one. */
 bool node_is_shown(const struct node *node, uint64_t least_ns);

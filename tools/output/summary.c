@@ -119,6 +119,15 @@ static struct label label_filter(const struct filter *filter)
 	return label;
 }
 
+/* By more than kind, state and length. */
+static bool filter_narrows(const struct filter *filter)
+{
+	return filter->processes || filter->threads || filter->name ||
+	       filter->cgroup || filter->container || filter->frame ||
+	       filter->from_ns || filter->until_ns || filter->user_threads ||
+	       filter->kernel_threads;
+}
+
 static struct label summary_filters(const struct profile *profile)
 {
 	struct label label = label_printf(
@@ -127,6 +136,9 @@ static struct label summary_filters(const struct profile *profile)
 	if (profile->filtered_ns)
 		label_append(&label, "; they left out %s of blocked time",
 			     duration_format(profile->filtered_ns).text);
+	if (filter_narrows(&profile->config.filter))
+		label_append(&label,
+			     "; totals and findings are of the whole run");
 	label_append(&label, ".");
 	return label;
 }

@@ -121,13 +121,15 @@ static const char *shared_members(struct tracer *tracer,
 static void put_arrow(struct tracer *tracer, const struct span *span)
 {
 	const struct profile_thread *waker =
-		tracer->report->profile->threads.items[span->waker - 1];
+		profile_find_thread(tracer->report->profile, span->waker_id);
 	uint64_t length_ns = span->end_ns - span->start_ns;
 	uint64_t woken_ns = span->end_ns - MIN(span->runqueue_ns, length_ns);
 	static const char arrow[] = "\"name\":\"wake-up\",\"cat\":\"wakeup\"";
 	FILE *out = tracer->out;
 
-	tracer->arrows++;
+	if (!waker || span->flags & SLEEP_UNFINISHED)
+return;
+tracer->arrows++;
 	begin_event(tracer, "X", waker, woken_ns);
 	fprintf(out, "\"dur\":0,%s}", arrow);
 	begin_event(tracer, "s", waker, woken_ns);
@@ -149,7 +151,7 @@ static int put_span(struct tracer *tracer, const struct span *span)
 	begin_event(tracer, "X", span->entry->key.thread, span->start_ns);
 	put_time(tracer->out, "dur", span->end_ns - span->start_ns);
 	fprintf(tracer->out, "%s}", members);
-	if (span->waker && !(span->flags & SLEEP_UNFINISHED))
+	
 		put_arrow(tracer, span);
 	return 0;
 }

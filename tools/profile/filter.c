@@ -2,6 +2,8 @@
 #include "profile/filter.h"
 
 #include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
 
 #include "base/macros.h"
 
@@ -44,6 +46,18 @@ static bool pattern_matches(const char *pattern, const char *text, int flags)
 	return !pattern || (text && !fnmatch(pattern, text, flags));
 }
 
+static bool cgroup_matches(const char *pattern, const char *cgroup)
+{
+	char trimmed[PATH_MAX];
+	size_t length = pattern ? strlen(pattern) : 0;
+
+	if (length && pattern[length - 1] == '/') {
+		snprintf(trimmed, sizeof(trimmed), "%.*s", (int)length - 1, pattern);
+		pattern = trimmed;
+	}
+	return pattern_matches(pattern, cgroup, FNM_LEADING_DIR);
+}
+
 /* In a pid namespace, pid 2 is some program: one with a command line. */
 static bool is_kernel_thread(const struct thread *thread)
 {
@@ -61,8 +75,7 @@ bool filter_takes_thread(const struct filter *filter,
 	return ids_include(filter->processes, thread->pid, thread->inner_pid) &&
 	       ids_include(filter->threads, thread->tid, thread->inner_tid) &&
 	       pattern_matches(filter->name, thread->comm, 0) &&
-	       pattern_matches(filter->cgroup, thread->cgroup,
-			       FNM_LEADING_DIR) &&
+	       cgroup_matches(filter->cgroup, thread->cgroup) &&
 	       pattern_matches(filter->container, thread->container, 0);
 }
 

@@ -87,6 +87,11 @@ static struct profile_thread *thread_get(struct profile *profile,
 	return own;
 }
 
+const struct profile_thread *profile_find_thread(const struct profile *profile, uint32_t id)
+{
+return hash_find(profile->intake->by_id, id);
+}
+
 static struct entry *entry_get(struct profile *profile, struct entry_key *key)
 {
 	struct intake *intake = profile->intake;
@@ -119,8 +124,6 @@ static struct entry *entry_get(struct profile *profile, struct entry_key *key)
 static int add_span(struct profile *profile, const struct entry *entry,
 		    const struct sleep *sleep)
 {
-	const struct profile_thread *waker =
-		hash_find(profile->intake->by_id, sleep->waker.thread_id);
 	struct span span = {
 		.entry = entry,
 		.start_ns = sleep->start_ns,
@@ -129,7 +132,7 @@ static int add_span(struct profile *profile, const struct entry *entry,
 		.count = sleep->count,
 		.runqueue_ns = sleep->runqueue_ns,
 		.flags = sleep->flags,
-		.waker = waker ? waker->index + 1 : 0,
+		.waker_id = sleep->waker.thread_id,
 	};
 
 	return timeline_add(&profile->timeline, &span);

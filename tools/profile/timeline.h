@@ -25,8 +25,7 @@ struct span {
 	uint64_t count;
 	uint64_t runqueue_ns;
 	uint32_t flags;
-	/* The index in profile.threads plus 1, or 0. */
-	uint32_t waker;
+	uint32_t waker_id; /* for profile_find_thread() */
 };
 
 struct timeline {

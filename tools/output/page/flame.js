@@ -52,9 +52,11 @@ function describeTime(node, root) {
 }
 
 function changeColour(node) {
-	const change = (node.time - node.before) / Math.max(node.time, node.before);
+	const change = (node.time - node.before) / Math.max(node.time, node.before, 1);
+	// The square root makes a change of a tenth easy to see.
+	const strength = Math.round(100 * Math.sqrt(Math.abs(change)));
 
-	return `color-mix(in srgb, ${change > 0 ? GREW : SHRANK} ${Math.round(100 * Math.abs(change))}%, var(--rule))`;
+	return `color-mix(in srgb, ${change > 0 ? GREW : SHRANK} ${strength}%, var(--rule))`;
 }
 
 function waitColour(node) {

@@ -53,7 +53,7 @@ function writeComparison() {
 		figure(describeChange(all)[0], "change"));
 	byId("ledger").append(parts);
 	byId("kind").textContent = "comparison";
-	byId("scope").textContent = `${run.scope}; compared with ${baseline.title}: ${baseline.scope}`;
+	byId("scope").textContent = `${run.scope} · before: ${baseline.scope}, ${baseline.title}`;
 	byId("flame-title").textContent = "What changed";
 	byId("scale").hidden = false;
 	byId("scale").append(element("li", "grew", "swatch", GREW),

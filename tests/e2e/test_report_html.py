@@ -1,0 +1,181 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The HTML report, used in Chromium as a person would use it."""
+
+import re
+
+import pytest
+
+from harness.browser import Browser
+from harness.stream import (HOSTILE, US, Stream, add_idle_pool, hostile,
+                            many_stacks, server)
+
+# Of the timeline: the width of the threads' names, and the height of a lane.
+LABELS, LANE = 190, 19
+
+
+@pytest.fixture(scope="module")
+def browser():
+    opened = Browser()
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a stream's page, which must then neither fail nor fetch."""
+    path = tmp_path / "page.html"
+
+    def open_page(stream, *options, **how):
+        if stream:
+            stream.run("-o", path, *options)
+        browser.open(path, **how)
+        return browser
+
+    yield open_page
+    assert browser.errors() == []
+    assert browser.requests() == [path.as_uri()]
+
+
+def frames(page, selector=""):
+    return {box["text"]: box for box in page.boxes(f"#flame > div{selector}")}
+
+
+def share(page, text):
+    shown = frames(page)
+    return pytest.approx(shown[text]["width"] / shown["all"]["width"],
+                         abs=0.005)
+
+
+def on_timeline(page, fraction, lane=0):
+    [box] = page.boxes("#timeline")
+    return (box["x"] + LABELS + fraction * (box["width"] - LABELS),
+            box["y"] + LANE * (lane + 0.5))
+
+
+def test_first_sight(show):
+    page = show(server())
+    assert page.text("h1") == "./server"
+    assert "cache_lock" in page.text("#findings li")
+    assert share(page, "futex()") == 0.8 and share(page, "fsync()") == 0.2
+    shown = frames(page)
+    assert shown["futex()"]["colour"] != shown["fsync()"]["colour"]
+    page.hover(shown["fsync()"])
+    assert "1.00 s, 20.0% of all" in page.text("#tip")
+    assert "50 sleeps, mean 20.0 ms" in page.text("#tip")
+
+
+def test_click_zooms(show):
+    page = show(server())
+    page.click(frames(page)["flusher"])
+    assert share(page, "fsync()") == 1 and "futex()" not in frames(page)
+    page.click(*page.boxes("#reset"))
+    assert share(page, "fsync()") == 0.2
+
+
+def test_search(show):
+    page = show(server())
+    page.press("/", *"WAL.log")
+    assert list(frames(page, ".match")) == ["on /var/wal.log"]
+    assert page.text("#matches") == "1.00 s match, 20.0%"
+    page.press("Escape", "/", *"^f(sync|utex)\\(")
+    assert page.text("#matches") == "5.00 s match, 100%"
+    page.press("Escape", "/", "[")
+    assert page.text("#matches") == "No match"
+    page.press("Escape")
+    page.click(page.boxes("#findings li")[0])
+    assert page.text("#matches") == "4.00 s match, 80.0%"
+
+
+def test_keyboard(show):
+    page = show(server())
+    page.press("ArrowDown", "ArrowRight")
+    assert page.text("#status").startswith("flusher: 1.00 s")
+    page.press("Enter")
+    assert share(page, "fsync()") == 1
+    page.press("Escape", "ArrowDown", "ArrowDown", "ArrowUp")
+    assert page.text("#status").startswith("handler: 4.00 s")
+
+
+def test_toggles(show):
+    page = show(add_idle_pool(server(), workers=2), "--wakers")
+    assert {"woken by flusher", "main → flush → pthread_mutex_unlock",
+            "main → serve → lookup", "ext4_sync_file"} <= frames(page).keys()
+    page.press("w", "k", "c")
+    assert "serve" in frames(page)
+    assert not {"woken by flusher", "ext4_sync_file"} & frames(page).keys()
+
+    page.click(*page.boxes("#invert"))
+    shown = frames(page)
+    assert shown["futex()"]["y"] < shown["lookup"]["y"] < shown["handler"]["y"]
+    assert "accept4()" not in shown
+    page.click(*page.boxes("#idle"))
+    assert share(page, "accept4()") == 20 / 25
+
+
+def test_timeline_narrows_the_graph(show):
+    page = show(server())
+    page.drag(on_timeline(page, 0.4), on_timeline(page, 0.7))
+    assert share(page, "futex()") == 0.8 / (0.8 + 0.4)
+    page.drag(on_timeline(page, 0.5, lane=1), on_timeline(page, 0.5, lane=1))
+    assert page.text("#selection").startswith("flusher 101, 4.00 s to 7.00 s")
+    assert share(page, "fsync()") == 1
+    page.click(*page.boxes("#clear"))
+    assert page.text("#status").startswith("all: 5.00 s")
+
+
+def test_long_timeline_keeps_its_time(show):
+    stream = Stream()
+    thread = stream.thread()
+    for name in "early", "late":
+        stream.sleep(thread, stream.call([name], "fsync"), 10 * US,
+                     times=250_000, gap=10 * US)
+    page = show(stream)
+    page.drag(on_timeline(page, 0.2), on_timeline(page, 0.6))
+    assert share(page, "early") == 0.75
+    assert re.match(r"all: (1.99|2.0[01]) s", page.text("#status"))
+
+
+def test_light_and_dark(show):
+    def brightness():
+        return int(re.search(r"\d+", page.boxes("body")[0]["colour"])[0])
+
+    page = show(server(), scheme="dark")
+    assert brightness() < 50
+    page.click(*page.boxes("#theme"))
+    assert brightness() > 200
+
+
+def test_hostile_names_stay_text(show):
+    page = show(hostile(), "--wakers")
+    for text in HOSTILE.values():
+        assert {text, f"on {text}", f"woken by {text}"} <= frames(page).keys()
+    assert page.text("h1") == " ".join(HOSTILE.values())
+    page.hover(frames(page)[next(iter(HOSTILE.values()))])
+    assert (len(page.boxes("script")), page.boxes("img")) == (2, [])
+
+
+def test_empty_page_says_why(show):
+    page = show(server(), "--min", "1s")
+    assert "no sleep matches" in page.text("#warning")
+
+
+def test_comparison(show, host, sleepprof, tmp_path):
+    for name, length in ("before", "0.1"), ("after", "0.5"):
+        host.run([sleepprof, "record", "-o", tmp_path / name, "--", "sleep",
+                  length], check=True)
+    host.run([sleepprof, "diff", "-o", tmp_path / "page.html",
+              tmp_path / "before", tmp_path / "after"], check=True)
+    page = show(None)
+    page.click(frames(page)["sleep"])
+    assert re.match(r"sleep: \+.* before, .* after", page.text("#status"))
+    red, _, blue = map(float, re.findall(r"[\d.]+",
+                                         frames(page)["sleep"]["colour"]))
+    assert red > blue
+
+
+@pytest.mark.full
+def test_many_stacks(show):
+    page = show(many_stacks())
+    assert page.text("#status").startswith("all: 1250 s")
+    page.press("/", *"leaf_49999")
+    assert page.text("#matches").startswith("50.0 ms match")

@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The default report."""
+
+import fcntl
+import os
+import pty
+import re
+import struct
+import termios
+import unicodedata
+from contextlib import suppress
+
+import pytest
+
+from harness.stream import (HOSTILE, MS, S, UNNAMED, US, Stream,
+                            add_idle_pool, hostile, many_stacks, server)
+
+
+def prose(tree):
+    return " ".join(tree.split())
+
+
+def table(tree):
+    """The lines from the columns' titles to the next empty one."""
+    return re.search(r"^ +TIME .*?\n\n", tree, re.M | re.S)[0].splitlines()[:-1]
+
+
+def row(tree, text):
+    [line] = [line for line in table(tree) if text in line]
+    return prose(line)
+
+
+def width(line):
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in line)
+
+
+def on_terminal(stream, columns, rows, **env):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns,
+                                                        0, 0))
+    stream.run(stdout=theirs, env={"TERM": "xterm"} | env)
+    os.close(theirs)
+    output = b""
+    with suppress(OSError):
+        while more := os.read(ours, 65536):
+            output += more
+    os.close(ours)
+    return output.decode().replace("\r\n", "\n")
+
+
+def test_layout():
+    tree = add_idle_pool(server()).tree(COLUMNS="80")
+    assert tree.startswith("./server: 10.0 s, 52 threads\n"
+                           "In sum: blocked 505 s (97.1%), on CPU 15.0 s")
+    assert tree.index("Findings") < tree.index("TIME")
+    assert [line.rstrip("─ ") for line in table(tree)] == """\
+     TIME SHARE  SLEEPS STATE  WHERE
+── Waits that hold work up: 5.00 s
+   4.00 s 80.0%     100     S  handler (pid 100)
+   4.00 s 80.0%     100     S  └ main … lookup … futex() on cache_lock
+                                 └ kernel: do_futex → futex_wait
+   1.00 s 20.0%      50     D  flusher (tid 101)
+   1.00 s 20.0%      50     D  └ main → flush → fsync() on /var/wal.log
+                                 └ kernel: ext4_sync_file
+── Idle: 500 s in pool (50 threads); --idle opens it""".splitlines()
+
+
+def test_idle_time_opens_by_a_flag_or_when_it_is_all():
+    opened = add_idle_pool(server()).tree("--idle")
+    assert row(opened, "accept4()").startswith("500 s 99.0%")
+    assert opened.index("futex()") < opened.index("accept4()")
+    assert row(add_idle_pool(Stream()).tree(), "accept4()").startswith(
+        "500 s 100%")
+
+
+def test_full_has_every_figure_and_thread():
+    stream = server()
+    stream.threads[0].ledger = {"on_cpu_ns": 5 * S, "runqueue_ns": 100 * MS}
+    tree = stream.tree("--full", COLUMNS="200")
+    assert row(tree, "futex()").endswith(
+        "100 40.0 ms 40.0 ms 40.0 ms 40.0 ms S mutex └ main → serve → lookup"
+        " → pthread_mutex_lock → futex() on cache_lock")
+    assert ("10.0 s 5.00 s 0 4.00 s 1.00 s 4.00 s 0 0 100 ms 100 handler, pid"
+            " 100") in prose(tree)
+
+
+def test_what_is_not_known_says_so():
+    stream = Stream(knows=0)
+    stream.sleep(stream.thread(), stream.stack(["f"]), 1 * S, state="?")
+    text = prose(stream.tree("--full"))
+    assert "on-CPU and preempted time unknown" in text
+    assert "I/O wait unknown; run-queue wait unknown" in text
+    assert "10.0 s unknown unknown 1.00 s" in text
+
+
+def test_wakers():
+    tree = server().tree("--wakers", COLUMNS="140")
+    assert row(tree, "woken by flusher").endswith(
+        "woken by flusher (tid 101) → main → flush → pthread_mutex_unlock")
+    assert row(tree, "woken by [interrupt]")
+
+
+def test_wall_splits_a_function():
+    stream = Stream(window=1 * S)
+    thread = stream.thread()
+    stream.sleep(thread, stream.stack(["main", "work"]), 1 * MS, times=700,
+                 kind="on_cpu")
+    stream.sleep(thread, stream.call(["main", "work"], "nanosleep"), 300 * MS)
+    tree = stream.tree("--wall")
+    assert row(tree, "main → work").startswith("1.00 s 100%")
+    assert row(tree, "[on CPU]").startswith("700 ms 70.0%")
+    assert row(tree, "nanosleep()").startswith("300 ms 30.0%")
+
+
+def test_estimates_are_marked():
+    stream = server()
+    stream.progress = {"threshold_ns": 10 * MS}
+    stream.sleep(stream.threads[0], stream.call(["log"], "fdatasync"), 10 * US,
+                 times=100, weight=1000, error_ns=10 * MS)
+    tree = stream.tree()
+    assert re.match(r"~1.00 s ±10% 16.7% \S+ ~100k", row(tree, "fdatasync()"))
+    assert row(tree, "futex()").startswith("4.00 s 66.7%")
+    assert "sleeps under 10.0 ms were sampled" in prose(tree)
+    assert "; exact;" in prose(server().tree())
+
+
+def test_histogram():
+    assert row(server().tree("--histogram"), "from 33.6 ms").endswith(
+        "100 " + "█" * 24)
+
+
+def test_nameless_frames_do_not_split_the_tree():
+    stream = Stream()
+    thread = stream.thread()
+    for name in "a.out+0x10", "a.out+0x20":
+        frame = stream.frame(name, flags=UNNAMED)
+        stream.sleep(thread, stream.call(["main", frame, "f"], "fsync"), 1 * S)
+    assert row(stream.tree(), "main … f → fsync()").startswith("2.00 s")
+    assert row(stream.tree("--full"), "a.out+0x20").startswith("1.00 s")
+
+
+@pytest.mark.parametrize("columns, rows", [(80, 30), (132, 50), (60, 40)])
+def test_fits_the_terminal(columns, rows):
+    stream = many_stacks(500, threads=5, depth=9)
+    lines = on_terminal(stream, columns, rows, NO_COLOR="1").splitlines()
+    assert rows // 2 < len(lines) < rows
+    assert max(map(width, lines)) <= columns
+    assert "smaller call sites" in "".join(lines) 
+    assert len(re.findall(r"leaf_\d+", stream.tree("--full"))) >= 500
+
+
+def test_colour_only_on_a_terminal():
+    assert "\x1b[31mfutex()\x1b[0m" in on_terminal(server(), 80, 24)
+    assert "\x1b" not in on_terminal(server(), 80, 24, NO_COLOR="1")
+    assert "\x1b" not in on_terminal(server(), 80, 24, TERM="dumb")
+    assert "\x1b" not in server().tree(TERM="xterm")
+
+
+def test_plain_ascii_outside_utf8():
+    assert server().tree("--histogram", LANG="C").isascii()
+
+
+def test_filters_are_stated():
+    assert ("Filters: state D, at least 1.00 ms, name fl*; they left out 4.00 s"
+            in prose(server().tree("--state", "D", "--min", "1ms",
+                                   "--only-name", "fl*")))
+
+
+def never_sleeps():
+    stream = Stream()
+    stream.thread()
+    return stream
+
+
+def stopped():
+    stream = Stream()
+    stream.sleep(stream.thread(), stream.stack(["f"]), 1 * S, state="T")
+    return stream
+
+
+@pytest.mark.parametrize("make, options, reason", [
+    (Stream, [], "no thread of the target was seen"),
+    (never_sleeps, [], "the target never slept. --wall"),
+    (stopped, [], "(state S,D). Try --state T."),
+    (server, ["--min", "1s"], "blocked for 5.00 s, but no sleep matches the"
+     " filters (state S,D, at least 1.00 s)"),
+    (server, ["--only-name", "x"], "no thread matches the filters"),
+])
+def test_says_why_it_is_empty(make, options, reason):
+    assert reason in prose(make().tree(*options))
+    for format in "folded", "json", "html", "trace":
+        assert reason in make().run("--format", format, *options).stderr
+
+
+def test_real_run_with_no_matching_sleep(host, sleepprof):
+    done = host.run([sleepprof, "--min", "1h", "--", "sleep", "0.05"],
+                    check=True)
+    assert "no sleep matches the filters" in prose(done.stdout)
+
+
+def test_hostile_names_stay_text():
+    full = hostile().tree("--full", "--wakers", COLUMNS="400")
+    assert all(f"on {text}" in full for text in HOSTILE.values())
+    narrow = hostile().tree("--wakers", COLUMNS="60")
+    assert max(map(width, narrow.splitlines())) <= 60
+    assert not re.search("[\0-\t\v-\x1f\x7f-\x9f\u2028\u202e]", full + narrow)

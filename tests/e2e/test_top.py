@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: GPL-2.0
+"""sleepprof top, under tmux."""
+
+import re
+import shlex
+import subprocess
+import time
+
+import pytest
+
+PATIENCE = 60
+
+
+class Tmux:
+    """A server of its own, with one pane."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *words):
+        return subprocess.run(
+            ["tmux", "-u", "-f", "/dev/null", "-S", self.folder / "socket",
+             *words], check=True, capture_output=True, text=True).stdout
+
+    def start(self, *command):
+        """Afterwards the shell says whether the terminal is as it was."""
+        script = self.folder / "script"
+        script.write_text(
+            "trap : INT; export LC_ALL=C.UTF-8; echo earlier; was=$(stty -g)\n"
+            f"{shlex.join(map(str, command))}\n"
+            'status=$?; [ "$was" = "$(stty -g)" ] && echo restored\n'
+            'echo "status $status"; read _\n')
+        self("new-session", "-d", "-x", "120", "-y", "30", "sh", script)
+
+    def wait_for(self, pattern):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            screen = self("capture-pane", "-p")
+            if re.search(pattern, screen, re.S):
+                return screen
+            assert time.monotonic() < deadline, f"no {pattern} in\n{screen}"
+            time.sleep(0.1)
+
+    def press(self, *keys):
+        self("send-keys", *keys)
+
+    def check_restored(self, status):
+        screen = self.wait_for("status ")
+        assert re.search(f"earlier\n.*restored\nstatus {status}\n", screen,
+                         re.S), screen
+        assert self("display", "-p", "#{alternate_on}#{cursor_flag}") == "01\n"
+        return screen
+
+
+@pytest.fixture
+def tmux(tmp_path):
+    server = Tmux(tmp_path)
+    yield server
+    server("kill-server")
+
+
+@pytest.fixture
+def target(build):
+    with subprocess.Popen([build("two_waits.c"), b"a\x1b[2J\n\xffz"],
+                          stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        yield process
+        process.kill()
+
+
+def test_drill_down_resize_and_quit(tmux, sleepprof, target):
+    tmux.start(sleepprof, "top", "-p", target.pid)
+    screen = tmux.wait_for("long_wait.*\n.*short_wait")
+    assert "a?[2J??z" in screen
+
+    tmux.press("t", "Down", "Enter")
+    screen = tmux.wait_for(": all .*p99")
+    detail = screen[screen.index("WHERE"):]
+    assert re.search(r"main\n +short_wait\n", detail)
+    assert f"tid {target.pid}" in detail and "long_wait" not in detail
+
+    tmux.press("Left")
+    for columns, rows in (20, 3), (70, 12):
+        tmux("resize-window", "-x", str(columns), "-y", str(rows))
+        tmux.wait_for(rf"^([^\n]*\n){{{rows - 1}}}q quit")
+    tmux.wait_for("WHERE.*long_wait")
+
+    tmux.press("q")
+    tmux.check_restored(0)
+    assert target.poll() is None
+
+
+@pytest.mark.parametrize("key, status", [("q", 143), ("C-c", 130)])
+def test_launched_command(tmux, sleepprof, build, key, status):
+    tmux.start(sleepprof, "top", build("two_waits.c"), "waiter")
+    assert "has begun" not in tmux.wait_for("WHERE.*long_wait")
+    tmux.press(key)
+    assert "two_waits has begun" in tmux.check_restored(status)
+
+
+def test_ends_with_its_target(tmux, sleepprof, target):
+    tmux.start(sleepprof, "top", "-p", target.pid)
+    tmux.wait_for("long_wait")
+    target.kill()
+    target.wait()
+    tmux.check_restored(0)
+
+
+def test_failure_is_left_on_the_screen(tmux, sleepprof):
+    tmux.start(sleepprof, "top", "/no/such/program")
+    assert "/no/such/program" in tmux.check_restored(127)
+
+
+def test_needs_a_terminal(host, sleepprof):
+    done = host.run([sleepprof, "top", "--", "true"])
+    assert done.returncode == 125 and "needs a terminal" in done.stderr
