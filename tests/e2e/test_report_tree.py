@@ -145,8 +145,18 @@ def test_fits_the_terminal(columns, rows):
     lines = on_terminal(stream, columns, rows, NO_COLOR="1").splitlines()
     assert rows // 2 < len(lines) < rows
     assert max(map(width, lines)) <= columns
-    assert "smaller call sites" in "".join(lines) 
+    assert any(line.endswith("[sync]") for line in lines) 
     assert len(re.findall(r"leaf_\d+", stream.tree("--full"))) >= 500
+
+
+def test_equal_groups_share_the_rows():
+    stream = Stream()
+    for n in range(100):
+        stream.sleep(stream.thread(f"job{n}"), stream.call(["f"], "fsync"), S)
+    tree = stream.tree()
+    shown = len(re.findall(r"1.0% .* job\d+", tree))
+    assert 10 <= shown <= 16
+    assert row(tree, "smaller call sites").startswith(f"{100 - shown}.0 s")
 
 
 def test_colour_only_on_a_terminal():

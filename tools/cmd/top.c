@@ -92,7 +92,8 @@ static int draw_list(struct top *top, struct pen *pen)
 	long chosen = board_chosen(&top->board);
 	long spare = (long)top->board.sites.count - top->body_rows;
 
-	top->list_top = MIN(top->list_top, chosen < 0 ? spare : MIN(chosen, spare));
+	top->list_top =
+		MIN(top->list_top, chosen < 0 ? spare : MIN(chosen, spare));
 	top->list_top = MAX(top->list_top, chosen - top->body_rows + 1);
 	top->list_top = MAX(top->list_top, 0);
 	if (chosen >= 0)

@@ -33,8 +33,8 @@ static int find_sites(struct board *board, struct node *node, struct site like)
 	if (calltree_expand(&board->outline.tree, node))
 		return -ENOMEM;
 	like.identity = identity_with(like.identity, node);
-if (node_is_telling(node))
-like.route.telling = node;
+	if (node_is_telling(node))
+		like.route.telling = node;
 	array_for_each(child, &node->children)
 		if (node->hop.role != HOP_CALL && child->time_ns >= least_ns &&
 		    find_sites(board, child, like))
@@ -43,11 +43,10 @@ like.route.telling = node;
 		return 0;
 
 	like.call = node;
-	if (route_follow(&below, &board->outline, node,
-			 node->time_ns / 10))
+	if (route_follow(&below, &board->outline, node, node->time_ns / 10))
 		return -ENOMEM;
 	like.route.last = below.last;
-like.route.branches = below.branches;
+	like.route.branches = below.branches;
 	return array_push(&board->sites, like);
 }
 

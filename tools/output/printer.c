@@ -120,7 +120,7 @@ int printer_node(struct printer *printer, struct node *node, bool last)
 		return -ENOMEM;
 
 	if (node->hop.role <= HOP_CALL &&
-	    (route_has_call(&route) || !route.last->children.count))
+	    (route_has_call(&route) || !route.branches))
 		printer->shown_ns += route.last->time_ns;
 	error = printer_children(printer, &route);
 	printer->indent.text[indent] = '\0';

@@ -19,7 +19,7 @@ struct printer {
 	bool full;
 	bool histogram;
 
-	/* Counted up: rows, less histograms, and the time of the calls shown. */
+	/* Counted up: rows, less histograms, and the time that they show. */
 	size_t rows;
 	uint64_t shown_ns;
 

@@ -9,6 +9,8 @@
 #define DETAIL_HANDICAP 4
 /* The only path that a call took says still less. */
 #define ONLY_PATH_HANDICAP 16
+/* For each bigger sibling. A hundred equal ones must not be all or nothing. */
+#define PLACE_HANDICAP 0.1
 /* Of a longer route, no screen shows more than its first and these last. */
 #define MOST_PIECES 24
 #define SHORTEST_NAME 12
@@ -31,12 +33,17 @@ static unsigned int node_handicap(const struct node *node)
 
 bool node_is_shown(const struct node *node, uint64_t least_ns)
 {
-	return node->time_ns / node_handicap(node) >= least_ns;
+	size_t place = node - node->parent->children.items;
+	double handicap =
+		node_handicap(node) * (1 + (double)place * PLACE_HANDICAP);
+
+	return (double)node->time_ns >= handicap * (double)least_ns;
 }
 
 bool node_is_telling(const struct node *node)
 {
-return node->hop.role == HOP_FRAME && !node->hop.unnamed && node->parent->children.count > 1;
+	return node->hop.role == HOP_FRAME && !node->hop.unnamed &&
+	       node->parent->children.count > 1;
 }
 
 /* Whether child may go on in its parent's row. */
@@ -80,7 +87,10 @@ static int route_extend(struct route *route, const struct outline *outline,
 int route_follow(struct route *route, const struct outline *outline,
 		 struct node *first, uint64_t least_ns)
 {
-	*route = (struct route){ .first = first, .last = first, .telling = node_is_telling(first) ? first : NULL };
+	*route = (struct route){ .first = first,
+				 .last = first,
+				 .telling = node_is_telling(first) ? first :
+								     NULL };
 	if (route_extend(route, outline, least_ns))
 		return -ENOMEM;
 
@@ -310,8 +320,7 @@ static enum worth node_worth(const struct route *route, const struct node *node)
 			return WORTH_KEEPING;
 		if (node != route_call_site(route))
 			break;
-		return route->telling ? WORTH_SITE :
-						       WORTH_KEEPING;
+		return route->telling ? WORTH_SITE : WORTH_KEEPING;
 	case HOP_KERNEL:
 	case HOP_WAKER_FRAME:
 		if (node == route->last)
@@ -430,13 +439,13 @@ void route_add_fitted(const struct route *route, struct line *line,
 	while (line->columns + pieces_columns(&pieces, glyphs) > end)
 		if (!pieces_drop(&pieces) && !pieces_shorten(&pieces))
 			break;
-	
-/* What went after the head may have made room for it again. */
-if (!pieces.items->worth) {
-pieces.items->worth = WORTH_HEAD;
-if (line->columns + pieces_columns(&pieces, glyphs) > end)
-pieces.items->worth = WORTH_NOTHING;
-}
-pieces_add(&pieces, line, glyphs);
-line_cut(line, end);
+
+	/* What went after the head may have made room for it again. */
+	if (!pieces.items->worth) {
+		pieces.items->worth = WORTH_HEAD;
+		if (line->columns + pieces_columns(&pieces, glyphs) > end)
+			pieces.items->worth = WORTH_NOTHING;
+	}
+	pieces_add(&pieces, line, glyphs);
+	line_cut(line, end);
 }

@@ -10,7 +10,7 @@ struct route {
 	const struct node *first;
 	struct node *last;
 	/* The frame that sets the row apart from those around it, or NULL. */
-const struct node *telling;
+	const struct node *telling;
 	/* How many of last's children are big enough to show. */
 	size_t branches;
 };

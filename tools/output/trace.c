@@ -128,8 +128,8 @@ static void put_arrow(struct tracer *tracer, const struct span *span)
 	FILE *out = tracer->out;
 
 	if (!waker || span->flags & SLEEP_UNFINISHED)
-return;
-tracer->arrows++;
+		return;
+	tracer->arrows++;
 	begin_event(tracer, "X", waker, woken_ns);
 	fprintf(out, "\"dur\":0,%s}", arrow);
 	begin_event(tracer, "s", waker, woken_ns);
@@ -151,8 +151,8 @@ static int put_span(struct tracer *tracer, const struct span *span)
 	begin_event(tracer, "X", span->entry->key.thread, span->start_ns);
 	put_time(tracer->out, "dur", span->end_ns - span->start_ns);
 	fprintf(tracer->out, "%s}", members);
-	
-		put_arrow(tracer, span);
+
+	put_arrow(tracer, span);
 	return 0;
 }
 

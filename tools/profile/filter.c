@@ -52,7 +52,8 @@ static bool cgroup_matches(const char *pattern, const char *cgroup)
 	size_t length = pattern ? strlen(pattern) : 0;
 
 	if (length && pattern[length - 1] == '/') {
-		snprintf(trimmed, sizeof(trimmed), "%.*s", (int)length - 1, pattern);
+		snprintf(trimmed, sizeof(trimmed), "%.*s", (int)length - 1,
+			 pattern);
 		pattern = trimmed;
 	}
 	return pattern_matches(pattern, cgroup, FNM_LEADING_DIR);

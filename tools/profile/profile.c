@@ -87,9 +87,10 @@ static struct profile_thread *thread_get(struct profile *profile,
 	return own;
 }
 
-const struct profile_thread *profile_find_thread(const struct profile *profile, uint32_t id)
+const struct profile_thread *profile_find_thread(const struct profile *profile,
+						 uint32_t id)
 {
-return hash_find(profile->intake->by_id, id);
+	return hash_find(profile->intake->by_id, id);
 }
 
 static struct entry *entry_get(struct profile *profile, struct entry_key *key)

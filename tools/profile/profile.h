@@ -114,7 +114,8 @@ DEFINE_CLEANUP(struct profile *, profile_destroy)
 int profile_settle(struct profile *profile);
 
 /* By its id in the stream; NULL if there is none. */
-const struct profile_thread *profile_find_thread(const struct profile *profile, uint32_t id);
+const struct profile_thread *profile_find_thread(const struct profile *profile,
+						 uint32_t id);
 
 /* Whether any of the time shown has an error. */
 bool profile_has_estimates(const struct profile *profile);
