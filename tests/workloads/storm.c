@@ -18,13 +18,10 @@
 
 #include "workload.h"
 
-#define OFF_CPU(site, statement)                                    \
-	do {                                                        \
-		uint64_t cpu = read_clock(CLOCK_THREAD_CPUTIME_ID); \
-		TIMED(site, statement);                             \
-		cpu = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu;    \
-		(site)->ns -= cpu;                                  \
-		(site)->ns += reading_ns;                           \
+#define WAITING(site, statement)          \
+	do {                              \
+		OFF_CPU(site, statement); \
+		(site)->ns += reading_ns; \
 	} while (0)
 
 struct side {
@@ -50,7 +47,7 @@ static void calibrate(void)
 		struct site site = {};
 
 		for (int i = 0; i < 100; i++)
-			OFF_CPU(&site, );
+			WAITING(&site, );
 		if (llabs((int64_t)site.ns / 100) < least)
 			least = llabs((int64_t)site.ns / 100);
 	}
@@ -87,7 +84,7 @@ static FRAME void take_both(struct side *side)
 	pthread_barrier_wait(&both_locked);
 	print_cpu_time(side->name);
 	snprintf(name, sizeof(name), "stuck_at:%s", side->name);
-	site_print(&(struct site){ name, now(), 1 });
+	site_print(&(struct site){ name, read_clock(CLOCK_REALTIME), 1 });
 	pthread_mutex_lock(side->second);
 }
 
@@ -100,13 +97,13 @@ static void *run_side(void *argument)
 
 	prctl(PR_SET_NAME, side->name);
 	if (!leads)
-		OFF_CPU(&side->wait, open = storm_wait(side->in));
+		WAITING(&side->wait, open = storm_wait(side->in));
 	while (open && (!leads || now() < end)) {
 		if (leads && !once.count && now() >= halfway)
-			OFF_CPU(&once, long_sleep());
+			WAITING(&once, long_sleep());
 		if (write(side->out, "", 1) != 1)
 			exit(1);
-		OFF_CPU(&side->wait, open = storm_wait(side->in));
+		WAITING(&side->wait, open = storm_wait(side->in));
 	}
 	close(side->out);
 	site_print(&side->wait);
@@ -141,9 +138,9 @@ static void rotate(void)
 
 	prctl(PR_SET_TIMERSLACK, 1);
 	while (now() < end) {
-		OFF_CPU(&sites[0], tiny_sleep());
-		OFF_CPU(&sites[1], small_sleep());
-		OFF_CPU(&sites[2], big_sleep());
+		WAITING(&sites[0], tiny_sleep());
+		WAITING(&sites[1], small_sleep());
+		WAITING(&sites[2], big_sleep());
 	}
 	for (int i = 0; i < 3; i++)
 		site_print(&sites[i]);
@@ -174,10 +171,11 @@ int main(int argc, char **argv)
 	}
 	for (int i = 0; i < 2; i++)
 		pthread_create(&threads[i], NULL, run_side, &sides[i]);
+	puts("ready");
+	fflush(stdout);
 	rotate();
 	if (deadlock) {
 		nap(SECOND);
-		site_print(&(struct site){ "ended_at", now(), 1 });
 		puts("stuck");
 		fflush(stdout);
 	}

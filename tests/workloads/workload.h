@@ -63,6 +63,14 @@ static inline __attribute__((always_inline)) void nap(uint64_t ns)
 		(site)->count++;             \
 	} while (0)
 
+/* The same, less the CPU time. */
+#define OFF_CPU(site, statement)                                         \
+	do {                                                             \
+		uint64_t cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);      \
+		TIMED(site, statement);                                  \
+		(site)->ns -= read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu; \
+	} while (0)
+
 static inline void site_print(const struct site *site)
 {
 	printf("clock %s %llu %llu\n", site->name, (unsigned long long)site->ns,

@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A launched command: its times, by state and length."""
+
+import pytest
+
+from harness.stacks import names, whole_through
+from harness.timing import (MS, check_ledgers, clock, near, thread, total,
+                            under)
+
+SITES = "short_wait", "long_wait"
+
+
+def check_split(machine):
+    # With R, a wait for a CPU inside a site counts, as it does on its clock.
+    done = machine.profile("--state", "S,R", "--", machine.build("split.c"))
+    report, own = done.report, clock(done.stdout)
+    asleep = [stack for stack in report["stacks"] if stack["state"] == "S"]
+
+    assert sorted(site for stack in asleep for site in SITES
+                  if site in names(stack)) == sorted(SITES)
+    for site in SITES:
+        whole_through(report, "main", site)
+        assert total(under(report, site), "count", state="S") == 20
+        assert (total(under(report, site)) / total(
+            stack for each in SITES for stack in under(report, each))
+            == pytest.approx(own[site] / own.total(), abs=0.02))
+    assert (sum(total(under(report, site)) for site in SITES)
+            == near(own.total()))
+    assert not total(under(report, "busy_work"), kind="blocked")
+    assert report["threshold_ns"] == 0
+    check_ledgers(report)
+    return report
+
+
+def test_split_natively(host):
+    check_split(host)
+
+
+def test_split_with_the_module(each_kernel):
+    assert check_split(each_kernel)["paired"] >= 40
+
+
+@pytest.mark.parametrize("state", "SDR")
+def test_each_state_selects_its_time(backend, build, state):
+    done = backend.profile("--state", state, "--", build("states.c"))
+    report, site = done.report, f"in_{state.lower()}"
+
+    assert {stack["state"] for stack in report["stacks"]} == {state}
+    # The clock cannot tell a wait for a CPU from the sleep next to it.
+    preempted = 0 if state == "R" else report["threads"][0]["preempted_ns"]
+    own = clock(done.stdout)[site]
+    assert 0.85 * own - preempted <= total(under(report, site)) <= 1.15 * own
+    assert total(under(report, site)) > 100 * MS
+    assert (total(report["stacks"], kind="blocked") + report["filtered_ns"]
+            == total(report["threads"], "blocked_ns"))
+
+
+@pytest.mark.parametrize("options, field, mask", [
+    (["--state", "S"], "prev_state", "0x1"), (["--state", "D"], "state", "0x202"),
+    (["--state", "R"], "state", "0x300"), (["--min", "1ms"], "blocked_ns", "")])
+def test_filters_are_the_kernels(guest, options, field, mask):
+    done = guest.run(["strace", "-s", "200", "-e", "trace=ioctl",
+                      guest.sleepprof, *options, "--", "true"], check=True)
+    filters = [line for line in done.stderr.splitlines()
+               if "SET_FILTER" in line and line.endswith("= 0")]
+
+    wanted = f"{field} & {mask}" if mask else f"{field} >= 1000000"
+    assert any(wanted in line for line in filters), filters
+    assert any("prev_state" in line for line in filters) == bool(mask)
+
+
+def test_slow_synchronous_write(guest, build):
+    report = guest.profile("--state", "D", "--", build("states.c"),
+                           f"{guest.disk}/states").report
+
+    whole_through(report, "main", "in_d")
+    assert not total(under(report, "in_s"), state="S")
+    assert {stack["state"] for stack in report["stacks"]} == {"D"}
+    main = report["threads"][0]
+    assert 0 < main["iowait_ns"] <= main["states_ns"]["D"]
+    assert 0 < main["runqueue_ns"] <= main["blocked_ns"]
+
+
+@pytest.mark.parametrize("option, kept", [("--min", "long_wait"),
+                                          ("--max", "short_wait")])
+def test_length_filters(backend, build, option, kept):
+    report = backend.profile(option, "39ms", "--", build("split.c"), "10",
+                             "0").report
+
+    assert under(report, kept)
+    for stack in report["stacks"]:
+        assert (stack["longest_ns"] <= 39 * MS if option == "--max"
+                else stack["mean_ns"] >= 39 * MS)
+    assert report["filtered_ns"] > 0
+    assert (total(report["stacks"]) + report["filtered_ns"]
+            == total(report["threads"], "blocked_ns"))
+
+
+def test_wall_explains_the_elapsed_time(backend, build):
+    done = backend.profile("--wall", "--", build("wall.c"))
+    stacks, own = under(done.report, "work_and_rest"), clock(done.stdout)
+
+    assert total(stacks, kind="blocked") == near(own["sleeping"], 0.05)
+    assert (total(stacks, kind="on_cpu") + total(stacks, kind="preempted")
+            == near(own["spinning"], 0.1))
+    assert total(stacks, kind="on_cpu") > 0
+
+
+def test_follows_children_from_exec_on(backend):
+    report = backend.profile("--", "sh", "-c", "sleep 0.2 & wait").report
+
+    assert {each["comm"] for each in report["threads"]} == {"sh", "sleep"}
+    assert total(report["stacks"], comm="sleep", state="S") >= 200 * MS
+    assert thread(report, "sleep")["parent_pid"] == thread(report, "sh")["pid"]
+    check_ledgers(report)
+
+
+def test_exec_from_another_thread(backend, build):
+    done = backend.profile("--", build("usurper.c"))
+
+    assert total(under(done.report, "before_exec")) >= 99 * MS
+    assert (total(under(done.report, "after_exec"))
+            == near(clock(done.stdout)["after_exec"], 0.1))
+    assert len(done.report["threads"]) == 2
+    assert not done.report["anomalies"]
+    check_ledgers(done.report)
+
+
+def test_child_that_outlives_the_command(backend):
+    report = backend.profile(
+        "--", "sh", "-c", "sleep 5 >/dev/null 2>&1 & sleep 0.5").report
+
+    assert len([stack for stack in under(report, "clock_nanosleep")
+                if stack["whole"]]) == 2
+    check_ledgers(report, slack_ms=20)
+
+
+def test_no_tracefs_and_no_perf(guest, build):
+    for backend in "module", "stock":
+        done = guest.run(
+            ["unshare", "-m", "sh", "-c",
+             'umount -a -t tracefs,debugfs; PATH=/nowhere "$@" && '
+             "! grep tracefs /proc/mounts", "sh", guest.sleepprof, "--backend",
+             backend, "--state", "S", "-f", "--", build("split.c"), "2", "0"],
+            check=True)
+        assert ";main;long_wait;" in done.stdout
+
+
+def test_stock_back_end_on_other_kernels(each_kernel, build):
+    done = each_kernel.profile("--backend", "stock", "--", build("split.c"),
+                               "5", "0")
+
+    assert done.report["backend"] == "stock"
+    for site in SITES:
+        whole_through(done.report, "main", site)
+    check_ledgers(done.report)

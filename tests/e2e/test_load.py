@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Sampling under load, and losses."""
+
+import pytest
+
+from harness.attach import attach
+from harness.timing import (MS, check_ledgers, clock, near, thread, total,
+                            under)
+
+
+def test_storm(backend, build):
+    done = backend.profile("--state", "S,D,R", "--", build("storm.c"), "3000")
+    report, own = done.report, clock(done.stdout)
+
+    assert report["threshold_ns"] > 0
+    for site in "storm_wait", "big_sleep":
+        stacks = under(report, site)
+        errors = 4 * sum(stack["error_ns"] ** 2 for stack in stacks) ** 0.5
+        assert total(stacks) == near(own[site], 0.15, (
+            errors + report["lost_ns"]) / MS + 100)
+    assert total(under(report, "storm_wait"), "error_ns") > 0
+    long_one, = (stack for stack in under(report, "long_sleep")
+                 if stack["state"] == "S")
+    assert (long_one["count"], long_one["error_ns"]) == (1, 0)
+    assert long_one["time_ns"] >= 199 * MS
+    check_ledgers(report)
+
+
+def test_stock_totals_stay_exact(host, build):
+    done = host.profile("--", build("storm.c"), "1000")
+
+    assert done.report["threshold_ns"] > 0
+    assert (total(done.report["stacks"]) + done.report["filtered_ns"]
+            == total(done.report["threads"], "blocked_ns"))
+    for comm in "ping", "pong":
+        assert (thread(done.report, comm)["on_cpu_ns"]
+                == near(clock(done.stdout)[f"cpu:{comm}"], 0.1))
+
+
+def test_exact_again_after_a_storm(backend, build):
+    report = backend.profile(
+        "--", "sh", "-c", '"$0" 1000 && sleep 2 && "$1" 20 0',
+        build("storm.c"), build("split.c")).report
+
+    assert report["threshold_ns"] > 0
+    stacks = [stack for stack in under(report, "short_wait")
+              if stack["state"] == "S"]
+    assert (total(stacks, "count"), total(stacks, "error_ns")) == (20, 0)
+
+
+def test_exact_never_samples(backend, build):
+    report = backend.profile("--exact", "--", build("storm.c"), "500").report
+
+    assert report["threshold_ns"] == 0
+    assert total(report["stacks"], "error_ns") == 0
+
+
+def test_one_budget_for_many_threads(host, build):
+    done = host.profile("--", build("crowd.c"), "500", "2000", "2000")
+    report = done.report
+
+    assert report["threshold_ns"] > 0
+    assert report["lost_ns"] < 0.05 * report["blocked_ns"]
+    assert total(under(report, "crowd_sleep")) > 0.8 * report["blocked_ns"]
+
+
+@pytest.mark.full
+def test_one_budget_for_many_threads_with_the_module(fresh_guest, build):
+    done = fresh_guest(icount=True).profile("--", build("crowd.c"), "500",
+                                            "2000", "2000")
+    report = done.report
+
+    assert report["threshold_ns"] > 2 * MS
+    assert report["lost_ns"] < 0.02 * report["blocked_ns"]
+    assert (total(under(report, "crowd_sleep"))
+            == near(clock(done.stdout)["crowd_sleep"], 0.1))
+
+
+def test_overflow_is_stated_as_time(backend, build):
+    """The rings overflow while the tool is stopped."""
+    done = attach(
+        backend, [build("crowd.c"), "20", "100", "600000"],
+        "--exact --state S -p $pid",
+        during="kill -STOP $tool; sleep 3; kill -CONT $tool; sleep 0.2; "
+        "kill -INT $tool")
+    report = done.report
+    threads = report["threads"]
+
+    assert report["lost_records"] > 0 and report["lost_ns"] > 0
+    assert not report["anomalies"]
+    # Paired across the gap, one sleep would span most of the stop.
+    assert max(stack["longest_ns"]
+               for stack in under(report, "crowd_sleep")) < 1500 * MS
+    # Whatever has no stack is in the lost time, under a frame or unaccounted.
+    marked = total(under(report, "[stack lost]"))
+    assert marked > 0
+    assert report["lost_ns"] - marked <= total(threads, "unaccounted_ns")
+    assert (total(report["stacks"]) + report["filtered_ns"]
+            == near(total(threads, "blocked_ns"), 0.01))
+    assert (total(threads, "unaccounted_ns") - (report["lost_ns"] - marked)
+            < 0.05 * total(threads, "lifetime_ns"))
+
+
+def test_storm_that_ends_in_a_deadlock(backend, build):
+    done = attach(backend, [build("storm.c", "-O0"), "6000", "deadlock"],
+                  during="await stuck output $pid; kill -INT $tool")
+    report, own = done.report, clock(done.stdout)
+    end = report["start_realtime_ns"] + report["window_ns"]
+
+    assert report["threshold_ns"] > 0
+    for comm in "ping", "pong":
+        stuck = [stack for stack in under(report, "take_both")
+                 if stack["comm"] == comm]
+        assert (max(stack["time_ns"] for stack in stuck)
+                == near(end - own[f"stuck_at:{comm}"], 0.03, 50))
+    check_ledgers(report)
+
+
+def test_fifty_thousand_stacks(host, build):
+    report = host.profile("--exact", "--stack-size", "8k", "--",
+                          build("paths.c"), "50000").report
+
+    assert len({tuple(frame["name"] for frame in stack["frames"]
+                      if frame["name"] in ("zero", "one"))
+                for stack in under(report, "descend")}) == 50000

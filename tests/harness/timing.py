@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Comparing a report's times with a workload's own clock."""
+
+import pytest
+
+from benchmarks.frame import clocks
+from harness.stacks import names
+
+MS = 1_000_000
+PARTS = "on_cpu_ns", "preempted_ns", "blocked_ns", "unaccounted_ns"
+
+
+def clock(output):
+    return clocks(output)[0]
+
+
+def under(report, site):
+    return [stack for stack in report["stacks"] if site in names(stack)]
+
+
+def total(stacks, field="time_ns", **wanted):
+    return sum(stack[field] for stack in stacks
+               if all(stack[key] == value for key, value in wanted.items()))
+
+
+def thread(report, comm):
+    found, = (each for each in report["threads"] if each["comm"] == comm)
+    return found
+
+
+def near(ns, share=0.02, slack_ms=0):
+    return pytest.approx(ns, rel=share, abs=slack_ms * MS)
+
+
+def check_ledgers(report, slack_ms=0):
+    """The parts add up, and under 1% is unaccounted."""
+    assert report["threads"]
+    for each in report["threads"]:
+        assert sum(each[part] for part in PARTS) == each["lifetime_ns"], each
+        assert each["lifetime_ns"] <= report["window_ns"], each
+        assert (each["unaccounted_ns"]
+                <= 0.01 * each["lifetime_ns"] + slack_ms * MS), each
