@@ -50,7 +50,7 @@ $(BUILD)/libsleepprof.a: $(OBJECTS)
 	$(Q)$(RM) $@
 	$(Q)$(AR) qcs $@ $^
 
-$(BUILD)/sleepprof: $(BUILD)/tools/main.o $(OBJECTS)
+$(BUILD)/sleepprof: $(BUILD)/tools/main.o $(BUILD)/libsleepprof.a
 	@echo "  LINK    $@"
 	$(Q)$(CC) $(TOOL_CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 

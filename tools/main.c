@@ -5,14 +5,6 @@
 #include "base/log.h"
 #include "cmd/commands.h"
 
-#pragma weak cmd_profile
-#pragma weak cmd_check
-#pragma weak cmd_diff
-#pragma weak cmd_inject
-#pragma weak cmd_record
-#pragma weak cmd_report
-#pragma weak cmd_top
-
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);

@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "cmd/session.h"
 
+#define TITLE_ID_MAX 3
+
 static int choose_kind(const struct live_options *options,
 		       enum target_kind *kind)
 {
@@ -78,14 +80,18 @@ static int open_cgroup(struct session *session)
 
 static void print_ids(FILE *out, const char *noun, const struct id_list *list)
 {
+	size_t shown = list->ids.count > TITLE_ID_MAX ? 1 : list->ids.count;
+
 	fputs(noun, out);
-	for (size_t i = 0; i < list->ids.count; i++) {
+	for (size_t i = 0; i < shown; i++) {
 		struct proc_stat stat;
 
 		fprintf(out, "%s %d", i ? "," : "", list->ids.items[i]);
 		if (!proc_read_stat(list->ids.items[i], &stat))
 			fprintf(out, " (%s)", stat.comm);
 	}
+	if (shown < list->ids.count)
+		fprintf(out, " and %zu more", list->ids.count - shown);
 }
 
 static int make_title(struct session *session)

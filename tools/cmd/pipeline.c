@@ -26,6 +26,12 @@ static int name_thread(struct namer *namer, struct thread *thread,
 	return naming_identity(pipeline_of(namer)->naming, thread, creator);
 }
 
+static int name_cgroup(struct namer *namer, struct thread *thread,
+		       uint64_t cgroup_id)
+{
+	return naming_moved(pipeline_of(namer)->naming, thread, cgroup_id);
+}
+
 static int name_object(struct namer *namer, struct sleep *sleep,
 		       const struct syscall_args *args)
 {
@@ -71,7 +77,9 @@ int pipeline_init(struct pipeline *pipeline,
 
 	*pipeline = (struct pipeline){
 		.info = config->info,
-		.namer = { .stack = name_stack, .identity = name_thread },
+		.namer = { .stack = name_stack,
+			   .identity = name_thread,
+			   .moved = name_cgroup },
 		.gate = { .put = gate_put },
 		.sink = config->sink,
 	};

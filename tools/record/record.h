@@ -41,6 +41,7 @@ enum record_type {
 struct sample_record {
 	const struct event_layout *event;
 	uint64_t period;
+	uint64_t cgroup_id; /* 0 if not given */
 	bool has_stack;
 	struct raw_stack stack;
 	bool has_raw;

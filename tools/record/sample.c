@@ -8,6 +8,12 @@
 /* In a trace event's common flags: hard interrupt, soft interrupt, NMI. */
 #define TRACE_FLAGS_INTERRUPT (0x08 | 0x10 | 0x40)
 
+/* What we never ask for, and would lie between the user stack and the cgroup. */
+#define BEFORE_CGROUP                                      \
+	(PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC |  \
+	 PERF_SAMPLE_TRANSACTION | PERF_SAMPLE_REGS_INTR | \
+	 PERF_SAMPLE_PHYS_ADDR)
+
 static uint64_t read_if(struct cursor *body, uint64_t present)
 {
 	return present ? cursor_u64(body) : 0;
@@ -164,11 +170,13 @@ int sample_decode(const struct event_layout *layout, struct cursor *body,
 	}
 	/* A branch stack's size takes more to know, and hides what follows it. */
 	if (type & PERF_SAMPLE_BRANCH_STACK)
-		type &= ~(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+		type = 0;
 	if (type & PERF_SAMPLE_REGS_USER)
 		read_registers(body, layout->regs_mask, stack);
 	if (type & PERF_SAMPLE_STACK_USER)
 		read_memory(body, stack);
+	sample->cgroup_id = read_if(
+		body, type & BEFORE_CGROUP ? 0 : type & PERF_SAMPLE_CGROUP);
 
 	if (body->overrun)
 		return -EBADMSG;

@@ -27,6 +27,9 @@ struct namer {
 	 */
 	int (*identity)(struct namer *namer, struct thread *thread,
 			const struct thread *creator);
+	/* The same, for a thread that is now in this cgroup. Optional. */
+	int (*moved)(struct namer *namer, struct thread *thread,
+		     uint64_t cgroup_id);
 	/* The pooled comm of a waker outside the target, or NULL. Optional. */
 	const char *(*outsider)(struct namer *namer, int32_t tid);
 	/* Fills in sleep->object, just before the sleep goes out. Optional. */

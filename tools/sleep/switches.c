@@ -286,6 +286,7 @@ static int take_snapshot(struct tracker *tracker, struct task *task,
 	const struct snapshot_record *snapshot = &record->snapshot;
 	enum state state = state_decode(snapshot->state);
 	struct absence *absence = &task->absence;
+	struct place place;
 
 	if (task->phase == PHASE_UNKNOWN) {
 		if (task->switches.since_ns > snapshot->began_ns)
@@ -298,14 +299,18 @@ static int take_snapshot(struct tracker *tracker, struct task *task,
 	if (task->phase != PHASE_OFF || absence->start_ns > snapshot->began_ns)
 		return 0;
 	task->switches.tried = true;
-	if (absence->place.stack || absence->state == STATE_R ||
-	    state == STATE_R)
+	if (absence->state == STATE_R || state == STATE_R)
 		return 0;
-	absence->state = state;
+	if (!absence->place.stack)
+		absence->state = state;
 	if (!snapshot->has_stack)
 		return 0;
-	return place_resolve(tracker, record->pid, &snapshot->stack,
-			     &absence->place);
+	if (place_resolve(tracker, record->pid, &snapshot->stack, &place))
+		return -ENOMEM;
+	if (!absence->place.stack ||
+	    (place.stack->flags & ~absence->place.stack->flags & STACK_WHOLE))
+		absence->place = place;
+	return 0;
 }
 
 static int switches_record(struct tracker *tracker, struct task *task,

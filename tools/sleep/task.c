@@ -10,6 +10,8 @@
 
 /* A second fork record for a tid within this time tells of the same birth. */
 #define SAME_BIRTH_NS NS_PER_MS
+/* An exec is reported before the new arguments are in place. */
+#define COMMAND_TRIES 8
 
 static struct task **recent_slot(struct tracker *tracker, int32_t tid)
 {
@@ -117,6 +119,27 @@ static int task_identify(struct tracker *tracker, struct task *task,
 		return 0;
 	return namer->identity(namer, &task->thread,
 			       creator ? &creator->thread : NULL);
+}
+
+int task_refresh(struct tracker *tracker, struct task *task,
+		 const struct record *record)
+{
+	uint64_t cgroup_id =
+		record->type == RECORD_SAMPLE ? record->sample.cgroup_id : 0;
+	struct namer *namer = tracker->config.namer;
+
+	if (cgroup_id && cgroup_id != task->cgroup_id && namer->moved) {
+		int error = namer->moved(namer, &task->thread, cgroup_id);
+
+		if (error)
+			return error;
+		task->cgroup_id = cgroup_id;
+		task->thread.version++;
+	}
+	if (!task->command_tries || task->thread.command)
+		return 0;
+	task->command_tries--;
+	return task_identify(tracker, task, NULL);
 }
 
 static int thread_inherit(struct thread *thread, const struct thread *creator)
@@ -236,6 +259,8 @@ static int task_fork(struct tracker *tracker, const struct record *record)
 		error = thread_inherit(&task->thread, &creator->thread);
 	if (error)
 		return error;
+	if (creator)
+		task->cgroup_id = creator->cgroup_id;
 	tracker->keeper->begin(tracker, task, record->time_ns);
 	return task_identify(tracker, task, creator);
 }
@@ -311,9 +336,13 @@ int task_update(struct tracker *tracker, const struct record *record)
 		error = task_exec(tracker, record);
 	if (!error)
 		error = task_of_record(tracker, record, &task);
-	if (!error && task && is_comm)
-		error = task_name(tracker, task, record->comm.name);
-	if (!error && task && (!is_comm || record->comm.exec))
-		error = task_identify(tracker, task, NULL);
-	return error;
+	if (error || !task)
+		return error;
+	if (!is_comm)
+		return task_identify(tracker, task, NULL);
+	error = task_name(tracker, task, record->comm.name);
+	if (error || !record->comm.exec)
+		return error;
+	task->command_tries = COMMAND_TRIES;
+	return task_identify(tracker, task, NULL);
 }

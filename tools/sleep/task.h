@@ -98,6 +98,9 @@ struct task {
 	/* When we learned of it, and of its last cpu-clock sample. */
 	uint64_t known_ns;
 	uint64_t sampled_ns;
+	uint64_t cgroup_id; /* 0 until a sample gives it */
+	/* How many more times to look for its command line. */
+	unsigned int command_tries;
 	int32_t global_tid; /* 0 if not known, or if the same as tid */
 	UT_hash_handle hh;
 	UT_hash_handle global_hh;
@@ -175,6 +178,10 @@ int task_of_record(struct tracker *tracker, const struct record *record,
 
 /* RECORD_FORK, RECORD_FOUND, RECORD_COMM and RECORD_NAMESPACES. */
 int task_update(struct tracker *tracker, const struct record *record);
+
+/* Takes what any record of a task tells of its identity. */
+int task_refresh(struct tracker *tracker, struct task *task,
+		 const struct record *record);
 
 /* Delivers all that is left of it. */
 int task_exit(struct tracker *tracker, struct task *task, uint64_t time_ns);

@@ -69,11 +69,22 @@ static int take_exit(struct tracker *tracker, const struct record *record)
 		       task_exit(tracker, task, record->time_ns);
 }
 
+static int take_mapping(struct tracker *tracker, const struct record *record)
+{
+	struct task *task = task_find(tracker, record->tid);
+
+	return task && task_is_live(task) ?
+		       task_refresh(tracker, task, record) :
+		       0;
+}
+
 static int take_activity(struct tracker *tracker, const struct record *record)
 {
 	struct task *task;
 	int error = task_of_record(tracker, record, &task);
 
+	if (!error && task)
+		error = task_refresh(tracker, task, record);
 	if (error)
 		return error;
 	if (record->type == RECORD_SAMPLE &&
@@ -98,6 +109,8 @@ int tracker_record(struct tracker *tracker, const struct record *record)
 	case RECORD_COMM:
 	case RECORD_NAMESPACES:
 		return task_update(tracker, record);
+	case RECORD_MMAP:
+		return take_mapping(tracker, record);
 	case RECORD_EXIT:
 		return take_exit(tracker, record);
 	case RECORD_LEVEL:
@@ -178,9 +191,12 @@ size_t tracker_live_count(const struct tracker *tracker)
 
 static bool is_stackless(const struct tracker *tracker, const struct task *task)
 {
+	const struct stack *stack = task->absence.place.stack;
+
 	if (task->phase != PHASE_OFF)
 		return task->phase == PHASE_UNKNOWN;
-	if (task->absence.place.stack)
+	/* A sample's copy stops at a page never written; a snapshot's does not. */
+	if (stack && (stack->flags & STACK_WHOLE))
 		return false;
 	/* The stock back end cannot look at a runnable thread. */
 	if (tracker->keeper == &switch_timekeeper)

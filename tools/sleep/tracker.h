@@ -67,7 +67,7 @@ struct thread_list {
 
 enum thread_query {
 	THREADS_LIVE,
-	/* Not known to be running, and with no stack for where they are. */
+	/* Not known to be running, and with no whole stack for where they are. */
 	THREADS_STACKLESS,
 	/* The few of those whose stack should be fetched now, in mid-run. */
 	THREADS_OVERDUE,

@@ -84,7 +84,8 @@ int machine_init(struct machine *machine)
 {
 	struct utsname name;
 
-	*machine = (struct machine){ .paranoid = 2 };
+	*machine = (struct machine){ .paranoid = 2,
+				     .max_stack = PERF_MAX_STACK_DEPTH };
 	uname(&name);
 	snprintf(machine->release, sizeof(machine->release), "%s",
 		 name.release);
@@ -94,6 +95,10 @@ int machine_init(struct machine *machine)
 		is_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
 	perf_kernel_init(&machine->perf);
 	machine->access = probe_access(machine);
+	file_read_number(&machine->max_stack,
+			 "/proc/sys/kernel/perf_event_max_stack");
+	machine->has_cgroup_ids =
+		perf_has_feature(&machine->perf, PERF_FEATURE_CGROUP);
 	module_read_info(&machine->module);
 	tracepoints_read(&machine->tracepoints);
 	return read_cpus(machine);

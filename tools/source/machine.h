@@ -27,6 +27,8 @@ struct machine {
 	enum access access;
 	int perf_error; /* behind ACCESS_NONE */
 	long long paranoid;
+	long long max_stack; /* frames in a callchain */
+	bool has_cgroup_ids;
 	bool global_ids; /* ours is the initial pid namespace */
 	char release[65];
 	/* Present ones, which may be offline. */

@@ -93,13 +93,16 @@ static int open_sized(struct perf_kernel *kernel, struct perf_event_attr attr,
 }
 
 /* An unknown bit gives only EINVAL, so each is tried alone, on first need. */
-static bool has_feature(struct perf_kernel *kernel, enum perf_feature feature)
+bool perf_has_feature(struct perf_kernel *kernel, enum perf_feature feature)
 {
 	if (!(kernel->probed & BIT(feature))) {
 		struct perf_event_attr attr = perf_dummy_attr();
 		int fd;
 
 		attr.inherit = 1;
+		/* A kernel can have the records and not the ids, which we need too. */
+		if (feature == PERF_FEATURE_CGROUP)
+			attr.sample_type = PERF_SAMPLE_CGROUP;
 		features[feature](&attr, true);
 		fd = open_sized(kernel, attr, PERF_SCOPE_SELF, -1);
 		kernel->probed |= BIT(feature);
@@ -118,7 +121,7 @@ int perf_open(struct perf_kernel *kernel, const struct perf_event_attr *wanted,
 
 	for (enum perf_feature i = 0; i < PERF_FEATURE_COUNT; i++)
 		if (features[i](&attr, false))
-			features[i](&attr, has_feature(kernel, i));
+			features[i](&attr, perf_has_feature(kernel, i));
 	return open_sized(kernel, attr, scope, cpu);
 }
 

@@ -40,6 +40,8 @@ void perf_kernel_init(struct perf_kernel *kernel);
 /* A disabled event that counts nothing, and that any permitted user may open. */
 struct perf_event_attr perf_dummy_attr(void);
 
+bool perf_has_feature(struct perf_kernel *kernel, enum perf_feature feature);
+
 /* Gives a close-on-exec descriptor or, silently, a negative errno. */
 int perf_open(struct perf_kernel *kernel, const struct perf_event_attr *wanted,
 	      struct perf_scope scope, int cpu);

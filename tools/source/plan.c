@@ -78,6 +78,11 @@ static void take_stack(const struct planner *planner, struct event_plan *event)
 	event->ring = RING_STACKS;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
 			     PERF_SAMPLE_STACK_USER;
+	if (planner->machine->has_cgroup_ids)
+		attr->sample_type |= PERF_SAMPLE_CGROUP;
+	/* With a longer callchain the record's size would pass 16 bits. */
+	attr->sample_max_stack =
+		MIN(planner->machine->max_stack, PERF_MAX_STACK_DEPTH);
 	attr->exclude_callchain_user = 1;
 	attr->sample_regs_user = ARCH_REG_MASK;
 	attr->sample_stack_user = rare ? planner->rare_stack_size :
