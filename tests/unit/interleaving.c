@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Seeded, random schedules, with losses, sampling, snapshots and cuts at any
+ * point. replay.h refuses time that is negative, counted twice or beyond the
+ * window. Here the sums are compared with the schedule's own.
+ */
+#include "replay.h"
+#include "suite.h"
+
+#define SEEDS 40
+#define RUNS_PER_SEED 25
+#define THREADS 4
+#define END_NS (START_NS + 200 * NS_PER_MS)
+
+struct model {
+	bool off;
+	uint32_t state;
+	int site;
+	uint64_t since_ns;
+	struct sleepprof_totals totals;
+	/* The truth, within the window. */
+	struct sums truth;
+};
+
+struct world {
+	unsigned short seed[3];
+	bool module;
+	bool loses;
+	bool samples;
+	uint64_t now_ns;
+	uint64_t threshold_ns;
+	uint64_t lost_until_ns;
+	struct model models[THREADS + 1];
+};
+
+static uint64_t roll(struct world *world, uint64_t sides)
+{
+	return (uint64_t)(erand48(world->seed) * (double)sides);
+}
+
+static uint64_t clip(uint64_t time_ns)
+{
+	return MIN(MAX(time_ns, START_NS), END_NS);
+}
+
+/* Ends the thread's phase, as the kernel and the module would book it. */
+static void book(struct model *model, uint64_t now_ns)
+{
+	uint64_t within_ns = clip(now_ns) - clip(model->since_ns);
+	uint64_t length_ns = now_ns - model->since_ns;
+
+	if (!model->off) {
+		model->totals.on_cpu_ns += length_ns;
+		model->truth.on_cpu_ns += within_ns;
+	} else if (!model->state) {
+		model->totals.preempted_ns += length_ns;
+		model->truth.preempted_ns += within_ns;
+	} else {
+		*(model->state == 1 ?
+			  &model->totals.interruptible_ns :
+			  &model->totals.uninterruptible_ns) += length_ns;
+		model->totals.sleeps++;
+		model->truth.blocked_ns += within_ns;
+		if (model->state == 1)
+			model->truth.site_ns[model->site] += within_ns;
+	}
+	model->since_ns = now_ns;
+	model->off = !model->off;
+}
+
+static void leave(struct world *world, int tid)
+{
+	struct model *model = &world->models[tid];
+	bool sampled = !world->threshold_ns || !roll(world, 5);
+
+	book(model, world->now_ns);
+	model->state = roll(world, 3);
+	model->site = (int)roll(world, SITE_LIMIT);
+	if (world->now_ns <= world->lost_until_ns)
+		return;
+	if (!world->module)
+		feed_out(tid, world->now_ns, model->state,
+			 sampled && model->state ? model->site : -1);
+	else if (!world->threshold_ns && model->state == 1)
+		feed_sample(tid, world->now_ns, EVENT_SWITCH, -1,
+			    (struct sample_record){ .out.state = 1 });
+}
+
+static void come_back(struct world *world, int tid)
+{
+	struct model *model = &world->models[tid];
+	struct sleepprof_finish_event event = { .state = model->state,
+						.start_ns = model->since_ns,
+						.blocked_ns = world->now_ns -
+							      model->since_ns };
+
+	book(model, world->now_ns);
+	event.totals = model->totals;
+	event.rank = (uint64_t)((double)event.blocked_ns /
+				(1 - erand48(world->seed)));
+	if (world->now_ns <= world->lost_until_ns)
+		return;
+	if (!world->module)
+		feed_in(tid, world->now_ns);
+	else if (event.state == 1 && event.rank >= world->threshold_ns)
+		feed_sample(tid, world->now_ns, EVENT_FINISH, model->site,
+			    (struct sample_record){ .finish = event });
+}
+
+static void look_at(struct world *world, int tid)
+{
+	const struct model *model = &world->models[tid];
+	struct sleepprof_snapshot snapshot = {
+		.state = model->off ? model->state : 0,
+		.flags = model->off ? 0 : SLEEPPROF_FLAG_ON_CPU,
+		.time_ns = world->now_ns,
+		.since_ns = model->since_ns,
+		.totals = model->totals,
+	};
+	struct snapshot_record look = { .began_ns = world->now_ns,
+					.state = snapshot.state,
+					.module = world->module ? &snapshot :
+								  NULL,
+					.has_stack = snapshot.state,
+					.stack.kernel_count = model->site };
+
+	feed(tid, world->now_ns,
+	     (struct record){ .type = RECORD_SNAPSHOT, .snapshot = look });
+}
+
+static void look_at_all(struct world *world)
+{
+	for (int tid = 1; tid <= THREADS; tid++)
+		look_at(world, tid);
+}
+
+static void step(struct world *world)
+{
+	int tid = 1 + (int)roll(world, THREADS);
+	uint64_t dice = roll(world, 200);
+
+	if (dice == 0 && world->loses) {
+		world->lost_until_ns =
+			MAX(world->lost_until_ns,
+			    world->now_ns + roll(world, 5 * NS_PER_MS));
+		feed_gap(world->now_ns, world->lost_until_ns,
+			 GAP_SWITCHES | GAP_STACKS);
+	} else if (dice == 1 && world->samples) {
+		world->threshold_ns = roll(world, 3) * NS_PER_MS;
+		feed_level(world->now_ns, world->threshold_ns);
+	} else if (dice == 2 && world->now_ns > START_NS) {
+		look_at_all(world);
+		REQUIRE(!tracker_cut(tracker, world->now_ns));
+	} else if (dice == 3 && world->now_ns > START_NS) {
+		REQUIRE(!tracker_flush_ledgers(tracker, world->now_ns));
+	} else if (dice < 10) {
+		look_at(world, tid);
+	} else if (world->models[tid].off) {
+		/* The first site's sleeps are the long ones. */
+		if (world->models[tid].site || !roll(world, 4))
+			come_back(world, tid);
+	} else {
+		leave(world, tid);
+	}
+}
+
+static void run_until(struct world *world, uint64_t end_ns)
+{
+	while ((world->now_ns += 1 + roll(world, 200 * NS_PER_US)) < end_ns)
+		step(world);
+	world->now_ns = end_ns;
+	look_at_all(world);
+}
+
+static void run(struct world *world)
+{
+	world->now_ns = START_NS - 10 * NS_PER_MS;
+	for (int tid = 1; tid <= THREADS; tid++)
+		world->models[tid] =
+			(struct model){ .since_ns = world->now_ns };
+	world->threshold_ns = 0;
+	world->lost_until_ns = 0;
+
+	replay_begin(world->module ? BACKEND_MODULE : BACKEND_STOCK,
+		     BIT(STATE_S), END_NS);
+	run_until(world, START_NS);
+	run_until(world, END_NS);
+	for (int tid = 1; tid <= THREADS; tid++)
+		book(&world->models[tid], END_NS);
+	REQUIRE(!replay_end().anomalies);
+}
+
+static void compare(const struct world *world, const struct sums *got,
+		    const struct sums *truth)
+{
+	REQUIRE(got->life_ns == END_NS - START_NS);
+	REQUIRE(got->on_cpu_ns <= truth->on_cpu_ns ||
+		(!world->module && world->loses));
+	if (world->module || !world->loses) {
+		REQUIRE(got->on_cpu_ns == truth->on_cpu_ns);
+		REQUIRE(got->preempted_ns == truth->preempted_ns);
+		REQUIRE(got->blocked_ns == truth->blocked_ns);
+	}
+	REQUIRE(got->blocked_ns <= truth->blocked_ns);
+	if (!world->module || !world->samples)
+		REQUIRE(got->delivered_ns + got->filtered_ns ==
+			got->blocked_ns);
+	for (int site = 0; !world->samples && site < SITE_LIMIT; site++)
+		REQUIRE(world->loses ?
+				got->site_ns[site] <= truth->site_ns[site] :
+				got->site_ns[site] == truth->site_ns[site]);
+}
+
+START_TEST(time_is_counted_once)
+{
+	struct world world = { .seed = { _i },
+			       .module = _i & 1,
+			       .loses = _i & 2,
+			       .samples = _i & 4 };
+
+	for (int i = 0; i < RUNS_PER_SEED; i++) {
+		run(&world);
+		for (int tid = 1; tid <= THREADS; tid++)
+			compare(&world, &sums[tid], &world.models[tid].truth);
+	}
+}
+END_TEST
+
+START_TEST(estimates_have_no_bias)
+{
+	struct world world = { .module = _i, .samples = true };
+	double got[2] = {}, truth[2] = {};
+
+	for (int i = 0; i < 500; i++) {
+		run(&world);
+		for (int tid = 1; tid <= THREADS; tid++) {
+			for (int site = 0; site < SITE_LIMIT; site++) {
+				got[!!site] += (double)sums[tid].site_ns[site];
+				truth[!!site] += (double)world.models[tid]
+							 .truth.site_ns[site];
+			}
+		}
+	}
+	/* In runs this short, some of the stock back end's time finds no stack. */
+	ck_assert_double_eq_tol((got[0] + got[1]) / (truth[0] + truth[1]), 1,
+				world.module ? 0.01 : 0.05);
+	ck_assert_double_eq_tol(got[0] / (got[0] + got[1]),
+				truth[0] / (truth[0] + truth[1]), 0.015);
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, time_is_counted_once, 0, SEEDS);
+	tcase_add_loop_test(tests, estimates_have_no_bias, 0, 2);
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+/* perf_open() against kernels of other ages, which answer as the real ones do. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "source/perf.h"
+#include "suite.h"
+
+static struct {
+	uint32_t size;
+	bool has_build_id;
+	bool has_lost;
+	int refusal;
+} age;
+static struct perf_event_attr accepted;
+
+static int pretend_open(struct perf_event_attr *attr, int pid, int cpu,
+			unsigned long flags)
+{
+	ck_assert(flags & PERF_FLAG_FD_CLOEXEC);
+	for (size_t i = age.size; i < attr->size; i++) {
+		if (((const char *)attr)[i]) {
+			attr->size = age.size;
+			return -E2BIG;
+		}
+	}
+	if ((attr->build_id && !age.has_build_id) ||
+	    ((attr->read_format & PERF_FORMAT_LOST) && !age.has_lost))
+		return -EINVAL;
+	if (attr->namespaces || age.refusal)
+		return age.refusal ?: -EACCES;
+	accepted = *attr;
+	return dup(STDIN_FILENO);
+}
+
+static int open_everything(void)
+{
+	struct perf_kernel kernel = { .open = pretend_open };
+	struct perf_event_attr attr = perf_dummy_attr();
+
+	attr.mmap2 = 1;
+	attr.build_id = 1;
+	attr.namespaces = 1;
+	attr.read_format = PERF_FORMAT_LOST;
+	attr.sample_max_stack = 127;
+	return perf_try(&kernel, &attr, PERF_SCOPE_SELF, 0);
+}
+
+START_TEST(newer_kernel_gets_all_that_we_may_ask)
+{
+	age = (__typeof__(age)){ 144, true, true, 0 };
+	ck_assert_int_eq(open_everything(), 0);
+	ck_assert(accepted.build_id && accepted.read_format &&
+		  accepted.sample_max_stack);
+	ck_assert(!accepted.namespaces);
+}
+END_TEST
+
+START_TEST(older_kernel_gets_what_it_knows)
+{
+	age = (__typeof__(age)){ PERF_ATTR_SIZE_VER4, false, false, 0 };
+	ck_assert_int_eq(open_everything(), 0);
+	ck_assert(!accepted.build_id && !accepted.read_format &&
+		  !accepted.sample_max_stack);
+	ck_assert(accepted.mmap2 && accepted.use_clockid);
+	ck_assert_uint_eq(accepted.size, PERF_ATTR_SIZE_VER4);
+}
+END_TEST
+
+START_TEST(refusal_is_passed_on)
+{
+	age = (__typeof__(age)){ 144, true, true, -EPERM };
+	ck_assert_int_eq(open_everything(), -EPERM);
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_test(tests, newer_kernel_gets_all_that_we_may_ask);
+	tcase_add_test(tests, older_kernel_gets_what_it_knows);
+	tcase_add_test(tests, refusal_is_passed_on);
+}

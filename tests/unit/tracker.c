@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Chosen orders of records, right and wrong. */
+#include "replay.h"
+#include "suite.h"
+
+#define AT(ms) (START_NS + (ms)*NS_PER_MS)
+#define S SLEEPPROF_STATE_INTERRUPTIBLE
+#define D SLEEPPROF_STATE_UNINTERRUPTIBLE
+#define ASSERT_MS(ns, ms) ck_assert_uint_eq(ns, (ms)*NS_PER_MS)
+
+static void feed_finish(int start_ms, int end_ms, int total_ms, uint64_t rank)
+{
+	struct sleepprof_finish_event event = {
+		.state = S,
+		.start_ns = AT(start_ms),
+		.blocked_ns = AT(end_ms) - AT(start_ms),
+		.rank = rank,
+		.totals = { .interruptible_ns = total_ms * NS_PER_MS,
+			    .on_cpu_ns = (end_ms - total_ms) * NS_PER_MS },
+	};
+
+	feed_sample(1, AT(end_ms), EVENT_FINISH, 0,
+		    (struct sample_record){ .finish = event });
+}
+
+START_TEST(switch_in_stamped_before_its_switch_out)
+{
+	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	feed_out(1, AT(10), S, 0);
+	feed_in(1, AT(20));
+	feed_out(1, AT(50), S, 1);
+	feed_in(1, AT(40));
+	feed_out(1, AT(60), S, 2);
+	feed_in(1, AT(65));
+
+	ck_assert_uint_eq(replay_end().anomalies, 1);
+	ASSERT_MS(sums[1].site_ns[1], 0);
+	ASSERT_MS(sums[1].delivered_ns, 15);
+	ASSERT_MS(sums[1].blocked_ns, 15);
+}
+END_TEST
+
+START_TEST(the_same_after_sorting_by_time)
+{
+	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	feed_in(1, AT(10));
+	feed_in(1, AT(40));
+	feed_out(1, AT(50), S, 1);
+	feed_out(1, AT(60), S, 2);
+	feed_in(1, AT(65));
+
+	ck_assert_uint_eq(replay_end().anomalies, 2);
+	ASSERT_MS(sums[1].site_ns[1], 0);
+	ASSERT_MS(sums[1].delivered_ns, 5);
+}
+END_TEST
+
+START_TEST(finish_stamped_before_its_switch)
+{
+	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
+	feed_sample(1, AT(50), EVENT_SWITCH, -1,
+		    (struct sample_record){ .out.state = S });
+	feed_finish(30, 40, 10, UINT64_MAX);
+
+	ck_assert_uint_eq(replay_end().anomalies, 1);
+	ASSERT_MS(sums[1].delivered_ns, 0);
+}
+END_TEST
+
+/* A wanted sleep goes into the loss, and a filtered one comes out of it. */
+START_TEST(no_pairing_across_a_gap)
+{
+	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	feed_out(1, AT(10), D, 1);
+	feed_in(1, AT(15));
+	feed_out(1, AT(20), S, 0);
+	feed_gap(AT(22), AT(80), GAP_SWITCHES);
+	feed_in(1, AT(81));
+	feed_out(1, AT(90), S, 0);
+	feed_in(1, AT(93));
+
+	ck_assert_uint_eq(replay_end().anomalies, 0);
+	ASSERT_MS(sums[1].site_ns[0], 2 + 3);
+	ASSERT_MS(sums[1].filtered_ns, 5);
+	ASSERT_MS(sums[1].lost_ns, 58);
+	ASSERT_MS(sums[1].life_ns, 100);
+}
+END_TEST
+
+START_TEST(totals_give_the_time_of_lost_events)
+{
+	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
+	feed_finish(10, 20, 10, UINT64_MAX);
+	feed_gap(AT(21), AT(70), GAP_STACKS);
+	feed_finish(80, 85, 10 + 33 + 5, UINT64_MAX);
+	replay_end();
+
+	ASSERT_MS(sums[1].site_ns[0], 15);
+	ASSERT_MS(sums[1].stack_lost_ns, 33);
+	ASSERT_MS(sums[1].blocked_ns, 48);
+}
+END_TEST
+
+START_TEST(two_levels_at_once_count_once)
+{
+	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
+	feed_level(AT(0), 16 * NS_PER_MS);
+	feed_finish(10, 12, 2, 20 * NS_PER_MS);
+	feed_finish(10, 12, 2, 20 * NS_PER_MS);
+	feed_finish(20, 22, 4, 3 * NS_PER_MS);
+	feed_finish(30, 70, 44, 50 * NS_PER_MS);
+
+	ASSERT_MS(replay_end().threshold_ns, 16);
+	ASSERT_MS(sums[1].site_ns[0], 16 + 40);
+}
+END_TEST
+
+START_TEST(thread_attached_twice_counts_once)
+{
+	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	feed_out(1, AT(10), S, 0);
+	feed_out(1, AT(10) + 100, S, -1);
+	feed_in(1, AT(30));
+	feed_in(1, AT(30) + 100);
+
+	ck_assert_uint_eq(replay_end().anomalies, 0);
+	ASSERT_MS(sums[1].delivered_ns, 20);
+	ASSERT_MS(sums[1].on_cpu_ns, 80);
+}
+END_TEST
+
+/* One stack in ten, from two sites whose sleeps are 1 ms and 8 ms long. */
+START_TEST(thinned_time_goes_to_stacks_of_its_length)
+{
+	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(1200));
+	feed_level(AT(0), 20 * NS_PER_MS);
+	for (int i = 0; i < 100; i++) {
+		feed_out(1, AT(11 * i + 1), S, i % 10 == 3 ? 0 : -1);
+		feed_in(1, AT(11 * i + 2));
+		feed_out(1, AT(11 * i + 3), S, i % 25 == 7 ? 1 : -1);
+		feed_in(1, AT(11 * i + 11));
+	}
+	replay_end();
+
+	ASSERT_MS(sums[1].site_ns[0], 100);
+	ASSERT_MS(sums[1].site_ns[1], 800);
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_test(tests, switch_in_stamped_before_its_switch_out);
+	tcase_add_test(tests, the_same_after_sorting_by_time);
+	tcase_add_test(tests, finish_stamped_before_its_switch);
+	tcase_add_test(tests, no_pairing_across_a_gap);
+	tcase_add_test(tests, totals_give_the_time_of_lost_events);
+	tcase_add_test(tests, two_levels_at_once_count_once);
+	tcase_add_test(tests, thread_attached_twice_counts_once);
+	tcase_add_test(tests, thinned_time_goes_to_stacks_of_its_length);
+}
