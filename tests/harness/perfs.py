@@ -2,6 +2,7 @@
 """The two ends of the range of perf releases whose files we read."""
 
 import re
+from collections import Counter
 
 from lib.archive import open_archive
 from lib.common import CACHE, cached, program
@@ -27,12 +28,16 @@ def perf_command(release):
             str(root / LIBRARIES), str(root / "usr/bin/perf")]
 
 
-def perf_shares(machine, perf, path, piped=False, key="symbol"):
-    """From `perf report`: the percentage under each key, and the total."""
-    command = f"{perf} report -f --stdio --children -g none --sort {key} -i "
+def perf_times(machine, perf, path, piped=False):
+    """From `perf report`: the time of each comm, under each symbol, and in
+    all (under None)."""
+    command = (f"{perf} report -f --stdio --no-children --show-total-period "
+               "--sort comm -g folded,0,caller,function,period -i")
     text = machine.run(f"cat {path} | {command} -" if piped
                        else f"{command} {path}", check=True).stdout
-    rows = re.findall(r"^ +([\d.]+)% +[\d.]+% +(?:\[.\] )?(\S+)", text, re.M)
-    totals = re.findall(r"Event count \(approx.\): (\d+)", text)
-    return ({name: float(share) for share, name in reversed(rows)},
-            sum(map(int, totals)))
+    times = Counter()
+    for period, comm in re.findall(r"^ +[\d.]+% +(\d+) +(\S+)", text, re.M):
+        times.update({comm: int(period), None: int(period)})
+    for period, chain in re.findall(r"^(\d+) (.*)", text, re.M):
+        times.update(dict.fromkeys(chain.split(";"), int(period)))
+    return times

@@ -135,6 +135,13 @@ static void adopt_found(struct replay *replay, struct record *record)
 						   replay->found_parent_pid :
 						   record->fork.parent_pid;
 		record->type = RECORD_IGNORED;
+	} else if (record->type == RECORD_COMM && !strcmp(record->comm.name, "perf-exec")) {
+		/* perf's command before its exec, which may be a mere timer. */
+		if (replay->input.description->events.items->attr.enable_on_exec) {
+			replay->info.target = TARGET_COMMAND;
+			replay->info.command_pid = record->pid;
+		}
+		record->type = RECORD_IGNORED;
 	} else if (record->type == RECORD_COMM) {
 		record->type = RECORD_FOUND;
 		record->comm.parent_pid = replay->found_parent_pid;
@@ -192,6 +199,17 @@ static int take_record(struct replay *replay, struct record *record)
 	return pipeline_record(&replay->pipeline, record);
 }
 
+/* ITEM_BEGIN tells of the command, which is among what perf found. */
+static int begin(struct replay *replay)
+{
+	struct perf_input *input = &replay->input;
+	int error = 0;
+
+	while (!error && input->raw && !input->record.time_ns)
+		error = take_record(replay, &input->record) ?: perf_input_next(input);
+	return error ?: pipeline_begin(&replay->pipeline) ?: add_notes(replay);
+}
+
 static int play_records(struct replay *replay)
 {
 	struct perf_input *input = &replay->input;
@@ -232,7 +250,5 @@ int perf_replay(FILE *stream, const char *name,
 				      false);
 	if (error)
 		return error;
-	return pipeline_begin(&replay.pipeline) ?:
-		       add_notes(&replay)	?:
-						  play_records(&replay);
+	return begin(&replay) ?: play_records(&replay);
 }

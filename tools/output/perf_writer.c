@@ -78,15 +78,17 @@ static void pipe_build_ids(struct perf_writer *writer,
 
 	while (cursor.left) {
 		struct perf_event_header header;
-		const void *body;
+		struct perf_blob body;
 
 		cursor_copy(&cursor, &header, sizeof(header));
-		body = cursor_bytes(&cursor, header.size - sizeof(header));
-		if (!body)
+		body.size = header.size - sizeof(header);
+		body.data = (void *)cursor_bytes(&cursor, body.size);
+		if (!body.data || body.size > BODY_SIZE_MAX)
 			break;
 		header.type = PERF_RECORD_HEADER_BUILD_ID;
+		header.size = padded(header.size);
 		put(writer, &header, sizeof(header));
-		put(writer, body, header.size - sizeof(header));
+		put_padded(writer, &body);
 	}
 }
 

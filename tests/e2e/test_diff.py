@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0
+"""diff: what it matches, what it prints, and its exit status."""
+
+import re
+
+import pytest
+
+from harness.recordings import HOSTILE, KERNEL, MS, UNNAMED, Recording
+
+
+def waits(**times_ms):
+    recording = Recording()
+    for name, ms in times_ms.items():
+        recording.sleep(["_start", "main", name], ms * MS)
+    return recording
+
+
+@pytest.fixture
+def diff(host, sleepprof, tmp_path):
+    def run(before, after, *options):
+        return host.run([sleepprof, "diff", *options,
+                         before.write(tmp_path / "before"),
+                         after.write(tmp_path / "after")])
+    return run
+
+
+def sections(text):
+    """The rows under Grew and under Shrank, with single spaces."""
+    return [[" ".join(row.split()) for row in part.splitlines()[1:]]
+            for part in text.split("\n\n")[2:4]]
+
+
+def test_growth_and_fall_come_biggest_first(diff):
+    done = diff(waits(read=100, poll=400, fsync=50, same=7, old=20),
+                waits(read=150, poll=100, fsync=250, same=7, new=10))
+    assert done.returncode == 0
+    assert sections(done.stdout) == [[
+        "+200 ms +400.0% 50.0 ms 250 ms 1 -> 1 app: main > fsync (S)",
+        "+50.0 ms +50.0% 100 ms 150 ms 1 -> 1 app: main > read (S)",
+        "+10.0 ms new 0 ns 10.0 ms 0 -> 1 app: main > new (S)",
+    ], [
+        "-300 ms -75.0% 400 ms 100 ms 1 -> 1 app: main > poll (S)",
+        "-20.0 ms gone 20.0 ms 0 ns 1 -> 0 app: main > old (S)",
+    ]]
+
+
+@pytest.mark.parametrize("after, threshold, status", [
+    (dict(read=120, poll=900), "19ms", 1),
+    (dict(read=120, poll=900), "20ms", 0),
+    (dict(read=120, poll=900), "1.5%", 1),
+    (dict(read=120, poll=900), "2.5%", 0),
+    # One wait's fall does not excuse another's growth.
+    (dict(read=200, poll=100), "5%", 1),
+    # Nor does it help to grow a little everywhere.
+    (dict(read=130, poll=930), "5%", 1),
+    (dict(read=1, poll=1), "0%", 0),
+])
+def test_threshold(diff, after, threshold, status):
+    done = diff(waits(read=100, poll=900), waits(**after),
+                "--threshold", threshold)
+    assert done.returncode == status
+    assert ("past the threshold" in done.stderr) == bool(status)
+    assert "Grew" in done.stdout
+
+
+def test_sampling_error_does_not_fail_a_build(diff):
+    def status(error_ms):
+        after = Recording().sleep(["_start", "main", "read"], 130 * MS,
+                                  error_ns=error_ms * MS)
+        return diff(waits(read=100), after, "--threshold=10ms").returncode
+
+    assert (status(5), status(15)) == (1, 0)
+
+
+def test_runs_of_different_lengths(diff):
+    runs = waits(read=100, poll=300), waits(read=200, poll=600)
+    assert diff(*runs, "--threshold=1%").returncode == 1
+    assert diff(*runs, "--threshold=1%", "--normalize").returncode == 0
+
+
+def test_another_build_under_another_name_and_kernel(diff):
+    def run(name, build_id, offset, kernel_path):
+        r = Recording()
+        return r.sleep([
+            r.frame("main", f"/{name}", build_id, offset, line=offset),
+            r.frame(f"{name}+{offset:#x}", f"/{name}", build_id, offset + 1,
+                    flags=UNNAMED),
+            "read", r.frame(kernel_path, flags=KERNEL)], 50 * MS, comm=name)
+
+    done = diff(run("old", "aa", 16, "pipe_read"),
+                run("new", "bb", 32, "anon_pipe_read"), "--threshold=0%")
+    assert done.returncode == 0
+    assert sections(done.stdout) == [["nothing"], ["nothing"]]
+
+
+def test_one_stripped_file_keeps_its_call_sites_apart(diff):
+    def run(*times_ms):
+        r = Recording()
+        for offset, ms in enumerate(times_ms, 1):
+            r.sleep([r.frame(f"app+{offset:#x}", "/app", "aa", offset,
+                             flags=UNNAMED), "read"], ms * MS)
+        return r
+
+    grew, shrank = sections(diff(run(10, 40), run(40, 10)).stdout)
+    assert "app+0x1 > read" in grew[0] and "app+0x2 > read" in shrank[0]
+
+
+def test_a_program_that_was_really_rebuilt(host, sleepprof, build, tmp_path):
+    for name, flags, rounds in ("a", ["-O0"], 2), ("b", ["-O2", "-no-pie"], 8):
+        host.run([sleepprof, "record", "-o", tmp_path / name, "--",
+                  build("split.c", *flags, name=f"split-{name}"), rounds, 0],
+                 check=True)
+    done = host.run([sleepprof, "diff", "--threshold=10%", tmp_path / "a",
+                     tmp_path / "b"])
+    assert done.returncode == 1
+    assert re.search(r" 2 -> 8 .*long_wait.*select", sections(done.stdout)[0][0])
+    assert re.search(r" 2 -> 8 .*short_wait", sections(done.stdout)[0][1])
+
+
+@pytest.mark.parametrize("options", [[], ["--format=html"]])
+def test_hostile_names_stay_text(diff, options):
+    def run(ms):
+        return Recording(title=HOSTILE).sleep([HOSTILE], ms * MS, comm=HOSTILE)
+
+    plain = diff(waits(read=1), waits(read=2), *options).stdout
+    done = diff(run(1), run(2), "--threshold=0%", *options)
+    assert done.returncode == 1 and "[31m" in done.stdout
+    assert not re.search("[\x1b\ufffd]", done.stdout + done.stderr)
+    assert done.stdout.count("\n") == plain.count("\n")
+    if options:
+        assert done.stdout.count("</script>") == plain.count("</script>")
+
+
+@pytest.mark.parametrize("options, message", [
+    (["--threshold=10"], "such as 10%"),
+    (["--threshold=-1%"], "such as 10%"),
+    (["--format=pprof"], "tree or html"),
+    (["-o", "x.json"], "tree or html"),
+    (["third"], "two recordings"),
+])
+def test_bad_options(diff, options, message):
+    done = diff(waits(read=1), waits(read=1), *options)
+    assert done.returncode == 125 and message in done.stderr

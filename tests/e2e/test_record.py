@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: GPL-2.0
+"""record and --interval, on real runs."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from harness.recordings import MS, clock, report, time_under
+
+
+def record(machine, *arguments, **options):
+    return machine.run([machine.sleepprof, "record", "--backend",
+                        machine.backend, *arguments], **options)
+
+
+@pytest.mark.parametrize("extension, options", [
+    ("json", []), ("txt", ["--wakers"]), ("html", ["--wall"])])
+def test_the_report_equals_the_live_one(backend, host, build, tmp_path,
+                                        extension, options):
+    live, later = (tmp_path / f"{name}.{extension}" for name in "ab")
+    program = shutil.copy(build("split.c"), tmp_path)
+    record(backend, *options, "-o", tmp_path / "rec", "--report", live, "--",
+           "sh", "-c", f"{program} 3 5 | cat; sleep 0.05", check=True)
+    os.unlink(program)
+    host.run([host.sleepprof, "report", *options, "-o", later,
+              tmp_path / "rec"], check=True)
+    assert "long_wait" in live.read_text()
+    assert later.read_text() == live.read_text()
+
+
+def test_so_does_that_of_a_sampled_storm(backend, host, tmp_path):
+    record(backend, "-o", tmp_path / "rec", "--report", tmp_path / "live.json",
+           "--", "perf", "bench", "sched", "pipe", "-l",
+           100000 if backend.name == "host" else 20000, check=True)
+    live = json.loads((tmp_path / "live.json").read_text())
+    assert live["threshold_ns"] > 0
+    assert report(host, tmp_path / "rec") == live
+
+
+def test_filters_can_be_chosen_later(host, build, tmp_path):
+    done = record(host, "--", build("split.c"), 5, 0, cwd=tmp_path, check=True)
+
+    def blocked(*options):
+        return time_under(report(host, *options, cwd=tmp_path), "main")
+
+    long_ns = clock(done.stdout, "long_wait")
+    total_ns = long_ns + clock(done.stdout, "short_wait")
+    assert blocked() == pytest.approx(total_ns, rel=0.05)
+    assert blocked("--only-frame=select") == pytest.approx(long_ns, rel=0.05)
+    assert blocked("--min=39ms") >= 200 * MS
+    assert blocked("--min=1h") == blocked("--state=T") == 0
+    assert (blocked("--until=100ms") + blocked("--from=100ms")
+            == pytest.approx(blocked(), abs=2))
+
+
+def test_every_blocked_state_is_kept(guest, host, tmp_path):
+    record(guest, "-o", tmp_path / "rec", "--", "sh", "-c",
+           "(sleep 0.5; kill -CONT $$) & kill -STOP $$", check=True)
+    stacks = report(host, "--state=T", tmp_path / "rec")["stacks"]
+    assert sum(stack["time_ns"] for stack in stacks) > 200 * MS
+
+
+def test_through_a_pipe(host, sleepprof, build):
+    done = host.run(f"{sleepprof} record -o - -- {build('split.c')} 2 0 |"
+                    f"{sleepprof} report --format json -", check=True)
+    assert time_under(json.loads(done.stdout), "long_wait") >= 80 * MS
+    assert "clock long_wait" in done.stderr
+
+
+def test_the_status_is_the_commands(host, tmp_path):
+    (tmp_path / "rec").write_text("earlier")
+    (tmp_path / "rec").chmod(0o640)
+    done = record(host, "-o", tmp_path / "rec", "--", "sh", "-c", "exit 3")
+    assert done.returncode == 3
+    assert not report(host, tmp_path / "rec")["incomplete"]
+    assert os.listdir(tmp_path) == ["rec"]
+    assert (tmp_path / "rec").stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("interval", [[], ["--interval=1s"]])
+def test_an_unwritable_path_is_refused_first(host, tmp_path, interval):
+    done = record(host, *interval, "-o", tmp_path / "missing/rec", "--",
+                  "touch", tmp_path / "ran")
+    assert done.returncode == 125 and "missing/rec" in done.stderr
+    assert not os.listdir(tmp_path)
+
+
+def test_a_failed_start_leaves_everything_as_it_was(host, tmp_path):
+    (tmp_path / "old").write_text("earlier")
+    for name in "old", "new":
+        assert record(host, "-o", tmp_path / name, "--",
+                      "/no/such/command").returncode == 127
+    assert os.listdir(tmp_path) == ["old"]
+    assert (tmp_path / "old").read_text() == "earlier"
+
+
+@contextmanager
+def running(*argv):
+    with subprocess.Popen([str(word) for word in argv]) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_a_killed_recording_is_readable(host, sleepprof, build, tmp_path,
+                                        existing):
+    path = written = tmp_path / "rec"
+    if existing:
+        path.write_text("earlier")
+        written = tmp_path / "rec.partial"
+    with (running(build("split.c"), 10000, 0) as target,
+          running(sleepprof, "record", "-o", path, "-p", target.pid)):
+        wait_for(lambda: written.exists() and sum(
+            t["blocked_ns"] for t in report(host, written)["threads"]))
+    result = report(host, written)
+    assert result["incomplete"]
+    assert time_under(result, "main") > result["window_ns"] / 2
+    assert not existing or path.read_text() == "earlier"
+
+
+def test_a_full_disk(guest, host, sleepprof, build, tmp_path):
+    done = guest.run(["unshare", "-m", "sh", "-c", f"""
+        mount -t tmpfs -o size=8k none /mnt && cd /mnt && echo earlier >rec
+        {sleepprof} record --exact -o rec -- sh -c '
+            {build("split.c")} 30 0; perf bench sched pipe -l 2000; echo ended'
+        echo status $?; cat rec; cp rec.partial {tmp_path}"""])
+    assert "ended\nstatus 125\nearlier\n" in done.stdout
+    assert "No space left" in done.stderr and "rec.partial" in done.stderr
+    result = report(host, tmp_path / "rec.partial")
+    assert result["incomplete"] and result["window_ns"]
+
+
+def test_recordings_of_intervals_lose_no_time(backend, host, build, tmp_path):
+    """Most cuts fall inside a sleep, and one sleep spans several."""
+    done = record(backend, "--interval=200ms", "-o", tmp_path / "part.rec",
+                  "--report", tmp_path / "live.json", "--", "sh", "-c",
+                  f"{build('split.c')} 16 0; sleep 0.7", check=True)
+    parts = sorted(tmp_path.glob("part-*.rec"))
+    assert len(parts) >= 4
+    assert re.fullmatch(r"part-\d{8}T\d{6}\.\d{3}Z\.rec", parts[0].name)
+    live = json.loads((tmp_path / "live.json").read_text())
+    merged = report(host, *parts)
+    for key in "window_ns", "threads", "stacks":
+        assert merged[key] == live[key]
+    assert time_under(merged, "long_wait") == pytest.approx(
+        clock(done.stdout, "long_wait"), rel=0.05)
+
+
+def test_reports_of_intervals_follow_each_other(host, sleepprof, tmp_path):
+    with running("sleep", 1000) as target:
+        host.run([sleepprof, "--interval=200ms", "--duration=1s", "-p",
+                  target.pid, "-o", tmp_path / "waits.json"], check=True)
+    parts = [json.loads(path.read_text())
+             for path in sorted(tmp_path.iterdir())]
+    assert len(parts) >= 3
+    for part, following in zip(parts, parts[1:]):
+        assert (part["start_realtime_ns"] + part["window_ns"]
+                == following["start_realtime_ns"])
+    for part in parts[1:]:
+        assert part["blocked_ns"] == part["window_ns"]
+
+
+@pytest.mark.parametrize("options, message", [
+    (["--interval=1s"], "needs -o FILE"),
+    (["--interval=0s", "-o", "x"], "100ms or more"),
+])
+def test_bad_intervals(host, sleepprof, options, message):
+    done = host.run([sleepprof, *options, "--", "true"])
+    assert done.returncode == 125 and message in done.stderr
