@@ -113,7 +113,7 @@ def test_a_program_that_was_really_rebuilt(host, sleepprof, build, tmp_path):
     done = host.run([sleepprof, "diff", "--threshold=10%", tmp_path / "a",
                      tmp_path / "b"])
     assert done.returncode == 1
-    assert re.search(r" 2 -> 8 .*long_wait.*select", sections(done.stdout)[0][0])
+    assert re.search(r" 2 -> 8 .*long_wait > select", sections(done.stdout)[0][0])
     assert re.search(r" 2 -> 8 .*short_wait", sections(done.stdout)[0][1])
 
 

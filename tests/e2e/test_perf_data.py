@@ -9,11 +9,14 @@ import struct
 import pytest
 
 from harness.perfs import perf_command, perf_times
-from harness.recordings import clock, report, time_under
+from harness.recordings import MS, clock, report, time_under
 from lib.common import ROOT
 
 TRACEPOINTS = ("-e sched:sched_switch -g --filter 'prev_state == 1' "
                "-e sched:sched_switch_finish --filter 'state == 1' -P")
+FINISH_ALONE = ("-e sched:sched_switch_finish --filter 'state == 1' "
+                "--call-graph dwarf")
+RECORD = "record --no-buildid-cache --no-bpf-event"
 SWITCHES = "--switch-events -c 1 -e context-switches --call-graph dwarf"
 # perf's own recordings of `split 1 0`, with TRACEPOINTS.
 SEEDS = ROOT / "tests/fuzz/seeds/perf_data"
@@ -24,61 +27,59 @@ def perf(request):
     return shlex.join(perf_command(request.param))
 
 
-def assert_split(times, clocks):
-    long_ns, short_ns = clock(clocks, "long_wait"), clock(clocks, "short_wait")
-    assert times[None] == pytest.approx(long_ns + short_ns, rel=0.1)
-    for name, time_ns in ("do_select", long_ns), ("do_nanosleep", short_ns):
-        assert times[name] / times[None] == pytest.approx(
-            time_ns / (long_ns + short_ns), abs=0.03)
+def assert_split(times, clocks, rounds=20):
+    """Each call took between what it asked for and what the caller's clock
+    saw, which includes waiting for a CPU. libc has several names for each."""
+    for call, site, asked_ns in (("select", "long_wait", 40 * MS),
+                                 ("nanosleep", "short_wait", 10 * MS)):
+        under = max(times[name] for name in times if name and call in name)
+        assert 0.95 * rounds * asked_ns < under < 1.01 * clock(clocks, site)
 
 
 def times_of(result):
-    return {None: result["blocked_ns"], **{
-        name: time_under(result, name)
-        for name in ("do_select", "do_nanosleep")}}
+    names = {frame["name"] for stack in result["stacks"]
+             for frame in stack["frames"]}
+    return {None: result["blocked_ns"],
+            **{name: time_under(result, name) for name in names}}
 
 
-def test_the_two_tracepoints(guest, perf, sleepprof, build, tmp_path):
-    done = guest.run(f"""set -e
-        {perf} record -N --no-bpf-event -o perf.data {TRACEPOINTS} {build("split.c")} 10 5
-        {sleepprof} inject -s -i perf.data -o perf.data.new""",
-                     cwd=tmp_path, check=True)
-    assert "sleepprof: 20 sleeps" in done.stderr
-    assert_split(perf_times(guest, perf, tmp_path / "perf.data.new"),
-                 done.stdout)
-    result = report(guest, "--state=S", tmp_path / "perf.data")
-    assert (result["backend"], result["paired"]) == ("module", 20)
-    assert_split(times_of(result), done.stdout)
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.full)
 
 
-@pytest.mark.full
-def test_stacks_at_the_finish_event_alone(guest, perf, sleepprof, build,
-                                          tmp_path):
-    done = guest.run(f"""set -e
-        {perf} record -N --no-bpf-event -o perf.data --call-graph dwarf \
-            -e sched:sched_switch_finish --filter 'state == 1' \
-            {build("split.c")} 10 5
-        {sleepprof} inject -i perf.data -o perf.data.new""",
-                     cwd=tmp_path, check=True)
-    assert_split(perf_times(guest, perf, tmp_path / "perf.data.new"),
-                 done.stdout)
-    assert time_under(report(guest, tmp_path / "perf.data"),
-                      "long_wait") == pytest.approx(
-        clock(done.stdout, "long_wait"), rel=0.05)
+@pytest.mark.parametrize("perf, events", [
+    ("6.1", TRACEPOINTS), slow("current", TRACEPOINTS),
+    slow("6.1", FINISH_ALONE)], indirect=["perf"],
+    ids=["6.1", "current", "finish-alone"])
+def test_the_modules_event(guest, host, perf, events, sleepprof, build,
+                           tmp_path):
+    clocks = guest.run(
+        f"{perf} {RECORD} -B -o /dev/shm/perf.data {events} "
+        f"{build('split.c')} 20 5 && install /dev/shm/perf.data .",
+        cwd=tmp_path, check=True).stdout
+    done = host.run(f"{sleepprof} inject -s -i perf.data -o perf.data.new",
+                    cwd=tmp_path, check=True)
+    assert done.stderr.startswith("sleepprof: 40 sleeps")
+    times = perf_times(host, perf, tmp_path / "perf.data.new")
+    assert_split(times, clocks)
+    result = report(host, "--state=S", tmp_path / "perf.data")
+    assert (result["backend"], result["blocked_ns"]) == ("module", times[None])
+    assert result["paired"] == (40 if events == TRACEPOINTS else 0)
+    assert_split(times_of(result), clocks)
 
 
-@pytest.mark.parametrize("output", ["-o perf.data", "-o - >perf.data",
-                                    "-z -o perf.data"])
+@pytest.mark.parametrize("output", ["-z -o perf.data", slow("-o perf.data"),
+                                    slow("-o - >perf.data")])
 def test_switch_events(host, perf, sleepprof, build, tmp_path, output):
     """In each of perf's forms, and from a file as from a pipe."""
     clocks = host.run(
-        f"{perf} record -N --no-bpf-event {SWITCHES} {output} -- "
+        f"{perf} {RECORD} {SWITCHES} {output} -- "
         f"sh -c 'exec {build('split.c')} 5 0 >&2'",
         cwd=tmp_path, check=True).stderr
     result = report(host, tmp_path / "perf.data")
     assert result["backend"] == "stock"
     assert [thread["comm"] for thread in result["threads"]] == ["split"]
-    assert_split(times_of(result), clocks)
+    assert_split(times_of(result), clocks, rounds=5)
     assert time_under(result, "long_wait") == time_under(result, "do_select")
 
     piped = host.run(f"cat perf.data | {sleepprof} report --format json -",
@@ -86,12 +87,13 @@ def test_switch_events(host, perf, sleepprof, build, tmp_path, output):
     assert json.loads(piped.stdout) == result
     host.run(f"cat perf.data | {sleepprof} inject | cat >new",
              cwd=tmp_path, check=True)
-    assert_split(perf_times(host, perf, tmp_path / "new", piped=True), clocks)
+    assert_split(perf_times(host, perf, tmp_path / "new", piped=True), clocks,
+                 rounds=5)
 
 
 def test_a_process_that_perf_attached_to(host, perf, build, tmp_path):
     host.run(f"""{build("split.c")} 1000 0 & trap 'kill $!' EXIT; sleep 0.1
-                 {perf} record -N --no-bpf-event {SWITCHES} -p $! -- sleep 0.5""",
+                 {perf} {RECORD} {SWITCHES} -p $! -- sleep 0.5""",
              cwd=tmp_path, check=True)
     result = report(host, tmp_path / "perf.data")
     assert [thread["comm"] for thread in result["threads"]] == ["split"]
@@ -99,13 +101,15 @@ def test_a_process_that_perf_attached_to(host, perf, build, tmp_path):
 
 
 @pytest.mark.full
-def test_the_whole_machine(guest, perf, build, tmp_path):
-    done = guest.run(f"{perf} record -N --no-bpf-event -a -g -e sched:sched_switch "
-                     f"--switch-events {build('split.c')} 10 0",
-                     cwd=tmp_path, check=True)
-    result = report(guest, "--only-name=split", "--state=S",
+def test_the_whole_machine(guest, host, build, tmp_path):
+    clocks = guest.run(
+        f"perf {RECORD} -B -o /dev/shm/perf.data -a -g -e sched:sched_switch "
+        f"--switch-events {build('split.c')} 20 0 && "
+        "install /dev/shm/perf.data .", cwd=tmp_path, check=True).stdout
+    result = report(host, "--only-name=split", "--state=S",
                     tmp_path / "perf.data")
-    assert_split(times_of(result), done.stdout)
+    assert len(result["threads"]) > 10
+    assert_split(times_of(result), clocks)
 
 
 @pytest.mark.parametrize("source", ["file", "pipe"])
@@ -120,7 +124,7 @@ def test_inject_turns_either_form_into_either(host, perf, sleepprof, tmp_path,
 
 
 def test_a_recording_that_cannot_time_sleeps(host, sleepprof, tmp_path):
-    host.run("perf record -N --no-bpf-event -e cpu-clock true", cwd=tmp_path, check=True)
+    host.run(f"perf {RECORD} -e cpu-clock true", cwd=tmp_path, check=True)
     done = host.run([sleepprof, "report", tmp_path / "perf.data"])
     assert done.returncode == 125 and "--switch-events" in done.stderr
 

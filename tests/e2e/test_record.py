@@ -20,7 +20,9 @@ def record(machine, *arguments, **options):
 
 
 @pytest.mark.parametrize("extension, options", [
-    ("json", []), ("txt", ["--wakers"]), ("html", ["--wall"])])
+    ("json", ["--wakers"]),
+    pytest.param("txt", [], marks=pytest.mark.full),
+    pytest.param("html", ["--wall"], marks=pytest.mark.full)])
 def test_the_report_equals_the_live_one(backend, host, build, tmp_path,
                                         extension, options):
     live, later = (tmp_path / f"{name}.{extension}" for name in "ab")
@@ -34,10 +36,9 @@ def test_the_report_equals_the_live_one(backend, host, build, tmp_path,
     assert later.read_text() == live.read_text()
 
 
-def test_so_does_that_of_a_sampled_storm(backend, host, tmp_path):
-    record(backend, "-o", tmp_path / "rec", "--report", tmp_path / "live.json",
-           "--", "perf", "bench", "sched", "pipe", "-l",
-           100000 if backend.name == "host" else 20000, check=True)
+def test_so_does_that_of_a_sampled_storm(host, build, tmp_path):
+    record(host, "-o", tmp_path / "rec", "--report", tmp_path / "live.json",
+           "--", build("pingpong.c"), 50000, check=True)
     live = json.loads((tmp_path / "live.json").read_text())
     assert live["threshold_ns"] > 0
     assert report(host, tmp_path / "rec") == live
@@ -59,8 +60,8 @@ def test_filters_can_be_chosen_later(host, build, tmp_path):
             == pytest.approx(blocked(), abs=2))
 
 
-def test_every_blocked_state_is_kept(guest, host, tmp_path):
-    record(guest, "-o", tmp_path / "rec", "--", "sh", "-c",
+def test_every_blocked_state_is_kept(host, tmp_path):
+    record(host, "-o", tmp_path / "rec", "--", "sh", "-c",
            "(sleep 0.5; kill -CONT $$) & kill -STOP $$", check=True)
     stacks = report(host, "--state=T", tmp_path / "rec")["stacks"]
     assert sum(stack["time_ns"] for stack in stacks) > 200 * MS
@@ -133,11 +134,11 @@ def test_a_killed_recording_is_readable(host, sleepprof, build, tmp_path,
     assert not existing or path.read_text() == "earlier"
 
 
-def test_a_full_disk(guest, host, sleepprof, build, tmp_path):
-    done = guest.run(["unshare", "-m", "sh", "-c", f"""
+def test_a_full_disk(host, sleepprof, build, tmp_path):
+    done = host.run(["unshare", "-m", "sh", "-c", f"""
         mount -t tmpfs -o size=8k none /mnt && cd /mnt && echo earlier >rec
         {sleepprof} record --exact -o rec -- sh -c '
-            {build("split.c")} 30 0; perf bench sched pipe -l 2000; echo ended'
+            {build("split.c")} 12 0; {build("pingpong.c")} 5000; echo ended'
         echo status $?; cat rec; cp rec.partial {tmp_path}"""])
     assert "ended\nstatus 125\nearlier\n" in done.stdout
     assert "No space left" in done.stderr and "rec.partial" in done.stderr

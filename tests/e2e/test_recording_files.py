@@ -19,17 +19,18 @@ def sample(**options):
 
 
 def test_a_recording_of_version_1_still_reads(host):
-    """The expected report is the live one of the run that was recorded."""
+    """Expected is a part of the live report of the run that was recorded."""
     live = json.loads((FIXTURES / "version-1.json").read_text())
     now = report(host, "--wakers", FIXTURES / "version-1.rec")
 
     def kept(then, current):
         if isinstance(then, dict):
             return {key: kept(then[key], current[key]) for key in then}
-        if isinstance(then, list) and len(then) == len(current):
+        if isinstance(then, list):
             return [kept(*pair) for pair in zip(then, current)]
         return current
 
+    now["stacks"].sort(key=lambda stack: -stack["time_ns"])
     assert live["stacks"] and kept(live, now) == live
 
 

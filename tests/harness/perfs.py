@@ -31,8 +31,9 @@ def perf_command(release):
 def perf_times(machine, perf, path, piped=False):
     """From `perf report`: the time of each comm, under each symbol, and in
     all (under None)."""
-    command = (f"{perf} report -f --stdio --no-children --show-total-period "
-               "--sort comm -g folded,0,caller,function,period -i")
+    command = (f"{perf} report -f --stdio --no-children --no-inline "
+               "--show-total-period --sort comm "
+               "-g folded,0,caller,function,period -i")
     text = machine.run(f"cat {path} | {command} -" if piped
                        else f"{command} {path}", check=True).stdout
     times = Counter()

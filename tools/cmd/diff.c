@@ -5,6 +5,7 @@
 
 #include "base/duration.h"
 #include "base/log.h"
+#include "cmd/analysis.h"
 #include "cmd/commands.h"
 #include "cmd/input.h"
 #include "cmd/view.h"
@@ -27,6 +28,11 @@ struct diff_options {
 	struct naming_options naming;
 	struct threshold threshold;
 	bool normalize;
+};
+
+struct side {
+	struct analysis analysis;
+	struct report report;
 };
 
 static int parse_threshold(const struct option_spec *spec, const char *text,
@@ -113,19 +119,20 @@ static int parse(struct diff_options *options, int argc, char **argv,
 	return 0;
 }
 
-static int load(const struct diff_options *options, char *path,
-		struct pool *pool, struct profile **profile)
+static int side_load(struct side *side, const struct diff_options *options,
+		     char *path, struct pool *pool)
 {
 	struct profile_config config;
-	int error = view_profile_config(&options->view, &config);
 
-	if (error)
-		return error;
-	*profile = profile_create(&config);
-	if (!*profile)
-		return -ENOMEM;
-	return inputs_play(&path, 1, &options->naming, pool, &(*profile)->sink) ?:
-		       profile_settle(*profile);
+	return view_profile_config(&options->view, &config) ?:
+	       analysis_init(&side->analysis, &config) ?:
+	       inputs_play(&path, 1, &options->naming, pool, &side->analysis.sink) ?:
+	       analysis_report(&side->analysis, &side->report);
+}
+
+static void side_deinit(struct side *side)
+{
+	analysis_deinit(&side->analysis);
 }
 
 /* Time that only one side could have would look like a change. */
@@ -190,21 +197,20 @@ static int judge(const struct threshold *threshold,
 }
 
 static int compare(const struct diff_options *options, struct output_file *file,
-		   const struct profile *before, const struct profile *after)
+		   const struct report *before, const struct report *after)
 {
 	__cleanup(comparison_deinit) struct comparison comparison = {};
 	FILE *out = output_file_stream(file);
-	int error = comparison_init(&comparison, before, after);
+	int error =
+		comparison_init(&comparison, before->profile, after->profile);
 
 	if (error)
 		return error;
 	if (view_format(&options->view) == &html_format)
-		error = html_write_diff(out,
-					&(struct report){ .profile = before },
-					&(struct report){ .profile = after });
+		error = html_write_diff(out, before, after);
 	else
-		diff_text_write(out, &comparison, before, after,
-				options->view.style.full);
+		diff_text_write(out, &comparison, before->profile,
+				after->profile, options->view.style.full);
 	return error				?:
 		       output_file_commit(file) ?:
 		       judge(&options->threshold, &comparison);
@@ -213,8 +219,7 @@ static int compare(const struct diff_options *options, struct output_file *file,
 int cmd_diff(int argc, char **argv)
 {
 	__cleanup(pool_destroyp) struct pool *pool = pool_create();
-	__cleanup(profile_destroyp) struct profile *before = NULL,
-						   *after = NULL;
+	__cleanup(side_deinit) struct side before = {}, after = {};
 	__cleanup(output_file_destroyp) struct output_file *file = NULL;
 	struct diff_options options = {};
 	int first = 0;
@@ -222,9 +227,9 @@ int cmd_diff(int argc, char **argv)
 
 	if (result)
 		return result == OPTIONS_HELP_SHOWN ? 0 : result;
-	return output_file_open(options.view.path, &file)	     ?:
-		       load(&options, argv[first], pool, &before)    ?:
-		       load(&options, argv[first + 1], pool, &after) ?:
-		       prepare(&options, before, after)		     ?:
-		       compare(&options, file, before, after);
+	return output_file_open(options.view.path, &file)		  ?:
+		       side_load(&before, &options, argv[first], pool)	  ?:
+		       side_load(&after, &options, argv[first + 1], pool) ?:
+		       prepare(&options, before.analysis.profile, after.analysis.profile) ?:
+		       compare(&options, file, &before.report, &after.report);
 }

@@ -135,9 +135,11 @@ static void adopt_found(struct replay *replay, struct record *record)
 						   replay->found_parent_pid :
 						   record->fork.parent_pid;
 		record->type = RECORD_IGNORED;
-	} else if (record->type == RECORD_COMM && !strcmp(record->comm.name, "perf-exec")) {
+	} else if (record->type == RECORD_COMM &&
+		   !strcmp(record->comm.name, "perf-exec")) {
 		/* perf's command before its exec, which may be a mere timer. */
-		if (replay->input.description->events.items->attr.enable_on_exec) {
+		if (replay->input.description->events.items->attr
+			    .enable_on_exec) {
 			replay->info.target = TARGET_COMMAND;
 			replay->info.command_pid = record->pid;
 		}
@@ -206,7 +208,8 @@ static int begin(struct replay *replay)
 	int error = 0;
 
 	while (!error && input->raw && !input->record.time_ns)
-		error = take_record(replay, &input->record) ?: perf_input_next(input);
+		error = take_record(replay, &input->record) ?:
+				perf_input_next(input);
 	return error ?: pipeline_begin(&replay->pipeline) ?: add_notes(replay);
 }
 

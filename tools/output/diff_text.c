@@ -2,39 +2,57 @@
 #include "output/diff_text.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/duration.h"
+#include "output/boilerplate.h"
 
 #define ROWS_SHOWN 10
-#define FRAMES_SHOWN 5
+#define FRAMES_SHOWN 4
 /* A smaller change, as a share of the larger total, gets no row of its own. */
 #define SHARE_SHOWN 0.001
 #define ROW "%10s %8s %9s %9s  %-17s %s\n"
 
-/* The start-up code above main() is the same for every wait. */
-static uint32_t first_frame(const struct stack *stack, uint32_t depth)
+static void append_frames(struct label *label, const struct stack *stack,
+			  uint32_t first, uint32_t end)
 {
-	uint32_t first = depth - MIN(depth, FRAMES_SHOWN);
+	for (uint32_t i = first; i < end; i++)
+		label_append(label, "%s%s", i > first ? " > " : "",
+			     stack->frames[i]->name);
+}
 
-	for (uint32_t i = first; i < depth; i++)
-		if (!strcmp(stack->frames[i]->name, "main"))
-			return i;
-	return first;
+/* The program's last few functions, and what they called in the C library. */
+static void append_essence(struct label *label, const struct stack *stack)
+{
+	struct essence part = stack_essence(stack);
+	uint32_t first = part.program, end = part.program_end;
+
+	if (first == end && !part.library_call) {
+		first = part.kernel;
+		end = part.kernel_end;
+	}
+	if (first == end && !part.library_call) {
+		first = 0;
+		end = call_site_depth(stack);
+	}
+	if (end - first > FRAMES_SHOWN) {
+		first = end - FRAMES_SHOWN;
+		label_append(label, "... > ");
+	}
+	append_frames(label, stack, first, end);
+	if (part.library_call)
+		label_append(label, "%s%s()", first < end ? " > " : "",
+			     part.library_call);
 }
 
 struct label label_wait(const struct entry *entry, bool full)
 {
-	const struct stack *stack = entry->stack;
-	uint32_t depth = call_site_depth(stack);
-	uint32_t first = full ? 0 : first_frame(stack, depth);
 	struct label label = label_printf("%s: ", entry->key.comm);
 
-	if (first && strcmp(stack->frames[first]->name, "main") != 0)
-		label_append(&label, "... > ");
-	for (uint32_t i = first; i < depth; i++)
-		label_append(&label, "%s%s", i > first ? " > " : "",
-			     stack->frames[i]->name);
+	if (full)
+		append_frames(&label, entry->stack, 0,
+			      call_site_depth(entry->stack));
+	else
+		append_essence(&label, entry->stack);
 	if (entry->key.kind == SLEEP_BLOCKED)
 		label_append(&label, " (%c)", STATE_LETTERS[entry->key.state]);
 	else

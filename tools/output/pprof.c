@@ -172,6 +172,7 @@ static void add_labels(struct pprof *pprof, struct labels *labels,
 	add_label(pprof, labels, "tid", label_printf("%d", thread->tid).text);
 	add_label(pprof, labels, "state", state);
 	add_label(pprof, labels, "kind", sleep_kind_name(key->kind));
+	add_label(pprof, labels, "wait", wait_class(entry->wait.kind)->name);
 	add_label(pprof, labels, "container", thread->container);
 	add_label(pprof, labels, "cgroup", thread->cgroup);
 	add_label(pprof, labels, "object", key->object);

@@ -52,13 +52,14 @@ static int survey(struct alignment *alignment, const struct profile *profile,
 }
 
 /*
- * Lines move with every edit, so only the name is kept. An offset that stands
+ * Lines move with every edit, so they are dropped. An offset that stands
  * for a name means something only if both runs had the very same file.
  */
 static const struct frame *frame_align(const struct alignment *alignment,
 				       const struct frame *frame)
 {
 	struct frame like = { .name = frame->name,
+			      .object = frame->object,
 			      .flags = frame->flags & ~FRAME_INLINED };
 
 	if (frame->flags & FRAME_UNNAMED &&
@@ -80,7 +81,8 @@ static const struct stack *stack_align(struct alignment *alignment,
 		if (!frame)
 			return NULL;
 		/* How many nameless functions there are depends on inlining. */
-		if (frame == previous && frame->name != stack->frames[i]->name)
+		if (previous && frame->name == previous->name &&
+		    frame->name != stack->frames[i]->name)
 			continue;
 		if (array_push(&alignment->frames, frame))
 			return NULL;
