@@ -42,14 +42,16 @@ def steps(chain):
 PLANTED = {
     "hot_mutex": r"threads \(handler\) .* mutex cache_lock at .* by handler",
     "lock_over_fsync": r"mutex cache_lock .* by flusher \(\d+\), "
-                       r"which was in fsync on /\S+/wal\.log",
+                       r"which was .*in fsync on /\S+/wal\.log",
     "pipe_stage": r"^source .* full pipe .* drained by compress .* running",
     "queue_stage": r"^compress \(\d+\) sets the pace",
     "socket_peer": r"^client .* socket to 127\.0\.0\.1:{port} .* "
                    r"sent by backend .* on a timer",
+    "polled_peer": r"^client .* socket to 127\.0\.0\.1:{port} ",
     "file_lock": r"file lock on /\S+/state\.lock .* by updater .* on a timer",
     "page_faults": r"^scanner .* major page faults at scanner\(\)",
     "slow_child": r"one child process, render ",
+    "child_per_job": r"waiting for a child .* resolver .* on a timer",
     "few_cpus": r"^Too few CPUs: [56] threads \(solver\)",
     "deadlock": r"^Deadlock.* credit \(\d+\) is waiting for mutex right_lock "
                 r"at take_both\(\), held by debit",

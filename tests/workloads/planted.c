@@ -8,6 +8,7 @@
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -20,6 +21,7 @@ static pthread_mutex_t cache_lock, quiet_lock, left_lock, right_lock;
 static struct queue parsed, packed;
 static int first_pipe[2], second_pipe[2];
 static int listener;
+static bool client_polls;
 static char block[16 * PAGE];
 
 static FRAME void with_lock(pthread_mutex_t *lock, void (*work)(uint64_t),
@@ -54,8 +56,7 @@ static FRAME void reader(void)
 {
 	while (going()) {
 		with_lock(&cache_lock, burn, 0);
-		burn(20 * US);
-		sched_yield();
+		nap(MS);
 	}
 }
 
@@ -155,7 +156,7 @@ static FRAME void backend(void)
 	char byte;
 
 	while (CHECK(read(fd, &byte, 1))) {
-		doze(30 * MS);
+		doze(duration / 10);
 		CHECK(write(fd, &byte, 1));
 	}
 }
@@ -172,6 +173,8 @@ static FRAME void client(void)
 	printf("port %d\n", ntohs(address.sin_port));
 	while (going()) {
 		CHECK(write(fd, &byte, 1));
+		if (client_polls)
+			CHECK(poll(&(struct pollfd){ fd, POLLIN }, 1, -1));
 		CHECK(read(fd, &byte, 1));
 	}
 	close(fd);
@@ -187,6 +190,12 @@ static void socket_peer(void)
 	child_start("backend", backend);
 	TOGETHER({ "client", client });
 	children_wait();
+}
+
+static void polled_peer(void)
+{
+	client_polls = true;
+	socket_peer();
 }
 
 static FRAME void updater(void)
@@ -247,6 +256,19 @@ static void slow_child(void)
 		child_start(i == 1 ? "render" : "copy",
 			    i == 1 ? long_task : quick_task);
 	children_wait();
+}
+
+static FRAME void lookup(void)
+{
+	doze(duration / 8);
+}
+
+static void child_per_job(void)
+{
+	for (int i = 0; i < 8; i++) {
+		child_start("resolver", lookup);
+		children_wait();
+	}
 }
 
 static void few_cpus(void)
@@ -353,9 +375,11 @@ int main(int argc, char **argv)
 		{ "pipe_stage", pipe_stage },
 		{ "queue_stage", queue_stage },
 		{ "socket_peer", socket_peer },
+		{ "polled_peer", polled_peer },
 		{ "file_lock", file_lock },
 		{ "page_faults", page_faults },
 		{ "slow_child", slow_child },
+		{ "child_per_job", child_per_job },
 		{ "few_cpus", few_cpus },
 		{ "deadlock", deadlock },
 		{ "timer_loop", timer_loop },

@@ -26,7 +26,6 @@ static void begin_run(struct model *model, const struct run_info *info)
 	model->now_ns = info->start_ns;
 	model->partial |= selection->min_ns || selection->max_ns ||
 			  (selection->states & sleeps) != sleeps;
-	model->runs++;
 }
 
 static int keep_up(struct cause *cause, const struct progress *progress)
@@ -128,11 +127,6 @@ void inquiry_add(struct inquiry *inquiry, const struct finding *finding,
 
 static void inquire(struct inquiry *inquiry)
 {
-	/* The threads and times of separate runs have nothing to do with each other. */
-	if (inquiry->model->runs > 1) {
-		verdicts_decide(inquiry);
-		return;
-	}
 	path_finish(inquiry->model, &inquiry->path);
 	verdicts_decide(inquiry);
 	groups_collect(inquiry);

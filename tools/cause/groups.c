@@ -2,9 +2,12 @@
 /* The findings about harmful waits. */
 #include "cause/inquiry.h"
 
-/* A wait weighs on a thread from these shares of its busy time and its life. */
-#define BUSY_SHARE 0.1
-#define LIFE_SHARE 0.02
+/*
+ * A wait weighs on a thread from this share of its life; or, if it keeps coming
+ * back, of its busy time, provided that the thread is not all but idle.
+ */
+#define THREAD_SHARE 0.1
+#define LEAST_LIFE_SHARE 0.02
 #define OBJECTS_NAMED 3
 /* Of a wait, for a cause beside the first to be told. */
 #define NOTABLE_PERCENT 20
@@ -79,13 +82,13 @@ static void spots_join(struct inquiry *inquiry)
 
 static void group_add_task(struct group *group, struct task *task)
 {
-	uint64_t ns = group->task_ns;
+	bool recurs = group->task_count >= LOOP_COUNT;
+uint64_t ns = group->task_ns;
 	uint64_t busy_ns = MAX(elapsed(task->idle_ns, task->life_ns), ns);
 
 	group->task_ns = 0;
-	if (!ns || (double)ns < BUSY_SHARE * (double)busy_ns ||
-	    (double)ns < LIFE_SHARE * (double)task->life_ns)
-		return;
+group->task_count = 0;
+if (!ns || (double)ns < THREAD_SHARE * (double)(recurs ? busy_ns : task->life_ns) || (double)ns < LEAST_LIFE_SHARE * (double)task->life_ns) return;
 	group->threads++;
 	group->main_threads += task == task->process->leader;
 	group->time_ns += ns;
@@ -110,9 +113,12 @@ void groups_collect(struct inquiry *inquiry)
 	     task = task->hh.next) {
 		const struct site *site;
 
-		for (site = task->sites; site; site = site->same_task)
-			if (site->spot->group)
-				site->spot->group->task_ns += site->time_ns;
+		for (site = task->sites; site; site = site->same_task) {
+if (!site->spot->group)
+continue;
+site->spot->group->task_ns += site->time_ns;
+site->spot->group->task_count += site->count;
+}
 		for (site = task->sites; site; site = site->same_task)
 			if (site->spot->group)
 				group_add_task(site->spot->group, task);
@@ -282,13 +288,34 @@ static void group_report(struct inquiry *inquiry, const struct group *group)
 static bool group_stands(const struct inquiry *inquiry,
 			 const struct group *group)
 {
-	return !group->explained &&
-	       inquiry_matters(inquiry, (double)group->time_ns);
+	const struct spot *spot = group->largest;
+
+/* On a busy machine any wait gets long, after its wake-up. */
+return !group->explained && inquiry_matters(inquiry, (double)group->time_ns * (1 - share(spot->queued_ns, spot->timed_ns)));
+}
+
+/* A parent only passes on what holds its children up, unless that is a timer. */
+static bool is_echo(const struct inquiry *inquiry, const struct group *group)
+{
+	const struct route *route = group->route;
+
+	for (unsigned int i = 1;
+	     route && i < route->count && group->key.kind == WAIT_CHILD; i++) {
+		const struct spot *spot = route->hops[i].spot;
+
+		if (wait_class(spot->wait.kind)->verdict == VERDICT_HARMFUL &&
+		    spot->group && group_stands(inquiry, spot->group))
+			return true;
+	}
+	return false;
 }
 
 void groups_report(struct inquiry *inquiry)
 {
 	struct group *group;
+
+	for (group = inquiry->groups; group; group = group->hh.next)
+		group->explained |= is_echo(inquiry, group);
 
 	/* A wait that is the cause in another's finding gets none of its own. */
 	for (group = inquiry->groups; group; group = group->hh.next) {

@@ -9,6 +9,8 @@
 #include "cause/diagnosis.h"
 #include "cause/path.h"
 
+/* So many sleeps make a loop. */
+#define LOOP_COUNT (5 * COUNT_ONE)
 /* A finding must explain this much of the window, and this much time. */
 #define FINDING_SHARE 0.1
 #define FINDING_LEAST_NS (50 * NS_PER_MS)
@@ -52,7 +54,9 @@ struct group {
 	uint64_t life_ns;
 	struct task *worst;
 	uint64_t worst_ns;
-	uint64_t task_ns; /* of the thread that is being summed */
+	/* Of the thread that is being summed. */
+uint64_t task_ns;
+uint64_t task_count;
 	/* The two largest chains that do not end in a wait for a CPU. */
 	const struct route *route;
 	const struct route *second_route;

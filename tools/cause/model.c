@@ -75,10 +75,13 @@ static struct process *process_get(struct model *model, int32_t pid,
 
 static struct task *task_get(struct model *model, uint32_t id)
 {
-	struct task *task = hash_find(model->tasks, id);
+	struct task **recent = &model->recent[id % ARRAY_SIZE(model->recent)];
+	struct task *task;
 
-	if (task)
-		return task;
+	if (!*recent || (*recent)->id != id)
+		*recent = hash_find(model->tasks, id);
+	if (*recent)
+		return *recent;
 	task = calloc(1, sizeof(*task));
 	if (!task)
 		return NULL;
@@ -176,16 +179,13 @@ static int task_describe(struct model *model, struct task *task,
 
 struct task *model_task(struct model *model, const struct thread *thread)
 {
-	struct task *task = model->last_task;
+	struct task *task = task_get(model, thread->id);
 
-	if (!task || task->id != thread->id)
-		task = task_get(model, thread->id);
 	if (!task)
 		return NULL;
 	if ((!task->described || task->version != thread->version) &&
 	    task_describe(model, task, thread))
 		return NULL;
-	model->last_task = task;
 	return task;
 }
 

@@ -33,7 +33,10 @@ struct spot {
 	struct wait wait;
 	uint32_t threads;
 	uint64_t time_ns;
-	/* Sleeps that ended, times COUNT_ONE. */
+	/* The time of the sleeps whose wake-up is known, and its part after that. */
+double timed_ns;
+double queued_ns;
+/* Sleeps that ended, times COUNT_ONE. */
 	uint64_t count;
 	/* Time ended by a thread of the target that did not start the sleeper. */
 	uint64_t peer_ns;
@@ -71,6 +74,7 @@ struct site {
 	uint64_t time_ns;
 	/* The part that came as aggregates, and is in no history. */
 	uint64_t summed_ns;
+uint64_t count; /* times COUNT_ONE */
 };
 
 /* One sleep, as chains and paths need it. */
@@ -162,9 +166,8 @@ struct process {
 
 struct model {
 	struct classifier *classifier;
-	/* Of the latest ITEM_BEGIN. Its strings are gone. */
+	/* Without its strings. */
 	struct run_info info;
-	unsigned int runs;
 	uint64_t now_ns;
 	/* Some sleeps are missing from the histories. */
 	bool partial;
@@ -172,7 +175,8 @@ struct model {
 	struct task *tasks;
 	/* The latest task of each tid. */
 	struct task *tids;
-	struct task *last_task;
+	/* By the low bits of the id: it spares most sleeps the table. */
+	struct task *recent[64];
 	struct spot *spots;
 	struct site *sites;
 	/* The latest process of each pid, and a list of all, newest first. */

@@ -169,8 +169,8 @@ static const struct wait_class classes[WAIT_KIND_COUNT] = {
 		EVENT("work", "waiting for a request", NULL, VERDICT_IDLE, 0),
 	[WAIT_JOIN] =
 		EVENT("join", "joining a thread", NULL, VERDICT_UNKNOWN, 0),
-	[WAIT_CHILD] =
-		EVENT("child", "waiting for a child", NULL, VERDICT_UNKNOWN, 0),
+	[WAIT_CHILD] = { "child", "waiting for a child", NULL, "namely",
+			 VERDICT_UNKNOWN, 0 },
 	[WAIT_PIPE_READ] = STREAM("pipe_read", "reading an empty pipe",
 				  "reading empty", "filled by",
 				  VERDICT_UNKNOWN),

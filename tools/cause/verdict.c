@@ -2,8 +2,10 @@
 /* Idle, harmful, or cannot tell. docs/findings.md states these rules. */
 #include "cause/inquiry.h"
 
-/* So many sleeps make a loop. */
-#define LOOP_COUNT (5 * COUNT_ONE)
+/* Children are dear, so fewer waits for them make a loop. */
+#define CHILD_COUNT (3 * COUNT_ONE)
+/* A loop of shorter sleeps is more likely to poll than to keep house. */
+#define TICK_NS (20 * NS_PER_MS)
 
 static bool on_path(const struct inquiry *inquiry, const struct spot *spot)
 {
@@ -39,7 +41,10 @@ static enum verdict judge_timer(const struct inquiry *inquiry,
 	if (!inquiry->path.count)
 		return VERDICT_UNKNOWN;
 	if (!on_path(inquiry, spot))
-		return spot->count >= LOOP_COUNT && !spot->of_main_thread ?
+		return spot->count >= LOOP_COUNT && !spot->of_main_thread &&
+				       spot->time_ns / (spot->count /
+							COUNT_ONE) >=
+					       TICK_NS ?
 			       VERDICT_IDLE :
 			       VERDICT_UNKNOWN;
 	if (spot->count < LOOP_COUNT || spot->wakes >= spot->count / 2 ||
@@ -82,12 +87,38 @@ static enum verdict judge_socket(const struct inquiry *inquiry,
 						  VERDICT_UNKNOWN;
 }
 
+static bool path_leaves_command(const struct inquiry *inquiry)
+{
+	for (unsigned int i = 0; i < inquiry->path.count; i++) {
+		const struct leg *leg = &inquiry->path.legs[i];
+
+		if (leg->task->process &&
+		    leg->task->process->pid != inquiry->model->info.command_pid)
+			return true;
+	}
+	return false;
+}
+
+/* Children that compute on the critical path are the work, and no waste. */
+static enum verdict judge_child(const struct inquiry *inquiry,
+				const struct spot *spot)
+{
+	bool driven = spot->of_main_thread || path_leaves_command(inquiry);
+
+	if (spot->count < CHILD_COUNT ||
+	    (driven && others_worked(inquiry, spot)))
+		return VERDICT_UNKNOWN;
+	return VERDICT_HARMFUL;
+}
+
 static enum verdict judge(const struct inquiry *inquiry,
 			  const struct spot *spot)
 {
 	switch (spot->wait.kind) {
 	case WAIT_TIMER:
 		return judge_timer(inquiry, spot);
+	case WAIT_CHILD:
+		return judge_child(inquiry, spot);
 	case WAIT_SOCKET_READ:
 		return judge_socket(inquiry, spot);
 	case WAIT_CONDITION:

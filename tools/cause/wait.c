@@ -378,6 +378,9 @@ enum wait_kind wait_refine(const struct wait *wait, const char *object)
 		return WAIT_JOIN;
 	if (wait->kind == WAIT_POLL && object_is(object, OBJECT_NOTHING))
 		return WAIT_TIMER;
+	/* Libraries poll a connection before they read it, to have a timeout. */
+	if (wait->kind == WAIT_POLL && object_is(object, OBJECT_CLIENT))
+		return WAIT_SOCKET_READ;
 	if (wait->kind != WAIT_OTHER || !object)
 		return wait->kind;
 

@@ -169,8 +169,9 @@ static int32_t find_owner(struct objects *objects, const struct sleep *sleep,
 	}
 	if (sleep->length_ns < OWNER_LEAST_NS)
 		return 0;
-	return lookout_owner(objects->lookout, thread->tid, mutex,
-			     sleep->start_ns, sleep->end_ns);
+	owner = lookout_recall(objects->lookout, thread->tid, mutex,
+			       sleep->start_ns, sleep->end_ns);
+	return MAX(owner, 0);
 }
 
 static int name_futex(struct objects *objects, struct sleep *sleep,
@@ -223,6 +224,7 @@ static bool file_fits(const struct open_file *file, enum wait_kind kind)
 {
 	switch (kind) {
 	case WAIT_OTHER:
+	case WAIT_POLL:
 		return true;
 	case WAIT_PIPE_READ:
 	case WAIT_PIPE_WRITE:
@@ -299,6 +301,18 @@ static int name_descriptor(struct objects *objects, struct sleep *sleep,
 	return 0;
 }
 
+static int name_poll(struct objects *objects, struct sleep *sleep,
+		     const struct wait *wait, const struct syscall_args *args)
+{
+	int fd;
+
+	if (!(int)args->values[1])
+		return name_as(objects, sleep, OBJECT_NOTHING);
+	fd = lookout_recall(objects->lookout, sleep->thread->tid,
+			    args->values[0], sleep->start_ns, sleep->end_ns);
+	return fd < 0 ? 0 : name_descriptor(objects, sleep, wait, fd);
+}
+
 int objects_name(struct objects *objects, struct sleep *sleep,
 		 const struct syscall_args *args)
 {
@@ -321,9 +335,7 @@ int objects_name(struct objects *objects, struct sleep *sleep,
 			       0 :
 			       name_as(objects, sleep, OBJECT_NOTHING);
 	case ARGUMENT_POLL_ARRAY:
-		return (int)args->values[1] ?
-			       0 :
-			       name_as(objects, sleep, OBJECT_NOTHING);
+		return name_poll(objects, sleep, wait, args);
 	default:
 		return 0;
 	}

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -16,7 +17,7 @@
 /* Unused looks add up to this many. */
 #define LOOK_BURST 64
 /* The pause between looks at a thread doubles while it does not move. */
-#define SHORTEST_PAUSE_NS (50 * NS_PER_MS)
+#define SHORTEST_PAUSE_NS (25 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (800 * NS_PER_MS)
 
 #define TID_LIMIT (1 << 22)
@@ -25,6 +26,15 @@
 struct call {
 	long number;
 	uint64_t argument;
+	uint64_t second;
+};
+
+/* What was behind a call's first argument: a mutex's holder, or a polled descriptor. */
+struct sighting {
+	uint64_t argument;
+	uint64_t from_ns;
+	uint64_t to_ns;
+	int32_t value;
 };
 
 struct watched {
@@ -34,10 +44,8 @@ struct watched {
 	struct call call;
 	uint64_t due_ns;
 	uint64_t pause_ns;
-	/* The last mutex that it was seen to wait for. */
-	uint64_t mutex;
-	uint64_t seen_ns;
-	int32_t owner;
+	/* The latest first. A sleep is asked about when the next has begun. */
+	struct sighting sightings[2];
 	struct watched *prev, *next;
 };
 
@@ -107,7 +115,8 @@ static struct call current_call(int32_t pid, int32_t tid)
 	fd = open(text, O_RDONLY | O_CLOEXEC);
 	length = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
 	text[MAX(length, 0)] = '\0';
-	if (sscanf(text, "%ld %" SCNx64, &call.number, &call.argument) != 2)
+	if (sscanf(text, "%ld %" SCNx64 " %" SCNx64, &call.number,
+		   &call.argument, &call.second) != 3)
 		call.number = -1;
 	return call;
 }
@@ -119,14 +128,20 @@ bool thread_is_blocked_on(int32_t pid, int32_t tid, uint64_t argument)
 	return call.number >= 0 && call.argument == argument;
 }
 
+static bool memory_read(int32_t tid, uint64_t address, void *to, size_t size)
+{
+	struct iovec local = { to, size };
+	struct iovec remote = { (void *)(uintptr_t)address, size };
+
+	return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
 int32_t mutex_owner(int32_t tid, uint64_t address)
 {
 	pthread_mutex_t mutex;
 	const struct __pthread_mutex_s *fields = &mutex.__data;
-	struct iovec local = { &mutex, sizeof(mutex) };
-	struct iovec remote = { (void *)(uintptr_t)address, sizeof(mutex) };
 
-	if (process_vm_readv(tid, &local, 1, &remote, 1, 0) != sizeof(mutex))
+	if (!memory_read(tid, address, &mutex, sizeof(mutex)))
 		return 0;
 	/* Other libraries' mutexes have other things here. */
 	if (!fields->__lock || !fields->__nusers ||
@@ -153,30 +168,49 @@ static bool takes_descriptor(long number)
 	return false;
 }
 
+/* The one descriptor that the call polls for input, or -1. */
+static int polled_descriptor(int32_t tid, const struct call *call)
+{
+	bool is_poll = call->number == SYS_ppoll;
+	struct pollfd entry;
+
+#ifdef SYS_poll
+	is_poll |= call->number == SYS_poll;
+#endif
+	if (!is_poll || call->second != 1 ||
+	    !memory_read(tid, call->argument, &entry, sizeof(entry)))
+		return -1;
+	return entry.events & POLLOUT ? -1 : entry.fd;
+}
+
 static int look_at(struct lookout *lookout, struct watched *thread)
 {
+	uint64_t now_ns = clock_now();
 	struct call call = current_call(thread->pid, thread->tid);
 	bool moved = call.number != thread->call.number ||
 		     call.argument != thread->call.argument;
 	int32_t owner = call.number == SYS_futex ?
 				mutex_owner(thread->tid, call.argument) :
 				0;
-	uint64_t now_ns = clock_now();
+	int fd = polled_descriptor(thread->tid, &call);
 
 	thread->call = call;
-	thread->pause_ns = moved || !thread->pause_ns ?
-				   SHORTEST_PAUSE_NS :
-				   MIN(2 * thread->pause_ns, LONGEST_PAUSE_NS);
+	if (moved || fd >= 0 || !thread->pause_ns)
+		thread->pause_ns = SHORTEST_PAUSE_NS;
+	else
+		thread->pause_ns = MIN(2 * thread->pause_ns, LONGEST_PAUSE_NS);
 	thread->due_ns = now_ns + thread->pause_ns;
-	if (owner) {
-		thread->mutex = call.argument;
-		thread->owner = owner;
-		thread->seen_ns = now_ns;
+
+	if (owner || fd >= 0) {
+		thread->sightings[1] = thread->sightings[0];
+		thread->sightings[0] = (struct sighting){ call.argument, now_ns,
+							  clock_now(),
+							  owner ?: fd };
 	}
-	if (!takes_descriptor(call.number))
-		return 0;
-	return descriptors_look(lookout->descriptors, thread->pid,
-				(int)call.argument);
+	if (takes_descriptor(call.number))
+		fd = (int)call.argument;
+	return fd < 0 ? 0 :
+			descriptors_look(lookout->descriptors, thread->pid, fd);
 }
 
 int lookout_tick(struct lookout *lookout, uint64_t now_ns)
@@ -198,13 +232,17 @@ int lookout_tick(struct lookout *lookout, uint64_t now_ns)
 	return error;
 }
 
-int32_t lookout_owner(struct lookout *lookout, int32_t tid, uint64_t mutex,
-		      uint64_t from_ns, uint64_t to_ns)
+int32_t lookout_recall(struct lookout *lookout, int32_t tid, uint64_t argument,
+		       uint64_t from_ns, uint64_t to_ns)
 {
 	const struct watched *thread = hash_find(lookout->threads, tid);
 
-	if (!thread || thread->mutex != mutex || thread->seen_ns < from_ns ||
-	    thread->seen_ns > to_ns)
-		return 0;
-	return thread->owner;
+	for (size_t i = 0; thread && i < ARRAY_SIZE(thread->sightings); i++) {
+		const struct sighting *seen = &thread->sightings[i];
+
+		if (seen->argument == argument && seen->from_ns >= from_ns &&
+		    seen->to_ns <= to_ns)
+			return seen->value;
+	}
+	return -1;
 }

@@ -24,9 +24,12 @@ void lookout_forget(struct lookout *lookout, int32_t tid);
 /* Call it every 10 to 20 ms. */
 int lookout_tick(struct lookout *lookout, uint64_t now_ns);
 
-/* The holder that was last seen, in an interval in which tid waited for it; or 0. */
-int32_t lookout_owner(struct lookout *lookout, int32_t tid, uint64_t mutex,
-		      uint64_t from_ns, uint64_t to_ns);
+/*
+ * What was seen behind the first argument of a call that tid was blocked in for
+ * this interval: a mutex's holder, or the one descriptor of a poll(). Or -1.
+ */
+int32_t lookout_recall(struct lookout *lookout, int32_t tid, uint64_t argument,
+		       uint64_t from_ns, uint64_t to_ns);
 
 /* Whether the thread is blocked now, in a system call with this first argument. */
 bool thread_is_blocked_on(int32_t pid, int32_t tid, uint64_t argument);

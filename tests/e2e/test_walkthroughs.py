@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The findings lead to the cause in the programs of docs/walkthroughs.md."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.full
+
+AS_NOBODY = "setpriv --reuid=nobody --regid=nogroup --clear-groups"
+
+
+@pytest.fixture
+def folder():
+    """On a disk, which /tmp may not be."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        Path(name).chmod(0o777)
+        yield Path(name)
+
+
+def first_finding(host, folder, script):
+    """The script's sleepprof writes a report to standard output."""
+    text = host.run(f"set -e; sleepprof={host.sleepprof}\n{script}",
+                    cwd=folder, check=True).stdout
+    return re.search(r" 1\. (.*?\.)( \d\. | [A-Z]|$)",
+                     " ".join(text.split()))[1]
+
+
+def test_postgres_waits_for_row_locks_held_over_the_log_sync(host, folder):
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    finding = first_finding(host, folder, f"""
+        pg() {{ name=$1; shift; {AS_NOBODY} {programs}/$name "$@" >&2; }}
+        pg initdb --no-sync --auth=trust data
+        pg pg_ctl -D data -l log -o "-c listen_addresses= -k $PWD" start
+        trap 'pg pg_ctl -D data -m immediate stop' EXIT
+        pg pgbench -h "$PWD" -i -s 1 postgres
+        pg pgbench -h "$PWD" -c 8 -T 600 postgres 2>/dev/null &
+        parent=$(head -1 data/postmaster.pid)
+        until [ $(pgrep -cf -P $parent local) -ge 8 ]; do sleep 0.2; done
+        $sleepprof -p $(pgrep -d, -P $parent) --duration 5s""")
+    assert re.search(r"^8 processes .* waiting for a row lock .* released by "
+                     r"postgres.* in fdatasync on \S+/pg_wal/", finding)
+
+
+def test_redis_names_its_log_across_a_rewrite(host, folder):
+    finding = first_finding(host, folder, """
+        redis-server --port 0 --unixsocket redis.sock --save '' \\
+            --appendonly yes --appendfsync always >log & server=$!
+        trap 'kill $server; wait' EXIT
+        until [ -S redis.sock ]; do sleep 0.1; done
+        redis-benchmark -s redis.sock -t set -c 8 -n 100000000 >/dev/null 2>&1 &
+        (sleep 3; redis-cli -s redis.sock bgrewriteaof >&2) &
+        $sleepprof -p $server --duration 6s""")
+    assert "in fdatasync on" in finding
+    assert "appendonly.aof.1.incr.aof" in finding
+    assert "appendonly.aof.2.incr.aof" in finding
+
+
+def test_make_names_the_slow_source_file(host, folder):
+    for name in "abcd":
+        (folder / f"{name}.cc").write_text(f"int {name}() {{ return 0; }}\n")
+    (folder / "slow.cc").write_text(
+        '#include <regex>\nint main() { std::regex("a+"); }\n')
+    (folder / "Makefile").write_text(
+        "app: a.o b.o slow.o c.o d.o\n\t$(CXX) -o $@ $^\n")
+    finding = first_finding(host, folder, "$sleepprof -- make -s -j2")
+    assert "one child process, cc1plus slow.cc" in finding
