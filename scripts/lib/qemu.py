@@ -11,7 +11,7 @@ from .common import CACHE, cached, say
 from .kernels import Kernel
 
 SUITE = "trixie"
-DISK_WRITES_PER_SECOND = 200
+DISK_REQUESTS_PER_SECOND = 200
 KERNEL_ARGUMENTS = (
     "loglevel=5", "panic=-1", "oops=panic", "panic_on_warn=1",
     # A busy host is not a broken timer.
@@ -102,7 +102,7 @@ def command(kernel: Kernel, hardware: Hardware, folder: Path,
         "-chardev", f"socket,id=agent,fd={port_fd}",
         "-device", "virtserialport,chardev=agent",
         "-drive", f"file={escape(folder)}/disk,format=raw,if=virtio,"
-        f"cache=unsafe,throttling.iops-write={DISK_WRITES_PER_SECOND}",
+        f"cache=unsafe,throttling.iops-total={DISK_REQUESTS_PER_SECOND}",
         *export("root", Path("/"), ",readonly=on"),
         *(export("system", toolchain.system_root(kernel.arch), ",readonly=on")
           if kernel.arch != toolchain.HOST else []),
