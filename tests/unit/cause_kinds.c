@@ -23,7 +23,7 @@ static const struct {
 	{ "main _PyEval_EvalFrameDefault pool_wait pthread_cond_wait" FUTEX,
 	  WAIT_CONDITION, "futex", "pool_wait" },
 	{ "body Unsafe_Park Parker::park pthread_cond_wait" FUTEX, WAIT_PARK,
-	  "futex", "Parker::park" },
+	  "futex", "body" },
 	{ "main app::get std::sys::sync::mutex::futex::Mutex::lock_contended" FUTEX,
 	  WAIT_MUTEX, "futex", "app::get" },
 	{ "main heap_update XactLockTableWait LockAcquire ProcSleep WaitLatch|__x64_sys_epoll_wait ep_poll",

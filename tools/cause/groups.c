@@ -83,12 +83,16 @@ static void spots_join(struct inquiry *inquiry)
 static void group_add_task(struct group *group, struct task *task)
 {
 	bool recurs = group->task_count >= LOOP_COUNT;
-uint64_t ns = group->task_ns;
+	uint64_t ns = group->task_ns;
 	uint64_t busy_ns = MAX(elapsed(task->idle_ns, task->life_ns), ns);
 
 	group->task_ns = 0;
-group->task_count = 0;
-if (!ns || (double)ns < THREAD_SHARE * (double)(recurs ? busy_ns : task->life_ns) || (double)ns < LEAST_LIFE_SHARE * (double)task->life_ns) return;
+	group->task_count = 0;
+	if (!ns ||
+	    (double)ns <
+		    THREAD_SHARE * (double)(recurs ? busy_ns : task->life_ns) ||
+	    (double)ns < LEAST_LIFE_SHARE * (double)task->life_ns)
+		return;
 	group->threads++;
 	group->main_threads += task == task->process->leader;
 	group->time_ns += ns;
@@ -114,11 +118,11 @@ void groups_collect(struct inquiry *inquiry)
 		const struct site *site;
 
 		for (site = task->sites; site; site = site->same_task) {
-if (!site->spot->group)
-continue;
-site->spot->group->task_ns += site->time_ns;
-site->spot->group->task_count += site->count;
-}
+			if (!site->spot->group)
+				continue;
+			site->spot->group->task_ns += site->time_ns;
+			site->spot->group->task_count += site->count;
+		}
 		for (site = task->sites; site; site = site->same_task)
 			if (site->spot->group)
 				group_add_task(site->spot->group, task);
@@ -290,8 +294,11 @@ static bool group_stands(const struct inquiry *inquiry,
 {
 	const struct spot *spot = group->largest;
 
-/* On a busy machine any wait gets long, after its wake-up. */
-return !group->explained && inquiry_matters(inquiry, (double)group->time_ns * (1 - share(spot->queued_ns, spot->timed_ns)));
+	/* On a busy machine any wait gets long, after its wake-up. */
+	return !group->explained &&
+	       inquiry_matters(inquiry, (double)group->time_ns *
+						(1 - share(spot->queued_ns,
+							   spot->timed_ns)));
 }
 
 /* A parent only passes on what holds its children up, unless that is a timer. */

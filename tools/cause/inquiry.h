@@ -55,8 +55,8 @@ struct group {
 	struct task *worst;
 	uint64_t worst_ns;
 	/* Of the thread that is being summed. */
-uint64_t task_ns;
-uint64_t task_count;
+	uint64_t task_ns;
+	uint64_t task_count;
 	/* The two largest chains that do not end in a wait for a CPU. */
 	const struct route *route;
 	const struct route *second_route;

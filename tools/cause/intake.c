@@ -93,11 +93,13 @@ static void count_sleep(struct site *site, const struct sleep *sleep,
 	if (sleep->flags & SLEEP_UNFINISHED)
 		return;
 	spot->count += sleep->count;
-site->count += sleep->count;
-if (sleep->flags & SLEEP_HAS_RUNQUEUE) {
-spot->timed_ns += (double)sleep->time_ns;
-spot->queued_ns += (double)(episode->end_ns - episode->wake_ns) * episode->weight;
-}
+	site->count += sleep->count;
+	if (sleep->flags & SLEEP_HAS_RUNQUEUE) {
+		spot->timed_ns += (double)sleep->time_ns;
+		spot->queued_ns +=
+			(double)(episode->end_ns - episode->wake_ns) *
+			episode->weight;
+	}
 
 	if (episode->waker) {
 		episode->waker->wakes += sleep->count;

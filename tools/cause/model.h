@@ -34,9 +34,9 @@ struct spot {
 	uint32_t threads;
 	uint64_t time_ns;
 	/* The time of the sleeps whose wake-up is known, and its part after that. */
-double timed_ns;
-double queued_ns;
-/* Sleeps that ended, times COUNT_ONE. */
+	double timed_ns;
+	double queued_ns;
+	/* Sleeps that ended, times COUNT_ONE. */
 	uint64_t count;
 	/* Time ended by a thread of the target that did not start the sleeper. */
 	uint64_t peer_ns;
@@ -74,7 +74,7 @@ struct site {
 	uint64_t time_ns;
 	/* The part that came as aggregates, and is in no history. */
 	uint64_t summed_ns;
-uint64_t count; /* times COUNT_ONE */
+	uint64_t count; /* times COUNT_ONE */
 };
 
 /* One sleep, as chains and paths need it. */
