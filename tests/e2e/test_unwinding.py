@@ -135,6 +135,15 @@ def test_buffer_that_was_never_written(backend, frames, rounds, milliseconds):
                                         key=lambda stack: stack["time_ns"]))
 
 
+def test_frame_larger_than_any_copy(host, frames):
+    """Both callers put it at one address, so the second is not believed."""
+    report = host.profile("--", frames, "vast").report
+    stacks = whole_through(report, "early", "[callers read later]", "vast")
+    assert sum(stack["count"] for stack in stacks) <= 60
+    stacks = through(report, "[frame too large to copy]", "vast")
+    assert sum(stack["count"] for stack in stacks) >= 30
+
+
 def test_assembly_is_followed_only_by_its_own_pointer(each_kernel, build):
     program = build("frames.c", "-fno-omit-frame-pointer")
     report = each_kernel.profile("--", program, "assembly").report

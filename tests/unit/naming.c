@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* This process unwinds itself, from raw stacks that lack one thing or another. */
 #include <alloca.h>
-#include <check.h>
 #include <pthread.h>
 #include <string.h>
 #include <ucontext.h>
@@ -9,6 +8,7 @@
 #include "base/macros.h"
 #include "cmd/naming.h"
 #include "source/proc.h"
+#include "suite.h"
 
 #define FRAME __attribute__((noinline, optimize("no-optimize-sibling-calls")))
 #define WITH_POINTER __attribute__((optimize("no-omit-frame-pointer")))
@@ -214,15 +214,9 @@ START_TEST(variables)
 }
 END_TEST
 
-int main(void)
+static void add_tests(TCase *tests)
 {
-	Suite *suite = suite_create("naming");
-	TCase *tests = tcase_create("self");
-	SRunner *runner = srunner_create(suite);
-	int failed;
-
 	tcase_add_checked_fixture(tests, setup, teardown);
-	tcase_set_timeout(tests, 120);
 	tcase_add_test(tests, whole_stack);
 	tcase_add_test(tests, small_copy_names_the_flag);
 #ifdef __x86_64__
@@ -232,9 +226,4 @@ int main(void)
 	tcase_add_test(tests, space_lasts_until_the_last_thread_exits);
 	tcase_add_test(tests, kernel_names_from_proc);
 	tcase_add_test(tests, variables);
-	suite_add_tcase(suite, tests);
-	srunner_run_all(runner, CK_NORMAL);
-	failed = srunner_ntests_failed(runner);
-	srunner_free(runner);
-	return failed != 0;
 }

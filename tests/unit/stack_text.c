@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The text that names come from: symbols, kallsyms, perf maps and /proc. */
-#include <check.h>
 #include <string.h>
 
 #include "base/macros.h"
 #include "source/container.h"
 #include "stack/kallsyms.h"
 #include "stack/perf_map.h"
+#include "suite.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
@@ -119,22 +119,11 @@ START_TEST(containers)
 }
 END_TEST
 
-int main(void)
+static void add_tests(TCase *tests)
 {
-	Suite *suite = suite_create("stack_text");
-	TCase *tests = tcase_create("parsers");
-	SRunner *runner = srunner_create(suite);
-	int failed;
-
-	tcase_set_timeout(tests, 60);
 	tcase_add_loop_test(tests, names_for_reading, 0, ARRAY_SIZE(symbols));
 	tcase_add_test(tests, name_that_expands_for_ever);
 	tcase_add_test(tests, kallsyms);
 	tcase_add_loop_test(tests, perf_map_in_pieces, 0, 37);
 	tcase_add_loop_test(tests, containers, 0, ARRAY_SIZE(cgroups));
-	suite_add_tcase(suite, tests);
-	srunner_run_all(runner, CK_NORMAL);
-	failed = srunner_ntests_failed(runner);
-	srunner_free(runner);
-	return failed != 0;
 }

@@ -98,6 +98,26 @@ FRAME static void *hollow_thread(void *words)
 	return NULL;
 }
 
+FRAME static void vast(int rounds)
+{
+	volatile char buffer[80 * KIB];
+
+	for (size_t i = 0; i < sizeof(buffer); i += KIB)
+		buffer[i] = 0;
+	while (rounds--)
+		nap(10 * MS);
+}
+
+FRAME static void early(void)
+{
+	vast(60);
+}
+
+FRAME static void late(void)
+{
+	vast(30);
+}
+
 FRAME static int child(void *unused)
 {
 	g();
@@ -160,6 +180,9 @@ FRAME int main(int argc, char **argv)
 	} else if (!strcmp(kind, "hollow")) {
 		pthread_create(&thread, NULL, hollow_thread, argv + 2);
 		pthread_join(thread, NULL);
+	} else if (!strcmp(kind, "vast")) {
+		early();
+		late();
 	} else if (!strcmp(kind, "spawn")) {
 		spawn();
 	} else if (!strcmp(kind, "plugins")) {

@@ -3,12 +3,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/macros.h"
 #include "cmd/identity.h"
 #include "source/container.h"
 #include "source/debuginfod.h"
 #include "source/files.h"
+#include "source/proc.h"
 #include "stack/resolver.h"
 
 #define REGION_CACHE_SIZE 64
@@ -68,6 +70,16 @@ static struct perf_map_place *locate(struct stack_files *files, int32_t pid)
 	return perf_map_locate(pid, naming->live);
 }
 
+/* Most targets have our C library, and are in it when a storm begins. */
+static int preload(void *resolver, const struct proc_mapping *own)
+{
+	struct mmap_record mapping = { .path = own->path, .inode = own->inode };
+
+	if (!strstr(own->path, "/libc.so") && !strstr(own->path, "/ld-linux"))
+		return 0;
+	return resolver_preload(resolver, getpid(), &mapping);
+}
+
 int naming_create(const struct naming_options *options, struct pool *pool,
 		  bool live, struct sink *sink, struct naming **result)
 {
@@ -85,7 +97,7 @@ int naming_create(const struct naming_options *options, struct pool *pool,
 	naming->files = (struct stack_files){
 		.open = open_path,
 		.open_mapped = open_mapped,
-		.touch = live ? files_touch : NULL,
+		.read_memory = live ? files_read_memory : NULL,
 		.perf_map_locate = locate,
 		.perf_map_open = perf_map_open,
 		.perf_map_forget = perf_map_forget,
@@ -103,6 +115,9 @@ int naming_create(const struct naming_options *options, struct pool *pool,
 	config.files = &naming->files;
 	naming->resolver = resolver_create(&config);
 	if (!naming->resolver)
+		return -ENOMEM;
+	if (live &&
+	    proc_visit_mappings(getpid(), preload, naming->resolver) == -ENOMEM)
 		return -ENOMEM;
 	*result = take_pointer(naming);
 	return 0;

@@ -20,8 +20,6 @@
 #define PATH_FLAGS (O_PATH | O_CLOEXEC)
 #define PROC_PATH_SIZE 96
 #define READ_SIZE_MIN 4096
-/* Enough for the largest copy of a stack. */
-#define TOUCH_MAX 17
 /* Start times are rounded, and so are those of files. */
 #define CLOCK_SLACK_S 2
 
@@ -126,18 +124,12 @@ int files_open_mapped(int32_t pid, uint64_t start, uint64_t end)
 	return files_open(0, path);
 }
 
-void files_touch(int32_t pid, uint64_t start, uint64_t end)
+size_t files_read_memory(int32_t pid, uint64_t address, void *to, size_t size)
 {
-	uint64_t page_size = getpagesize();
-	struct iovec pages[TOUCH_MAX];
-	char bytes[TOUCH_MAX];
-	size_t count = 0;
+	struct iovec local = { to, size }, remote = { (void *)address, size };
+	ssize_t got = process_vm_readv(pid, &local, 1, &remote, 1, 0);
 
-	for (uint64_t page = start & -page_size;
-	     page < end && count < TOUCH_MAX; page += page_size)
-		pages[count++] = (struct iovec){ (void *)page, 1 };
-	process_vm_readv(pid, &(struct iovec){ bytes, count }, 1, pages, count,
-			 0);
+	return MAX(got, 0);
 }
 
 char *files_read(const char *path, size_t *size)

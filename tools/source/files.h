@@ -18,10 +18,10 @@ int files_open(int32_t pid, const char *path);
 int files_open_mapped(int32_t pid, uint64_t start, uint64_t end);
 
 /*
- * Reads a byte of each page in a range of pid's memory. A page that was never
- * written then maps the kernel's page of zeroes, which pid cannot tell.
+ * Gives how much of pid's memory it read. A page that was never written then
+ * maps the kernel's page of zeroes, which pid cannot tell.
  */
-void files_touch(int32_t pid, uint64_t start, uint64_t end);
+size_t files_read_memory(int32_t pid, uint64_t address, void *to, size_t size);
 
 /* A process's /tmp, and what its map file must look like. */
 struct perf_map_place;

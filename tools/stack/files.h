@@ -19,8 +19,9 @@ struct stack_files {
 	int (*fetch)(struct stack_files *files, const char *build_id,
 		     const char *object);
 
-	/* Makes the pages of a range present. NULL unless the run is live. */
-	void (*touch)(int32_t pid, uint64_t start, uint64_t end);
+	/* Gives how much of pid's memory it read. NULL unless the run is live. */
+	size_t (*read_memory)(int32_t pid, uint64_t address, void *to,
+			      size_t size);
 
 	/* Where pid's perf map is or will be. It outlasts the process. */
 	struct perf_map_place *(*perf_map_locate)(struct stack_files *files,

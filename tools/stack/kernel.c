@@ -322,6 +322,10 @@ static int addresses_push(struct kernel *kernel, const struct raw_stack *raw,
 				trail->count = 0;
 			from_event = false;
 		}
+		/* On arm64 a software event gives its own function twice. */
+		if (site->traits & KERNEL_TRACED && trail->count == 1 &&
+		    trail_root(trail)[0] == site->frame)
+			continue;
 		trail_push(trail, site->frame);
 		traits |= site->traits;
 	}

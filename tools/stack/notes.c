@@ -70,7 +70,8 @@ void notes_raise(struct notes *notes, enum note note, const char *subject)
 	for (size_t i = 0; i < NOTE_SUBJECT_MAX; i++) {
 		if (!state->subjects[i])
 			state->subjects[i] = subject;
-		if (state->subjects[i] == subject)
+		if (!subject ||
+		    !strcmp(basename(state->subjects[i]), basename(subject)))
 			return;
 	}
 	state->more_subjects = true;

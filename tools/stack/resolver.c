@@ -16,6 +16,7 @@ static const struct {
 } endings[ENDING_COUNT] = {
 	[ENDING_COPY_TOO_SMALL] = { "[stack copy too small]", NOTE_STACK_SIZE },
 	[ENDING_COPY_AT_LIMIT] = { "[stack copy too small]", NOTE_STACK_LIMIT },
+	[ENDING_FRAME_TOO_LARGE] = { "[frame too large to copy]", NO_NOTE },
 	[ENDING_COPY_STOPPED] = { "[stack page not in memory]", NO_NOTE },
 	[ENDING_OTHER_STACK] = { "[callers on another stack]", NO_NOTE },
 	[ENDING_NO_CFI] = { "[no unwind information]", NOTE_NO_CFI },
@@ -62,6 +63,20 @@ void resolver_destroy(struct resolver *resolver)
 	kernel_destroy(resolver->kernel);
 	late_deinit(&resolver->context);
 	free(resolver);
+}
+
+int resolver_preload(struct resolver *resolver, int32_t pid,
+		     const struct mmap_record *mapping)
+{
+	struct catalog *catalog = &resolver->processes.catalog;
+	struct binary *binary;
+	int error = catalog_get(catalog, pid, mapping, &binary);
+
+	if (error || !binary)
+		return error;
+	error = binary_load(binary, &resolver->context, 0);
+	catalog_put(catalog, binary);
+	return error;
 }
 
 int resolver_record(struct resolver *resolver, const struct record *record)

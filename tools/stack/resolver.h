@@ -22,6 +22,10 @@ struct resolver *resolver_create(const struct resolver_config *config);
 void resolver_destroy(struct resolver *resolver);
 DEFINE_CLEANUP(struct resolver *, resolver_destroy)
 
+/* Reads a file that pid maps now, so that its first stack need not wait. */
+int resolver_preload(struct resolver *resolver, int32_t pid,
+		     const struct mmap_record *mapping);
+
 int resolver_record(struct resolver *resolver, const struct record *record);
 
 /* In pid's address space as of the last record. NULL when out of memory. */

@@ -72,6 +72,9 @@ static void survey_symbol(struct survey *survey, uint64_t address)
 	if (survey->rule)
 		survey->function_start =
 			cfi_function_start(&binary->cfi, address);
+	if (survey->function_start == survey->file->header->e_entry &&
+	    survey->rule && survey->rule->outermost)
+		survey->name = "_start";
 	if (!symbol)
 		return;
 	if (symbol->size ||

@@ -10,6 +10,9 @@
 #define COPY_LARGEST (60 << 10)
 /* An address further than this above the copy is not on the same stack. */
 #define STACK_SIZE_MAX (8 << 20)
+/* Saved registers lie just below a return address, and callers above it. */
+#define OUTER_BELOW 256
+#define OUTER_SIZE (16 << 10)
 /* Beside the endings, which are not negative, and errors. */
 #define WALK_ON ENDING_COUNT
 
@@ -25,19 +28,27 @@ struct walk {
 	bool is_return;
 	/* How to end if the pc came from a guess and proves false. */
 	enum ending doubt;
-	/* The length of the trail when a frame pointer was first made up. */
+	/* Where the trail is cut back to, and why, unless it gets to be whole. */
 	uint32_t certain_count;
+	enum ending fallback;
+	/* Where the frames begin that were read later, if any were. */
+	uint64_t outer_address;
 	bool refreshed;
 };
+
+static size_t slot_of(uint64_t version, uint64_t key, unsigned int bits)
+{
+	return (key + (version << 20)) * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
 
 /* *site is NULL if no file is mapped there. */
 static int site_find(struct walk *walk, uint64_t pc, const struct site **site)
 {
 	const struct space *space = walk->process->space;
 	uint64_t key = pc << 1 | walk->is_return;
-	uint64_t hash = (key + (space->version << 20)) * 0x9e3779b97f4a7c15;
 	struct cached_site *cached =
-		&walk->unwinder->cache[hash >> (64 - SITE_CACHE_BITS)];
+		&walk->unwinder
+			 ->cache[slot_of(space->version, key, SITE_CACHE_BITS)];
 	const struct mapping *mapping;
 
 	*site = cached->site;
@@ -79,7 +90,7 @@ static int frames_push(struct walk *walk, uint64_t pc, const struct site **site)
 {
 	if (site_find(walk, pc, site))
 		return -ENOMEM;
-	if (!trail_has_room(walk->trail, SCOPE_MAX))
+	if (!trail_has_room(walk->trail, SCOPE_MAX + 1))
 		return ENDING_TOO_DEEP;
 	if (!*site) {
 		if (space_find(walk->process->space, pc - walk->is_return))
@@ -94,9 +105,21 @@ static int frames_push(struct walk *walk, uint64_t pc, const struct site **site)
 	return WALK_ON;
 }
 
+static size_t process_read(const struct walk *walk, uint64_t address,
+			   size_t size)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	const struct stack_files *files = unwinder->context->files;
+
+	if (!files->read_memory)
+		return 0;
+	return files->read_memory(process_member(walk->process), address,
+				  unwinder->memory,
+				  MIN(size, sizeof(unwinder->memory)));
+}
+
 static enum ending ending_of_miss(const struct walk *walk)
 {
-	const struct stack_files *files = walk->unwinder->context->files;
 	const struct memory *memory = &walk->memory;
 	uint64_t distance = memory->missed - memory->start;
 	uint32_t limit = walk->raw->memory_limit;
@@ -107,30 +130,99 @@ static enum ending ending_of_miss(const struct walk *walk)
 	    (memory->size >= limit || !walk->doubt))
 		return limit < COPY_LARGEST ? ENDING_COPY_TOO_SMALL :
 					      ENDING_COPY_AT_LIMIT;
-	if (walk->doubt)
-		return walk->doubt;
+	if (walk->doubt || walk->outer_address)
+		return walk->doubt ?: walk->fallback;
 
 	/*
 	 * The kernel stops copying at a page that was never written, such as
 	 * one of a large buffer. What lies above may have changed by now, so
 	 * this stack stays short; but reading the page lets later ones through.
 	 */
-	if (files->touch && limit)
-		files->touch(process_member(walk->process),
-			     memory->start + memory->size,
-			     memory->missed + sizeof(uint64_t));
+	if (limit)
+		process_read(walk, memory->start, distance + sizeof(uint64_t));
 	return ENDING_COPY_STOPPED;
+}
+
+/* The frames from here on count only if they lead to the thread's start. */
+static void walk_venture(struct walk *walk, enum ending fallback)
+{
+	walk->doubt = fallback;
+	if (walk->fallback)
+		return;
+	walk->fallback = fallback;
+	walk->certain_count = walk->trail->count;
+}
+
+/*
+ * One frame can be larger than any copy, as those with git's packet buffer are.
+ * Its callers are then read from the process, a moment too late: so they come
+ * under a marker, and outer_frames_hold() has to agree.
+ */
+static int outer_frames_read(struct walk *walk)
+{
+	uint64_t start = walk->memory.missed - OUTER_BELOW;
+	uint64_t frame_size = start - walk->registers.values[ARCH_REG_SP];
+	const struct frame *marker;
+	size_t size;
+
+	if (walk->doubt || walk->outer_address || frame_size < COPY_LARGEST ||
+	    frame_size > STACK_SIZE_MAX)
+		return ending_of_miss(walk);
+	size = process_read(walk, start, OUTER_SIZE);
+	if (!size)
+		return ENDING_FRAME_TOO_LARGE;
+	marker = frame_named(walk->unwinder->context->pool,
+			     "[callers read later]",
+			     (struct frame){ .flags = FRAME_MARKER });
+	if (!marker)
+		return -ENOMEM;
+
+	walk_venture(walk, ENDING_FRAME_TOO_LARGE);
+	trail_push(walk->trail, marker);
+	walk->outer_address = start;
+	walk->memory =
+		(struct memory){ walk->unwinder->memory, start, size, 0 };
+	return WALK_ON;
+}
+
+/* They must be what they were the time before, and never have been others. */
+static bool outer_frames_hold(const struct walk *walk)
+{
+	uint64_t version = walk->process->space->version;
+	struct outer_frames *known = &walk->unwinder->outer[slot_of(
+		version, walk->outer_address, OUTER_CACHE_BITS)];
+	const struct frame *const *frames = trail_root(walk->trail);
+	uint64_t hash = 0;
+
+	for (; !((*frames)->flags & FRAME_MARKER); frames++)
+		hash = XXH3_64bits_withSeed(&(*frames)->id,
+					    sizeof((*frames)->id), hash);
+	if (known->version != version ||
+	    known->address != walk->outer_address) {
+		*known = (struct outer_frames){ version, walk->outer_address,
+						hash, false };
+		return false;
+	}
+	known->changeable |= known->hash != hash;
+	return !known->changeable;
 }
 
 static int step_take(struct walk *walk, const struct rule *rule)
 {
 	uint64_t cfa;
+	enum step step = rule_step(rule, &walk->registers, &walk->memory, &cfa);
 
-	switch (rule_step(rule, &walk->registers, &walk->memory, &cfa)) {
+	if (step == STEP_NO_MEMORY) {
+		int result = outer_frames_read(walk);
+
+		if (result != WALK_ON)
+			return result;
+		step = rule_step(rule, &walk->registers, &walk->memory, &cfa);
+	}
+
+	switch (step) {
 	case STEP_DONE:
 		break;
-	case STEP_NO_MEMORY:
-		return ending_of_miss(walk);
 	case STEP_NO_REGISTER:
 		if (walk->raw->regs_mask != ARCH_REG_MASK)
 			return ENDING_PARTIAL;
@@ -186,8 +278,7 @@ static void frame_pointer_recover(struct walk *walk, const struct site *site)
 	registers->values[ARCH_REG_FP] =
 		registers->values[ARCH_REG_SP] + site->frame_pointer_offset;
 	registers->known |= BIT(ARCH_REG_FP);
-	walk->doubt = ENDING_PARTIAL;
-	walk->certain_count = walk->trail->count;
+	walk_venture(walk, ENDING_PARTIAL);
 }
 
 static int step_from(struct walk *walk, const struct site *site)
@@ -232,12 +323,13 @@ static int walk_memory(struct walk *walk)
 			result = step_from(walk, site);
 	} while (result == WALK_ON);
 
-	/* A recovered frame pointer is believed only if it leads all the way. */
-	if (result > ENDING_WHOLE && walk->certain_count) {
-		walk->trail->count = walk->certain_count;
-		return ENDING_PARTIAL;
-	}
-	return result;
+	if (result < 0 || !walk->fallback)
+		return result;
+	if (result == ENDING_WHOLE &&
+	    (!walk->outer_address || outer_frames_hold(walk)))
+		return result;
+	walk->trail->count = walk->certain_count;
+	return walk->fallback;
 }
 
 /* The kernel followed frame pointers, whether or not the code keeps them. */

@@ -11,6 +11,7 @@ enum ending {
 	ENDING_WHOLE,
 	ENDING_COPY_TOO_SMALL,
 	ENDING_COPY_AT_LIMIT,
+	ENDING_FRAME_TOO_LARGE,
 	ENDING_COPY_STOPPED,
 	ENDING_OTHER_STACK,
 	ENDING_NO_CFI,
@@ -26,6 +27,7 @@ enum ending {
 };
 
 #define SITE_CACHE_BITS 12
+#define OUTER_CACHE_BITS 8
 
 /* All zeroes, but for the context, to begin with. */
 struct unwinder {
@@ -36,6 +38,15 @@ struct unwinder {
 		uint64_t key;
 		const struct site *site;
 	} cache[1 << SITE_CACHE_BITS];
+	/* What was last found above a frame that is too large for any copy. */
+	struct outer_frames {
+		uint64_t version;
+		uint64_t address;
+		uint64_t hash;
+		bool changeable;
+	} outer[1 << OUTER_CACHE_BITS];
+	/* For what is read from the process itself. */
+	uint8_t memory[1 << 16];
 };
 
 /* Adds to the trail. Returns an enum ending, or -ENOMEM. */
