@@ -52,7 +52,9 @@ def test_filter_by_container(machine, build):
     report = machine.profile("--only-container", "pidns:*", "--",
                              *contained(build("frames.c"), "four")).report
     assert "inner" in {stack["comm"] for stack in report["stacks"]}
-    assert all(thread["container"] for thread in report["threads"])
+    outside = {thread["tid"] for thread in report["threads"]
+               if not (thread["container"] or "").startswith("pidns:")}
+    assert not outside & {stack["tid"] for stack in report["stacks"]}
 
 
 def test_from_inside(machine, build):

@@ -2,6 +2,7 @@
 #include "stack/binary.h"
 
 #include "stack/site.h"
+#include "stack/words.h"
 
 struct binary *binary_create(const struct binary_key *key,
 			     struct elf_file *file)
@@ -32,17 +33,20 @@ void binary_destroy(struct binary *binary)
 static void dwarf_load(struct binary *binary, struct stack_context *context,
 		       const struct debug_search *search)
 {
+	static const char *const system[] = { "/usr/lib", "/lib", NULL };
 	uint64_t limit = context->lines ? DWARF_COST_MAX : DWARF_COST_QUICK;
-	const struct elf_file *file = binary->parts[PART_DEBUG] ?:
-					      binary->parts[PART_MAIN];
+	const struct elf_file *debug = binary->parts[PART_DEBUG];
+	const struct elf_file *file = debug ?: binary->parts[PART_MAIN];
 	uint64_t cost = dwarf_cost(file);
 
-	/* Few care what was inlined in the system's libraries. */
-	if (cost > limit && !context->lines && !binary->parts[PART_DEBUG])
+	/* Few care what was inlined in the distribution's libraries. */
+	if (!cost || (debug && !context->lines &&
+		      starts_with_any(binary->key.path, system)))
+		return;
+	if (cost > limit && !context->lines)
 		notes_raise(&context->notes, NOTE_DWARF_SKIPPED,
 			    binary->key.path);
-	if (cost)
-		binary->dwarf = dwarf_create(file, search, limit);
+	binary->dwarf = dwarf_create(file, search, limit);
 	if (binary->dwarf)
 		binary->cfi.debug_frame = dwarf_debug_frame(binary->dwarf);
 }
