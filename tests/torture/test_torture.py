@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Abuse of the module, on the kernels that are quickest to complain.
+
+The harness fails a test on any warning, oops or lockdep report. Each test
+prints its counts.
+"""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from harness.module import DEBUGFS, counter, play, table_of, unloaded
+
+pytestmark = [pytest.mark.full, pytest.mark.kernels("debug", "6.12-rt")]
+
+HERE = Path(__file__).parent
+KMEMLEAK = f"{DEBUGFS}/kmemleak"
+
+
+def is_idle(machine):
+    """Waits for it, because perf frees an event some time after its close."""
+    return not machine.run(
+        "for i in $(seq 100); do "
+        "grep -qx 0 /sys/module/sleepprof/refcnt && "
+        f"! grep . {DEBUGFS}/kprobes/list && exit; sleep 0.1; done; false"
+    ).returncode
+
+
+@pytest.fixture
+def report(each_kernel, request, capsys):
+    def show(counts):
+        with capsys.disabled():
+            print(f"\n{request.node.name}:", ", ".join(
+                f"{count} {name}" for name, count in counts.items() if count))
+        assert is_idle(each_kernel)
+        return counts
+    return show
+
+
+@pytest.fixture
+def torture(each_kernel, report):
+    def counters():
+        return {name: counter(each_kernel, name)
+                for name in ("missed", "overflows")}
+
+    def run(program, scene, count, **options):
+        before = counters()
+        lines = play(each_kernel, HERE / program, scene, count, timeout=3000,
+                     **options)
+        counts = {name: line.count for name, [line] in lines.items()}
+        assert counts["storm sleeps"]
+        return report(counts | {name: max(value - before[name], 0)
+                                for name, value in counters().items()})
+    return run
+
+
+def test_load_and_unload(torture):
+    assert torture("arming.c", "reload", 500)["events checked"]
+
+
+def test_listeners_open_and_close_at_once(torture):
+    counts = torture("arming.c", "listeners", 50)
+    assert counts["armings seen"] > 1
+    assert not counts["missed"]
+
+
+@pytest.mark.kernels("debug")
+def test_each_allocation_fails_at_arming(each_kernel, torture):
+    each_kernel.run(f"cd {DEBUGFS} && echo 0 | tee fail*/verbose "
+                    "fail*/ignore-gfp-wait fail_page_alloc/min-order",
+                    check=True)
+    with table_of(each_kernel, 64):
+        assert torture("arming.c", "faults", 1000)["opens refused"] > 10
+
+
+def test_no_memory_for_the_table(each_kernel, torture):
+    with table_of(each_kernel, 2**24):
+        assert torture("arming.c", "no-table", 20)["opens refused"]
+
+
+def test_other_probes_on_the_same_function(each_kernel, torture):
+    symbol = each_kernel.run(
+        r"grep -Eom1 '\bfinish_task_switch(\.isra\.0)?$' /proc/kallsyms",
+        check=True).stdout.strip()
+    counts = torture("arming.c", "neighbours", 16, env={"SYMBOL": symbol})
+    assert counts["events checked"]
+
+
+def test_fork_exit_and_exec_with_pid_reuse(each_kernel, torture):
+    """The table is small enough that a leak of its slots would overflow it."""
+    with each_kernel.sysctl("kernel.pid_max", 400), table_of(each_kernel, 256):
+        counts = torture("tasks.c", "births", 2000)
+    assert counts["pid wraps"] > 10
+    assert not counts["overflows"] and not counts["missed"]
+
+
+def test_more_threads_than_the_table_holds(each_kernel, torture):
+    with table_of(each_kernel, 64):
+        counts = torture("tasks.c", "crowds", 3000)
+    assert counts["overflows"] and counts["snapshots refused"]
+
+
+def test_cpu_hotplug(torture):
+    assert torture("tasks.c", "hotplug", 20)["events checked"]
+
+
+def test_freezer_and_sigstop(torture):
+    assert not torture("tasks.c", "freezer", 200)["missed"]
+
+
+def test_kill_the_tool_at_any_point(each_kernel, report):
+    """The delays span a whole run, from start-up to the report."""
+    command = (f"{each_kernel.sleepprof} --backend module --wakers "
+               f"-o /dev/null -- {each_kernel.build('split.c')} 10 1")
+    whole = [each_kernel.run(f"cat /proc/uptime && {command} >&2 && "
+                             "cat /proc/uptime", check=True)
+             for _ in range(2)][-1].stdout.split()
+    seconds = float(whole[2]) - float(whole[0])
+    delays = random.Random(1)
+    statuses = [each_kernel.run(
+        f"{command} >/dev/null 2>&1 & "
+        f"sleep {delays.uniform(0, seconds):.3f}; kill -9 $!; wait $!"
+    ).returncode for _ in range(30)]
+    assert set(statuses) <= {0, 137}
+    assert report({"kills": statuses.count(137)})["kills"] >= 10
+
+
+@pytest.mark.kernels("debug")
+def test_nothing_has_leaked(each_kernel):
+    """Last, in the guest that the other tests have used."""
+    with unloaded(each_kernel):
+        # An object is reported once it is 5 s old and two scans have missed it.
+        leaks = each_kernel.run(
+            f"sleep 6 && echo scan >{KMEMLEAK} && echo scan >{KMEMLEAK} && "
+            f"cat {KMEMLEAK}", check=True, timeout=900).stdout
+        lockdep = each_kernel.run("grep debug_locks /proc/lockdep_stats")
+    assert not leaks
+    assert lockdep.stdout.split() == ["debug_locks:", "1"], "lockdep gave up"
