@@ -136,6 +136,7 @@ void ledger_read(const struct ledger *ledger, struct ledger *copy)
 
 	do {
 		seq = raw_read_seqcount_begin(&ledger->seq);
+		/* A torn @waker is harmless, as no reader uses it. */
 		*copy = data_race(*ledger);
 	} while (read_seqcount_retry(&ledger->seq, seq));
 }

@@ -27,7 +27,7 @@ def during(wait, events):
 
 
 def test_each_sleep_is_one_event_and_a_timer_is_no_bystander(each_kernel):
-    """As an ordinary user, who cannot read tracefs, beside a thread that spins."""
+    """As an ordinary user with no tracefs, beside a thread that spins."""
     with each_kernel.sysctl("kernel.perf_event_paranoid", 1):
         lines = play(each_kernel, SCENES, "timers", "state == 1",
                      user="nobody")

@@ -157,7 +157,7 @@ static void wait_for_state(pid_t tid, uint32_t state)
 	} while (snapshot.state != state);
 }
 
-static void freeze(bool frozen)
+static void cgroup_set_frozen(bool frozen)
 {
 	char text[64];
 
@@ -185,15 +185,15 @@ static void scene_freezer(const char *count)
 	MUST(!mkdir(CGROUP, 0755) && file_write(CGROUP "/cgroup.procs", text));
 	origin = snapshot_check(device, victim);
 	for (int i = 0; i < atoi(count); i++) {
-		freeze(true);
+		cgroup_set_frozen(true);
 		wait_for_state(victim, SLEEPPROF_STATE_INTERRUPTIBLE);
-		freeze(false);
+		cgroup_set_frozen(false);
 		kill(victim, SIGSTOP);
 		wait_for_state(victim, SLEEPPROF_STATE_STOPPED);
 		kill(victim, SIGCONT);
 		MUST(origin && snapshot_check(device, victim) == origin);
 	}
-	freeze(true);
+	cgroup_set_frozen(true);
 	kill(victim, SIGKILL);
 	reap(victim, SIGKILL);
 	MUST(!rmdir(CGROUP));

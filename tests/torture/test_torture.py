@@ -130,7 +130,7 @@ def test_kill_the_tool_at_any_point(each_kernel, report):
 def test_nothing_has_leaked(each_kernel):
     """Last, in the guest that the other tests have used."""
     with unloaded(each_kernel):
-        # An object is reported once it is 5 s old and two scans have missed it.
+        # A leak is reported once it is 5 s old and two scans have seen it.
         leaks = each_kernel.run(
             f"sleep 6 && echo scan >{KMEMLEAK} && echo scan >{KMEMLEAK} && "
             f"cat {KMEMLEAK}", check=True, timeout=900).stdout
