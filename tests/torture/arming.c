@@ -53,7 +53,7 @@ static void *race(void *count)
 			MUST(file_write(FINISH_ENABLE, "0"));
 		}
 		listeners++;
-		nap(rand_r(&seed) % 600 * MS);
+		nap(rand_r(&seed) % 2000 * MS);
 	}
 	return NULL;
 }
@@ -71,7 +71,7 @@ static void *count_armings(void *unused)
 			last = origin;
 			armings++;
 		}
-		nap(MS);
+		nap(10 * MS);
 	}
 	return NULL;
 }

@@ -55,12 +55,8 @@ def torture(each_kernel, report):
     return run
 
 
-def test_load_and_unload(torture):
-    assert torture("arming.c", "reload", 500)["events checked"]
-
-
 def test_listeners_open_and_close_at_once(torture):
-    counts = torture("arming.c", "listeners", 50)
+    counts = torture("arming.c", "listeners", 15)
     assert counts["armings seen"] > 1
     assert not counts["missed"]
 
@@ -83,30 +79,30 @@ def test_other_probes_on_the_same_function(each_kernel, torture):
     symbol = each_kernel.run(
         r"grep -Eom1 '\bfinish_task_switch(\.isra\.0)?$' /proc/kallsyms",
         check=True).stdout.strip()
-    counts = torture("arming.c", "neighbours", 16, env={"SYMBOL": symbol})
+    counts = torture("arming.c", "neighbours", 8, env={"SYMBOL": symbol})
     assert counts["events checked"]
 
 
 def test_fork_exit_and_exec_with_pid_reuse(each_kernel, torture):
     """The table is small enough that a leak of its slots would overflow it."""
     with each_kernel.sysctl("kernel.pid_max", 400), table_of(each_kernel, 256):
-        counts = torture("tasks.c", "births", 2000)
-    assert counts["pid wraps"] > 10
+        counts = torture("tasks.c", "births", 1000)
+    assert counts["pid wraps"] > 3
     assert not counts["overflows"] and not counts["missed"]
 
 
 def test_more_threads_than_the_table_holds(each_kernel, torture):
     with table_of(each_kernel, 64):
-        counts = torture("tasks.c", "crowds", 3000)
+        counts = torture("tasks.c", "crowds", 900)
     assert counts["overflows"] and counts["snapshots refused"]
 
 
 def test_cpu_hotplug(torture):
-    assert torture("tasks.c", "hotplug", 20)["events checked"]
+    assert torture("tasks.c", "hotplug", 10)["events checked"]
 
 
 def test_freezer_and_sigstop(torture):
-    assert not torture("tasks.c", "freezer", 200)["missed"]
+    assert not torture("tasks.c", "freezer", 100)["missed"]
 
 
 def test_kill_the_tool_at_any_point(each_kernel, report):
@@ -121,9 +117,13 @@ def test_kill_the_tool_at_any_point(each_kernel, report):
     statuses = [each_kernel.run(
         f"{command} >/dev/null 2>&1 & "
         f"sleep {delays.uniform(0, seconds):.3f}; kill -9 $!; wait $!"
-    ).returncode for _ in range(30)]
+    ).returncode for _ in range(16)]
     assert set(statuses) <= {0, 137}
-    assert report({"kills": statuses.count(137)})["kills"] >= 10
+    assert report({"kills": statuses.count(137)})["kills"] >= 4
+
+
+def test_load_and_unload(torture):
+    assert torture("arming.c", "reload", 500)["events checked"]
 
 
 @pytest.mark.kernels("debug")

@@ -11,30 +11,40 @@
 #define TRACEFS "/sys/kernel/tracing"
 #define FINISH_ENABLE TRACEFS "/events/sched/sched_switch_finish/enable"
 
-static atomic_ulong round_trips, events_checked, snapshots_checked;
+static atomic_ulong storm_sleeps, events_checked, snapshots_checked;
 
-static inline void *storm_echo(void *ends)
+struct storm_side {
+	int from, to, cpu;
+};
+
+static inline void *storm_echo(void *argument)
 {
-	const int *fds = ends;
+	const struct storm_side *side = argument;
 	char byte;
 
-	while (read(fds[0], &byte, 1) == 1 && write(fds[1], &byte, 1) == 1)
-		round_trips++;
+	pin(side->cpu);
+	while (read(side->from, &byte, 1) == 1 &&
+	       write(side->to, &byte, 1) == 1)
+		storm_sleeps++;
 	return NULL;
 }
 
-/* Two threads pass a byte round until the process ends. */
+/*
+ * Two threads pass a byte round until the process ends. Each has its own CPU,
+ * so that both CPUs switch, and an emulator takes turns between them often.
+ */
 static inline void storm_start(void)
 {
-	static int there[2], back[2], first[2], second[2];
+	static struct storm_side first = { .cpu = 0 }, second = { .cpu = 1 };
+	int there[2], back[2];
 
 	MUST(!pipe2(there, O_CLOEXEC) && !pipe2(back, O_CLOEXEC));
-	first[0] = there[0];
-	first[1] = back[1];
-	second[0] = back[0];
-	second[1] = there[1];
-	thread_start(storm_echo, first);
-	thread_start(storm_echo, second);
+	first.from = there[0];
+	first.to = back[1];
+	second.from = back[0];
+	second.to = there[1];
+	thread_start(storm_echo, &first);
+	thread_start(storm_echo, &second);
 	MUST(write(there[1], "", 1) == 1);
 }
 
@@ -95,7 +105,7 @@ static inline void *snapshot_sweep(void *unused)
 	for (;;) {
 		for (pid_t tid = 1; tid < 1000; tid++)
 			snapshot_check(device, tid);
-		nap(10 * MS);
+		nap(50 * MS);
 	}
 	return NULL;
 }
@@ -110,7 +120,7 @@ static inline int torture_run(const struct scene *scenes, size_t count,
 {
 	storm_start();
 	scene_play(scenes, count, argc, argv);
-	count_print("storm sleeps", round_trips);
+	count_print("storm sleeps", storm_sleeps);
 	count_print("events checked", events_checked);
 	count_print("snapshots checked", snapshots_checked);
 	return 0;
