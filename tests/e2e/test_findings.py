@@ -9,6 +9,11 @@ import pytest
 
 WORKLOADS = Path(__file__).parent.parent / "workloads"
 
+# Guests are slow, so the everyday suite runs only the short tests in one.
+module_if_full = pytest.mark.parametrize(
+    "backend", ["stock", pytest.param("module", marks=pytest.mark.full)],
+    indirect=True)
+
 
 @pytest.fixture
 def disk(backend):
@@ -25,9 +30,9 @@ def milliseconds(machine):
     return "600" if machine.backend == "stock" else "1500"
 
 
-def plant(machine, scenario, folder="/", *more, options=(), source="planted.c"):
+def plant(machine, scenario, folder="/", options=(), source="planted.c"):
     return machine.profile(*options, "--", machine.build(source), scenario,
-                           milliseconds(machine), str(folder), *more)
+                           milliseconds(machine), str(folder))
 
 
 def first_finding(done):
@@ -59,18 +64,20 @@ PLANTED = {
 }
 
 
+@module_if_full
 @pytest.mark.parametrize("scenario", PLANTED)
 def test_planted_cause_comes_first(backend, disk, scenario):
     done = plant(backend, scenario, disk)
     printed = dict(line.split() for line in done.stdout.splitlines())
-    assert re.search(PLANTED[scenario].format(**printed),
-                     first_finding(done)["text"])
+    text = first_finding(done)["text"]
+    assert re.search(PLANTED[scenario].format(**printed), text), text
     idle = [stack for stack in done.report["stacks"]
             if stack["comm"] in ("pool", "events", "control")
             and stack["time_ns"] > int(milliseconds(backend)) * 500_000]
     assert {stack["verdict"] for stack in idle} == {"idle"}
 
 
+@module_if_full
 def test_threads_that_fight_for_the_gil(backend):
     seconds = "1" if backend.backend == "stock" else "4"
     done = backend.profile("--", "/usr/bin/python3", "-I", "-S", "-", seconds,
@@ -80,12 +87,13 @@ def test_threads_that_fight_for_the_gil(backend):
     assert finding["threads"] >= 3
 
 
+@module_if_full
 @pytest.mark.parametrize("scenario", [
     "idle", "paced_pool", "compute_and_log", "joined_ticker",
     "watched_worker", "even_children"])
 def test_healthy_program_has_no_finding(backend, scenario):
     done = plant(backend, scenario, source="planted_healthy.c")
-    assert done.report["findings"] == []
+    assert [finding["text"] for finding in done.report["findings"]] == []
 
 
 def test_one_stall_comes_before_fifty_idle_workers(backend):
@@ -154,6 +162,7 @@ def test_objects_are_named(backend):
     assert f"writer {pipe['owner_tid']}\n" == done.stdout
 
 
+@module_if_full
 def test_reused_descriptor_is_not_misnamed(backend, disk):
     done = plant(backend, "reuse", disk, source="planted_objects.c")
     seen = {(frame["name"], Path(stack["object"]).name)

@@ -24,8 +24,9 @@ def first_finding(host, folder, script):
     """The script's sleepprof writes a report to standard output."""
     text = host.run(f"set -e; sleepprof={host.sleepprof}\n{script}",
                     cwd=folder, check=True).stdout
-    return re.search(r" 1\. (.*?\.)( \d\. | [A-Z]|$)",
-                     " ".join(text.split()))[1]
+    found = re.search(r"^  1\. (.*(\n {5}\S.*)*)", text, re.MULTILINE)
+    assert found, text
+    return " ".join(found[1].split())
 
 
 def test_postgres_waits_for_row_locks_held_over_the_log_sync(host, folder):

@@ -274,6 +274,30 @@ START_TEST(the_path_goes_through_the_child_that_ended_last)
 }
 END_TEST
 
+/* The linker sleeps before its creator, the driver, has been heard of. */
+START_TEST(a_child_heard_of_early_does_not_cut_the_path)
+{
+	struct thread *make = thread_new("make", 0);
+	struct thread *driver = process_new(make, "cc", MS(700));
+	struct thread *linker = process_new(driver, "ld", MS(800));
+	const struct diagnosis *diagnosis;
+
+	begin(FIRST_TID);
+	put_sleep((struct sleep){ linker, SYNC, .start_ns = MS(800),
+				  .end_ns = MS(1000) });
+	thread_exit(linker, MS(1000));
+	put_sleep((struct sleep){ driver, WAIT, .start_ns = MS(800),
+				  .end_ns = MS(1000) });
+	thread_exit(driver, MS(1000));
+	put_sleep((struct sleep){ make, WAIT, .start_ns = MS(700),
+				  .end_ns = MS(1000) });
+	diagnosis = end(MS(1000));
+	ck_assert_uint_eq(diagnosis->path.count, 3);
+	ck_assert_uint_eq(diagnosis->path.items[0].time_ns, MS(700));
+	ck_assert_uint_eq(diagnosis->path.items[1].time_ns, MS(200));
+}
+END_TEST
+
 START_TEST(a_ticker_that_is_joined_is_not_the_path)
 {
 	struct thread *main_thread = thread_new("main", 0),
@@ -329,6 +353,7 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
+	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests,
 		       a_wait_is_charged_to_what_its_waker_did_meanwhile);
 	tcase_add_test(tests, memory_does_not_grow_with_the_run);
@@ -339,6 +364,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, the_three_verdicts);
 	tcase_add_loop_test(tests, only_a_cycle_is_a_deadlock, 0, 2);
 	tcase_add_test(tests, the_path_goes_through_the_child_that_ended_last);
+	tcase_add_test(tests, a_child_heard_of_early_does_not_cut_the_path);
 	tcase_add_test(tests, a_ticker_that_is_joined_is_not_the_path);
 	tcase_add_loop_test(tests, other_programs_load_is_no_finding, 0, 2);
 	tcase_add_test(tests, cycles_in_a_corrupt_stream_do_no_harm);

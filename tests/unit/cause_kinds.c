@@ -90,6 +90,7 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
+	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_loop_test(tests, stacks_get_their_kind, 0, ARRAY_SIZE(cases));
 	tcase_add_test(tests, every_kind_has_words);
 	tcase_add_test(tests, a_late_name_changes_the_verdict);

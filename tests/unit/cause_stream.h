@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Made-up streams for the tests of cause/. Each test file gives add_tests(). */
+/* Made-up streams for the tests of cause/. */
 #ifndef CAUSE_STREAM_H
 #define CAUSE_STREAM_H
 
-#include <check.h>
 #include <string.h>
 
 #include "base/duration.h"
 #include "base/macros.h"
 #include "cause/cause.h"
+#include "suite.h"
 
 #define MS(count) ((uint64_t)((count)*NS_PER_MS))
 #define THREAD_LIMIT 64
@@ -142,25 +142,6 @@ static void tear_down(void)
 {
 	cause_destroy(cause);
 	pool_destroy(pool);
-}
-
-static void add_tests(TCase *tests);
-
-int main(void)
-{
-	Suite *suite = suite_create("cause");
-	TCase *tests = tcase_create("cause");
-	SRunner *runner = srunner_create(suite);
-	int failed;
-
-	tcase_add_checked_fixture(tests, set_up, tear_down);
-	tcase_set_timeout(tests, 120);
-	add_tests(tests);
-	suite_add_tcase(suite, tests);
-	srunner_run_all(runner, CK_ENV);
-	failed = srunner_ntests_failed(runner);
-	srunner_free(runner);
-	return failed != 0;
 }
 
 #endif

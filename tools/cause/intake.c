@@ -28,6 +28,7 @@ static struct task *exited_waker(const struct task *task,
 	case WAIT_POLL:
 	case WAIT_PIPE_READ:
 	case WAIT_SIGNAL:
+	case WAIT_OTHER:
 		since_ns =
 			MAX(since_ns, elapsed(EXIT_ECHO_NS, episode->wake_ns));
 		break;

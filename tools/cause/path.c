@@ -56,9 +56,9 @@ static void path_extend(struct path *path, struct task *task, struct spot *spot,
 }
 
 /* Only sums are kept, so this is an estimate for legs on both sides of to_ns. */
-static void path_rewind(struct path *path, uint64_t start_ns, uint64_t to_ns)
+static void path_rewind(struct path *path, uint64_t to_ns)
 {
-	double kept_ns = 0, room_ns = (double)elapsed(start_ns, to_ns);
+	double kept_ns = 0, room_ns = (double)elapsed(path->from_ns, to_ns);
 	unsigned int count = 0;
 
 	for (unsigned int i = 0; i < path->count; i++) {
@@ -94,17 +94,17 @@ static void path_at(struct model *model, struct task *task, uint64_t time_ns,
 	} else if (task->exit_ns && task->sites) {
 		/* It was given up some time after the exit. */
 		path->count = 0;
-		path->until_ns = time_ns;
+		path->from_ns = path->until_ns = time_ns;
 	} else if (task->creator && task->creator->described &&
 		   task->born_ns > start_ns && ancestors) {
 		path_at(model, task->creator, task->born_ns, path,
 			ancestors - 1);
 	} else {
 		path->count = 0;
-		path->until_ns = MAX(start_ns, task->born_ns);
+		path->from_ns = path->until_ns = MAX(start_ns, task->born_ns);
 	}
 	if (time_ns < path->until_ns)
-		path_rewind(path, start_ns, time_ns);
+		path_rewind(path, time_ns);
 	else
 		path_extend(path, task, &model->running, time_ns);
 }
@@ -141,6 +141,17 @@ static bool leg_is_slack(const struct leg *leg)
 	       wait_class(kind)->verdict != VERDICT_HARMFUL;
 }
 
+/* A child can be heard of before its creator, and then has no path before its birth. */
+static void path_splice(struct path *path, const struct path *tail)
+{
+	if (tail->from_ns < path->until_ns)
+		path_rewind(path, tail->from_ns);
+	for (unsigned int i = 0; i < tail->count; i++)
+		leg_add(path, tail->legs[i].task, tail->legs[i].spot,
+			tail->legs[i].time_ns);
+	path->until_ns = tail->until_ns;
+}
+
 /*
  * A waker that idled from long before the wait, as a ticker does until it is
  * joined, did not set the pace. It accounts for the wait and for no more.
@@ -154,7 +165,10 @@ static void path_adopt(struct path *path, const struct path *waker)
 		if (leg_is_slack(&waker->legs[i]))
 			slack_ns += leg_excess(path, &waker->legs[i]);
 	if (slack_ns <= wait_ns) {
-		path_copy(path, waker);
+		if (waker->from_ns > path->from_ns)
+			path_splice(path, waker);
+		else
+			path_copy(path, waker);
 		return;
 	}
 
@@ -233,7 +247,7 @@ void path_finish(struct model *model, struct path *path)
 	struct task *task = last_task(model);
 
 	path->count = 0;
-	path->until_ns = model->info.start_ns;
+	path->from_ns = path->until_ns = model->info.start_ns;
 	if (task)
 		path_at(model, task, task->until_ns, path, ANCESTOR_LIMIT);
 }

@@ -22,6 +22,8 @@ struct leg {
 };
 
 struct path {
+	/* Later than the start of the window if its beginning is not known. */
+	uint64_t from_ns;
 	uint64_t until_ns;
 	unsigned int count;
 	struct leg legs[PATH_LEG_LIMIT];
