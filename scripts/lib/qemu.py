@@ -92,7 +92,9 @@ def command(kernel: Kernel, hardware: Hardware, folder: Path,
                  *hardware.kernel_arguments)
     return [
         *emulator(board), "-machine", board.machine, "-cpu", board.cpu,
-        "-accel", "tcg", *processors(hardware),
+        # With a thread for each CPU, one can go on running code that another
+        # has patched, and crash the guest as a tracepoint is turned on or off.
+        "-accel", "tcg,thread=single", *processors(hardware),
         "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
         "-m", str(hardware.memory_mib),
         "-kernel", str(kernel.image), "-initrd", str(folder / "initramfs"),
