@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from harness.browser import Browser
 from harness.stream import (HOSTILE, US, Stream, add_idle_pool, hostile,
                             many_stacks, server)
+from lib.browser import Browser
 
 # Of the timeline: the width of the threads' names, and the height of a lane.
 LABELS, LANE = 190, 19

@@ -10,7 +10,7 @@ const [run, baseline] = data.sides;
 const ROLES = ["root", "section", "group", "frame", "library", "call", "object",
 	"kernel", "waker", "waker-frame"];
 const HARMFUL = 0, IDLE = 2;
-const SPAN_FIELDS = 5;
+const ROW_FIGURES = 9, SPAN_FIELDS = 5;
 
 const ROOT = { name: "all", role: "root" };
 const hops = readHops();
@@ -19,44 +19,57 @@ readSpans();
 
 // Two runs name the same hop under two numbers: they become one object.
 function readHops() {
-	const known = new Map();
+	const known = ROLES.map(() => new Map());
 	const prefixes = { object: "on ", waker: "woken by " };
 
 	return data.hops.map(([name, number, unnamed]) => {
-		const key = number + name, role = ROLES[number];
+		const role = ROLES[number];
 
-		if (!known.has(key))
-			known.set(key, { name: (prefixes[role] ?? "") + name, role, unnamed });
-		return known.get(key);
+		if (!known[number].has(name))
+			known[number].set(name, { name: (prefixes[role] ?? "") + name, role, unnamed });
+		return known[number].get(name);
 	});
 }
 
+// After its figures, a row has how many hops it shares with the last, and the rest.
 function readRows(side) {
 	let path = [];
 
-	return side.rows.map(([id, thread, wait, verdict, state, time, count, error,
-		longest, shared, ...rest]) => {
-		path = path.slice(0, shared);
-		for (const number of rest)
-			path.push(hops[number]);
+	return side.rows.map(fields => {
+		path = path.slice(0, fields[ROW_FIGURES]);
+		for (let i = ROW_FIGURES + 1; i < fields.length; i++)
+			path.push(hops[fields[i]]);
 		return {
-			id, wait, verdict, state, time, error, longest, path,
-			thread: side.threads[thread],
-			family: data.waits[wait].family,
-			count: count / data.countOne,
+			id: fields[0],
+			thread: side.threads[fields[1]],
+			wait: fields[2],
+			family: data.waits[fields[2]].family,
+			verdict: fields[3],
+			state: fields[4],
+			time: fields[5],
+			count: fields[6] / data.countOne,
+			error: fields[7],
+			longest: fields[8],
 			before: side === baseline,
+			path,
+			// Of the current view.
+			viewPath: path,
+			part: null,
 		};
 	});
 }
 
 function readSpans() {
-	const byId = new Map(rows.filter(row => !row.before).map(row => [row.id, row]));
+	const rowsById = new Map();
 
+	for (const row of rows)
+		if (!row.before)
+			rowsById.set(row.id, row);
 	for (const thread of run.threads)
 		thread.spans = [];
 	for (let i = 0; i < run.spans.length; i += SPAN_FIELDS) {
 		const [id, start, length, time, count] = run.spans.slice(i, i + SPAN_FIELDS);
-		const row = byId.get(id);
+		const row = rowsById.get(id);
 
 		row?.thread.spans.push({
 			row, start, time,
@@ -100,14 +113,15 @@ function isWanted(hop, next, view) {
 
 // Inverted, a path starts at the call, which says more than the kernel's leaf.
 function viewPath(row, view) {
-	const path = row.path.filter((hop, i) => isWanted(hop, row.path[i + 1], view));
+	const wanted = (hop, i) => isWanted(hop, row.path[i + 1], view);
+	const path = row.path.every(wanted) ? row.path : row.path.filter(wanted);
 
 	if (!view.invert)
 		return path;
-	const callers = path.filter(hop => ["group", "frame", "library"].includes(hop.role));
-	const call = path.filter(hop => hop.role === "call" || hop.role === "object");
+	const pick = (...roles) => path.filter(hop => roles.includes(hop.role));
 
-	return [...call, ...callers.reverse(), ...path.filter(isWakerSide)];
+	return pick("call", "object").concat(pick("group", "frame", "library").reverse(),
+		path.filter(isWakerSide));
 }
 
 // A node's children are found when they are first drawn.
@@ -143,9 +157,11 @@ class TreeNode {
 
 			if (!hop)
 				continue;
-			if (!byHop.has(hop))
-				byHop.set(hop, new TreeNode(hop, this));
-			byHop.get(hop).add(row);
+			let child = byHop.get(hop);
+
+			if (!child)
+				byHop.set(hop, child = new TreeNode(hop, this));
+			child.add(row);
 		}
 		return [...byHop.values()].sort((a, b) => b.weight - a.weight);
 	}

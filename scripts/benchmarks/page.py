@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0
+"""How soon the HTML report of a huge profile answers a key."""
+
+import statistics
+import time
+from contextlib import closing
+from pathlib import Path
+
+from lib import common
+from lib.browser import Browser
+
+from .frame import Options, table
+
+STACKS = 50_000
+ROUNDS = 5
+NEXT_PAINT = ("new Promise(done => requestAnimationFrame(() => "
+              "setTimeout(done)))")
+
+
+def time_to_answer(page: Path) -> tuple[float, float]:
+    """In a new browser: the elapsed and the page's own CPU seconds."""
+    with closing(Browser()) as browser:
+        browser.call("Performance.enable", timeDomain="threadTicks")
+        began = time.monotonic()
+        browser.open(page)
+        browser.press("ArrowDown")
+        browser.evaluate(NEXT_PAINT)
+        elapsed = time.monotonic() - began
+        if not browser.text("#status").startswith("paths: "):
+            raise common.Failure("the page did not answer the key")
+        metrics = browser.call("Performance.getMetrics")["metrics"]
+        return elapsed, next(metric["value"] for metric in metrics
+                             if metric["name"] == "TaskDuration")
+
+
+def run(options: Options) -> None:
+    page = options.scratch / "page.html"
+    common.run(options.sleepprof, "--exact", "--stack-size", "8k", "-o", page,
+               "--", options.build("paths.c"), str(STACKS))
+    rounds = [time_to_answer(page)
+              for _ in range(1 if options.quick else ROUNDS)]
+    elapsed, cpu = map(statistics.median, zip(*rounds))
+    table(["stacks", "MB", "seconds to answer", "CPU seconds of the page"],
+          [[STACKS, f"{page.stat().st_size / 1e6:.1f}", f"{elapsed:.2f}",
+            f"{cpu:.2f}"]])
+    options.target("from opening the page to its answer to a key", elapsed,
+                   at_most=2, unit=" s")
