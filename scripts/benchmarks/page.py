@@ -39,7 +39,8 @@ def run(options: Options) -> None:
                "--", options.build("paths.c"), str(STACKS))
     rounds = [time_to_answer(page)
               for _ in range(1 if options.quick else ROUNDS)]
-    elapsed, cpu = map(statistics.median, zip(*rounds))
+    elapsed = statistics.median(seconds for seconds, _ in rounds)
+    cpu = statistics.median(seconds for _, seconds in rounds)
     table(["stacks", "MB", "seconds to answer", "CPU seconds of the page"],
           [[STACKS, f"{page.stat().st_size / 1e6:.1f}", f"{elapsed:.2f}",
             f"{cpu:.2f}"]])

@@ -19,8 +19,8 @@ FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 
 def simple(**sleep):
     stream = Stream()
-    stream.sleep(stream.thread(), stream.stack(["main", "f"], [], ["k1", "k2"]),
-                 1500 * US, times=2, **sleep)
+    stack = stream.stack(["main", "f"], [], ["k1", "k2"])
+    stream.sleep(stream.thread(), stack, 1500 * US, times=2, **sleep)
     return stream
 
 
@@ -58,7 +58,7 @@ def test_frames_are_joined_by_their_last_name():
     stream = Stream()
     thread = stream.thread()
     late = stream.frame("a.out+0x10", flags=UNNAMED)
-    for frame in stream.frame("f", offset=1), stream.frame("f", offset=2), late:
+    for frame in late, *(stream.frame("f", offset=n) for n in (1, 2)):
         stream.sleep(thread, [frame], 1 * MS)
     stream.put("rename", frame=late, name="f")
     assert stream.folded("--only-frame", "^f$") == {"server;f": 3000}
@@ -272,6 +272,12 @@ def test_file_is_replaced_only_when_whole(tmp_path):
     assert json.loads(old.read_text())["schema"] == 1
     assert link.is_symlink() and old.stat().st_mode & 0o777 == 0o640
     assert sorted(os.listdir(tmp_path)) == ["link.json", "old"]
+
+
+def test_killed_run_leaves_no_file(host, sleepprof, tmp_path):
+    host.run([sleepprof, "-o", tmp_path / "out.json", "--", "sh", "-c",
+              "kill -KILL $PPID"])
+    assert os.listdir(tmp_path) == []
 
 
 def trace_events(stream, *options):

@@ -22,7 +22,7 @@ def prose(tree):
 
 def table(tree):
     """The lines from the columns' titles to the next empty one."""
-    return re.search(r"^ +TIME .*?\n\n", tree, re.M | re.S)[0].splitlines()[:-1]
+    return re.search(r"^ +TIME .*?(?=\n\n)", tree, re.M | re.S)[0].split("\n")
 
 
 def row(tree, text):
@@ -145,7 +145,7 @@ def test_fits_the_terminal(columns, rows):
     lines = on_terminal(stream, columns, rows, NO_COLOR="1").splitlines()
     assert rows // 2 < len(lines) < rows
     assert max(map(width, lines)) <= columns
-    assert any(line.endswith("[sync]") for line in lines) 
+    assert any(line.endswith("[sync]") for line in lines)
     assert len(re.findall(r"leaf_\d+", stream.tree("--full"))) >= 500
 
 
@@ -171,9 +171,9 @@ def test_plain_ascii_outside_utf8():
 
 
 def test_filters_are_stated():
-    assert ("Filters: state D, at least 1.00 ms, name fl*; they left out 4.00 s"
-            in prose(server().tree("--state", "D", "--min", "1ms",
-                                   "--only-name", "fl*")))
+    tree = server().tree("--state", "D", "--min", "1ms", "--only-name", "fl*")
+    assert ("Filters: state D, at least 1.00 ms, name fl*; they left out"
+            " 4.00 s") in prose(tree)
 
 
 def never_sleeps():

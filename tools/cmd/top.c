@@ -230,8 +230,9 @@ static int begin_analysis(struct top *top, struct analysis *analysis,
 	struct item item = { .type = ITEM_BEGIN, .info = &info };
 
 	info.start_ns = start_ns;
-	return analysis_init(analysis, &top->config) ?:
-		       analysis->sink.put(&analysis->sink, &item);
+	if (analysis_init(analysis, &top->config))
+		return -ENOMEM;
+	return analysis->sink.put(&analysis->sink, &item);
 }
 
 static int top_begin(struct top *top, const struct run_info *info)
@@ -251,9 +252,9 @@ static int top_cut(struct top *top, uint64_t time_ns)
 	analysis_deinit(&top->recent);
 	top->recent = top->current;
 	top->current = (struct analysis){};
-	return begin_analysis(top, &top->current, time_ns) ?:
-		       top_update(top)			   ?:
-							     top_draw(top);
+	if (begin_analysis(top, &top->current, time_ns))
+		return -ENOMEM;
+	return top_update(top) ?: top_draw(top);
 }
 
 static int top_put(struct sink *sink, const struct item *item)

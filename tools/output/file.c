@@ -10,12 +10,16 @@
 
 #include "base/log.h"
 
+#define OWN_DESCRIPTORS "/proc/self/fd"
+
 struct output_file {
 	FILE *stream;
 	char *name; /* for messages */
-	/* Both are NULL when writing directly, and after the commit. */
-	char *temporary;
+	/* NULL when writing directly, and after the commit. */
 	char *destination;
+	/* Its name until then, or the template for one. */
+	char *temporary;
+	bool temporary_exists;
 };
 
 static mode_t default_mode(void)
@@ -26,10 +30,47 @@ static mode_t default_mode(void)
 	return 0666 & ~mask;
 }
 
-/* Gives a descriptor, or -1 with errno set. */
+/*
+ * With no name if it can be: then a kill leaves nothing behind, and a launched
+ * command does not find it. Like those below, it gives a descriptor or -1.
+ */
+static int open_temporary(struct output_file *file, const char *folder)
+{
+	int fd = -1;
+
+	if (asprintf(&file->temporary, "%s/.sleepprof-XXXXXX", folder) < 0) {
+		file->temporary = NULL;
+		return -1;
+	}
+	if (!access(OWN_DESCRIPTORS, X_OK))
+		fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	if (fd >= 0)
+		return fd;
+	fd = mkostemp(file->temporary, O_CLOEXEC);
+	file->temporary_exists = fd >= 0;
+	return fd;
+}
+
+/* A link cannot replace a file, so a nameless one takes a fresh name first. */
+static int name_temporary(struct output_file *file)
+{
+	__cleanup(closep) int placeholder =
+		mkostemp(file->temporary, O_CLOEXEC);
+	char path[64];
+
+	snprintf(path, sizeof(path), OWN_DESCRIPTORS "/%d",
+		 fileno(file->stream));
+	if (placeholder < 0 || unlink(file->temporary) ||
+	    linkat(AT_FDCWD, path, AT_FDCWD, file->temporary,
+		   AT_SYMLINK_FOLLOW))
+		return -1;
+	file->temporary_exists = true;
+	return 0;
+}
+
 static int open_beside(struct output_file *file, const struct stat *existing)
 {
-	__cleanup(freep) char *copy = NULL, *temporary = NULL;
+	__cleanup(freep) char *copy = NULL;
 	int fd;
 
 	if (existing && faccessat(AT_FDCWD, file->name, W_OK, AT_EACCESS))
@@ -38,18 +79,11 @@ static int open_beside(struct output_file *file, const struct stat *existing)
 	file->destination = existing ? realpath(file->name, NULL) :
 				       strdup(file->name);
 	copy = file->destination ? strdup(file->destination) : NULL;
-	if (!copy)
-		return -1;
-	if (asprintf(&temporary, "%s/.sleepprof-XXXXXX", dirname(copy)) < 0) {
-		temporary = NULL;
-		return -1;
-	}
-	fd = mkostemp(temporary, O_CLOEXEC);
-	if (fd < 0)
-		return -1;
-	file->temporary = take_pointer(temporary);
+	fd = copy ? open_temporary(file, dirname(copy)) : -1;
 	/* Some file systems have no modes; the file is then as good as any. */
-	fchmod(fd, existing ? existing->st_mode & 0777 : default_mode());
+	if (fd >= 0)
+		fchmod(fd,
+		       existing ? existing->st_mode & 0777 : default_mode());
 	return fd;
 }
 
@@ -109,7 +143,7 @@ void output_file_destroy(struct output_file *file)
 {
 	if (file->stream && file->stream != stdout)
 		fclose(file->stream);
-	if (file->temporary)
+	if (file->temporary_exists)
 		unlink(file->temporary);
 	free(file->temporary);
 	free(file->destination);
@@ -129,11 +163,12 @@ int output_file_commit(struct output_file *file)
 		return errno == EPIPE ?
 			       0 :
 			       log_errno("cannot write %s", file->name);
-	if (!file->temporary)
+	if (!file->destination)
 		return 0;
-	if (rename(file->temporary, file->destination))
+	if ((!file->temporary_exists && name_temporary(file)) ||
+	    rename(file->temporary, file->destination))
 		return log_errno("cannot replace %s", file->name);
-	free(take_pointer(file->temporary));
+	file->temporary_exists = false;
 	free(take_pointer(file->destination));
 	return 0;
 }

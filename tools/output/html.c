@@ -326,7 +326,7 @@ static json_t *json_tables(const struct page *page)
 			    hops, json_pack("[oib]", json_text(hop->key.name),
 					    (int)hop->key.role, hop->unnamed)))
 			json_decref(take_pointer(hops));
-	return json_pack("{ss si so so so}", "states", STATE_LETTERS,
+	return json_pack("{ss, si, so, so, so}", "states", STATE_LETTERS,
 			 "countOne", COUNT_ONE, "families", json_families(),
 			 "waits", json_waits(), "hops", hops);
 }

@@ -141,13 +141,12 @@ static json_t *json_thread(const struct profile *profile,
 
 static json_t *json_frame(const struct frame *frame)
 {
-	return json_pack("{so sb so* so* so*}", "name", json_text(frame->name),
-			 "kernel", !!(frame->flags & FRAME_KERNEL), "inlined",
-			 frame->flags & FRAME_INLINED ? json_true() : NULL,
-			 "file",
-			 frame->source ? json_text(frame->source) : NULL,
-			 "line",
-			 frame->line ? json_integer(frame->line) : NULL);
+	return json_pack(
+		"{so, sb, so*, so*, so*}", "name", json_text(frame->name),
+		"kernel", !!(frame->flags & FRAME_KERNEL), "inlined",
+		frame->flags & FRAME_INLINED ? json_true() : NULL, "file",
+		frame->source ? json_text(frame->source) : NULL, "line",
+		frame->line ? json_integer(frame->line) : NULL);
 }
 
 struct writer {
@@ -206,7 +205,7 @@ static int put_waker(struct writer *writer, const struct entry *entry)
 		return json_write(writer->out, json_null());
 	fputs("{", writer->out);
 	error = json_write_members(writer->out,
-				   json_pack("{ss so so so}", "kind",
+				   json_pack("{ss, so, so, so}", "kind",
 					     kinds[key->waker_kind], "pid",
 					     json_id(key->waker_pid), "tid",
 					     json_id(key->waker_tid), "comm",
@@ -224,7 +223,7 @@ static json_t *json_histogram(const struct stats *stats)
 	for (int i = octaves.first; i <= octaves.last; i++)
 		if (json_array_append_new(
 			    buckets,
-			    json_pack("{so so}", "from_ns", json_u64(BIT(i)),
+			    json_pack("{so, so}", "from_ns", json_u64(BIT(i)),
 				      "count", json_u64(octaves.counts[i]))))
 			json_decref(take_pointer(buckets));
 	return buckets;

@@ -16,6 +16,7 @@ struct tracer {
 	/* By entry id: the members that all slices of an entry share. */
 	ARRAY(char *) shared;
 	uint64_t arrows;
+	bool begun;
 };
 
 static void tracer_deinit(struct tracer *tracer)
@@ -38,8 +39,10 @@ static void begin_event(struct tracer *tracer, const char *phase,
 {
 	uint64_t start_ns = tracer->report->profile->info.start_ns;
 
-	fprintf(tracer->out, ",\n{\"ph\":\"%s\",\"pid\":%d,\"tid\":%d,", phase,
-		thread->thread.pid, thread->thread.tid);
+	fprintf(tracer->out, "%s\n{\"ph\":\"%s\",\"pid\":%d,\"tid\":%d,",
+		tracer->begun ? "," : "", phase, thread->thread.pid,
+		thread->thread.tid);
+	tracer->begun = true;
 	put_time(tracer->out, "ts", time_ns - MIN(time_ns, start_ns));
 }
 
@@ -105,7 +108,7 @@ static const char *shared_members(struct tracer *tracer,
 	if (*text)
 		return *text;
 	members = json_pack(
-		"{so ss s{ss# ss ss so so*}}", "name",
+		"{so, ss, s{ss#, ss, ss, so, so*}}", "name",
 		json_text(label_slice(entry).text), "cat",
 		sleep_kind_name(entry->key.kind), "args", "state",
 		&STATE_LETTERS[entry->key.state], 1, "wait",
@@ -168,24 +171,24 @@ static bool has_place(const struct span *span)
 
 static int trace_write(FILE *out, const struct report *report)
 {
-	__cleanup(tracer_deinit) struct tracer tracer = { out, report, {}, 0 };
+	__cleanup(tracer_deinit) struct tracer tracer = { .out = out,
+							  .report = report };
 	const struct profile *profile = report->profile;
 
-	fputs("{\"traceEvents\":[\n", out);
-	fputs("{\"ph\":\"M\",\"pid\":0,\"name\":\"sleepprof\",\"args\":", out);
-	if (json_write(out,
-		       json_pack("{so so}", "title",
-				 json_text(profile->info.title), "threshold_ns",
-				 json_u64(profile->progress.threshold_ns))))
-		return -ENOMEM;
-	fputc('}', out);
+	fputs("{\"traceEvents\":[", out);
 	array_for_each(thread, &profile->threads)
 		if (put_names(&tracer, *thread))
 			return -ENOMEM;
 	array_for_each(span, &profile->timeline.spans)
 		if (has_place(span) && put_span(&tracer, span))
 			return -ENOMEM;
-	fputs("],\n\"displayTimeUnit\":\"ms\"}\n", out);
+	fputs("],\n\"displayTimeUnit\":\"ms\",\"otherData\":", out);
+	if (json_write(out,
+		       json_pack("{so, so}", "title",
+				 json_text(profile->info.title), "threshold_ns",
+				 json_u64(profile->progress.threshold_ns))))
+		return -ENOMEM;
+	fputs("}\n", out);
 	return 0;
 }
 

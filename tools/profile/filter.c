@@ -82,7 +82,7 @@ bool filter_takes_thread(const struct filter *filter,
 
 static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole)
 {
-	return (uint64_t)((unsigned __int128)value * part / whole);
+	return (uint64_t)((__uint128_t)value * part / whole);
 }
 
 bool filter_clip(const struct filter *filter, uint64_t window_start_ns,
