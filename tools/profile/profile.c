@@ -15,6 +15,8 @@
 
 /* What only the taking in of the stream needs. */
 struct intake {
+	/* Command lines and notes: the stream's pool outlives many profiles. */
+	struct pool *strings;
 	struct entry *entries;
 	struct profile_thread *by_id;
 	int64_t filtered_ns;
@@ -22,17 +24,17 @@ struct intake {
 	bool crowded;
 };
 
-static int pool_in_place(struct pool *pool, const char **text)
+static int keep_string(struct profile *profile, const char **text)
 {
 	if (!*text)
 		return 0;
-	*text = pool_string(pool, *text);
+	*text = pool_string(profile->intake->strings, *text);
 	return *text ? 0 : -ENOMEM;
 }
 
 static int add_note(struct profile *profile, const char *note)
 {
-	if (pool_in_place(profile->info.pool, &note))
+	if (keep_string(profile, &note))
 		return -ENOMEM;
 	array_for_each(known, &profile->notes)
 		if (*known == note)
@@ -52,8 +54,8 @@ static int take_begin(struct profile *profile, const struct run_info *info)
 {
 	selection_narrow(&profile->config.filter.selection, &info->selection);
 	profile->info = *info;
-	return pool_in_place(info->pool, &profile->info.title) ?:
-		       pool_in_place(info->pool, &profile->info.kernel);
+	return keep_string(profile, &profile->info.title) ?:
+		       keep_string(profile, &profile->info.kernel);
 }
 
 static struct profile_thread *thread_add(struct profile *profile, uint32_t id)
@@ -82,7 +84,7 @@ static struct profile_thread *thread_get(struct profile *profile,
 		return NULL;
 	own->thread = *thread;
 	own->selected = filter_takes_thread(&profile->config.filter, thread);
-	if (pool_in_place(profile->info.pool, &own->thread.command))
+	if (keep_string(profile, &own->thread.command))
 		return NULL;
 	return own;
 }
@@ -259,7 +261,10 @@ struct profile *profile_create(const struct profile_config *config)
 	profile->config = *config;
 	profile->timeline.detail = config->timeline;
 	profile->intake = calloc(1, sizeof(*profile->intake));
-	if (!profile->intake) {
+	if (profile->intake)
+		profile->intake->strings = pool_create();
+	if (!profile->intake || !profile->intake->strings) {
+		free(profile->intake);
 		free(profile);
 		return NULL;
 	}
@@ -278,6 +283,7 @@ void profile_destroy(struct profile *profile)
 
 	hash_clear(intake->entries, entry_destroy);
 	HASH_CLEAR(hh, intake->by_id);
+	pool_destroy(intake->strings);
 	free(intake);
 	array_for_each(thread, &profile->threads)
 		free(*thread);

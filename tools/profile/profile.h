@@ -36,7 +36,7 @@ struct totals {
 };
 
 struct profile_thread {
-	/* As last seen, with command pooled. */
+	/* As last seen, with a copy of its command. */
 	struct thread thread;
 	struct totals totals;
 	uint32_t index; /* in profile.threads */
@@ -85,7 +85,7 @@ struct profile {
 	struct sink sink;
 	/* The selection is narrowed to what the stream holds. */
 	struct profile_config config;
-	/* With its strings pooled. */
+	/* With copies of its strings. */
 	struct run_info info;
 	struct progress progress;
 	ARRAY(struct profile_thread *) threads;
