@@ -34,7 +34,8 @@ def report_cost(options: Options, recording: Path,
             str(options.sleepprof), "report", "--format", format_name,
             "-o", os.devnull, str(recording)]
     for _ in range(REPEATS):
-        _, status, usage = os.wait4(os.posix_spawn(argv[0], argv, {}), 0)
+        child = os.posix_spawn(argv[0], argv, os.environ)
+        _, status, usage = os.wait4(child, 0)
         if status:
             raise common.Failure(f"sleepprof cannot report on {recording}")
         costs.append((usage.ru_utime + usage.ru_stime,

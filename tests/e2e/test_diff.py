@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from harness.recordings import HOSTILE, KERNEL, MS, UNNAMED, Recording
+from harness.recordings import HOSTILE, KERNEL, UNNAMED, Recording
+from harness.timing import MS
 
 
 def waits(**times_ms):
@@ -113,8 +114,9 @@ def test_a_program_that_was_really_rebuilt(host, sleepprof, build, tmp_path):
     done = host.run([sleepprof, "diff", "--threshold=10%", tmp_path / "a",
                      tmp_path / "b"])
     assert done.returncode == 1
-    assert re.search(r" 2 -> 8 .*long_wait > select", sections(done.stdout)[0][0])
-    assert re.search(r" 2 -> 8 .*short_wait", sections(done.stdout)[0][1])
+    grew = sections(done.stdout)[0]
+    assert re.search(r" 2 -> 8 .*long_wait > select", grew[0])
+    assert re.search(r" 2 -> 8 .*short_wait", grew[1])
 
 
 @pytest.mark.parametrize("options", [[], ["--format=html"]])

@@ -7,7 +7,8 @@ import shlex
 import pytest
 
 from harness.perfs import perf_command, perf_times
-from harness.recordings import HOSTILE, MS, Recording, report, time_under
+from harness.recordings import HOSTILE, Recording, report, time_under
+from harness.timing import MS, total
 
 SITES = "long_wait", "short_wait", "do_select", "do_nanosleep"
 
@@ -30,20 +31,16 @@ def pprof(host, path, *options):
     return host.run(["go", "tool", "pprof", *options, path], check=True).stdout
 
 
-def total(result, key="time_ns"):
-    return sum(stack[key] for stack in result["stacks"])
-
-
 @pytest.mark.parametrize("options", [[], ["--wall"], ["--only-frame=select"]])
 def test_pprof_agrees(host, split, tmp_path, options):
     ours = report(host, *options, split)
     path = export(host, split, tmp_path / "out.pb.gz", *options)
     top = pprof(host, path, "-top", "-unit=ns", "-nodefraction=0")
-    assert f" of {total(ours)}ns total" in top
+    assert f" of {total(ours['stacks'])}ns total" in top
     for site in SITES:
         row = re.search(rf"(\d+)ns +[\d.]+% +{site}$", top, re.M)
         assert (int(row[1]) if row else 0) == time_under(ours, site)
-    assert f" of {total(ours, 'count')} total" in pprof(
+    assert f" of {total(ours['stacks'], 'count')} total" in pprof(
         host, path, "-top", "-sample_index=sleeps")
 
 
@@ -51,7 +48,7 @@ def test_pprof_has_labels_and_stacks_leaf_first(host, tmp_path):
     recording = (Recording()
                  .sleep(["main", "read"], MS, comm="web", container="c1")
                  .sleep(["main", "fsync"], 2 * MS, "D", comm="db", tid=101))
-    path = export(host, recording.write(tmp_path / "rec"), tmp_path / "a.pprof")
+    path = export(host, recording.write(tmp_path / "a"), tmp_path / "a.pprof")
 
     def traces(label):
         text = pprof(host, path, "-traces", f"-tagfocus={label}")
@@ -64,7 +61,8 @@ def test_pprof_has_labels_and_stacks_leaf_first(host, tmp_path):
 @pytest.mark.parametrize("release", ["6.1", "current"])
 @pytest.mark.parametrize("piped, options", [
     (False, []), (True, []), (False, ["--wall"]), (False, ["--min=30ms"])])
-def test_perf_agrees(host, sleepprof, split, tmp_path, release, piped, options):
+def test_perf_agrees(host, sleepprof, split, tmp_path, release, piped,
+                     options):
     ours, path = report(host, *options, split), tmp_path / "perf.data"
     if piped:
         host.run(f"{sleepprof} report --format perf {split} | cat >{path}",
@@ -72,12 +70,11 @@ def test_perf_agrees(host, sleepprof, split, tmp_path, release, piped, options):
     else:
         export(host, split, path, *options)
     times = perf_times(host, shlex.join(perf_command(release)), path, piped)
-    assert times[None] == total(ours)
+    assert times[None] == total(ours["stacks"])
     for site in SITES:
         assert times[site] == time_under(ours, site)
     for comm in "sh", "split":
-        assert times[comm] == sum(stack["time_ns"] for stack in ours["stacks"]
-                                  if stack["comm"] == comm)
+        assert times[comm] == total(ours["stacks"], comm=comm)
 
 
 @pytest.mark.parametrize("name, reader", [

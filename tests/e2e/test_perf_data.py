@@ -9,7 +9,8 @@ import struct
 import pytest
 
 from harness.perfs import perf_command, perf_times
-from harness.recordings import MS, clock, report, time_under
+from harness.recordings import report, time_under
+from harness.timing import MS, clock
 from lib.common import ROOT
 
 TRACEPOINTS = ("-e sched:sched_switch -g --filter 'prev_state == 1' "
@@ -33,7 +34,7 @@ def assert_split(times, clocks, rounds=20):
     for call, site, asked_ns in (("select", "long_wait", 40 * MS),
                                  ("nanosleep", "short_wait", 10 * MS)):
         under = max(times[name] for name in times if name and call in name)
-        assert 0.95 * rounds * asked_ns < under < 1.01 * clock(clocks, site)
+        assert 0.95 * rounds * asked_ns < under < 1.01 * clock(clocks)[site]
 
 
 def times_of(result):
@@ -132,8 +133,8 @@ def test_a_recording_that_cannot_time_sleeps(host, sleepprof, tmp_path):
 def patched(offset, value):
     """With a word of the header, or with offset None of the data, changed."""
     data = bytearray((SEEDS / "file").read_bytes())
-    struct.pack_into("<Q", data, offset or struct.unpack_from("<Q", data, 40)[0],
-                     value)
+    offset = offset or struct.unpack_from("<Q", data, 40)[0]
+    struct.pack_into("<Q", data, offset, value)
     return data
 
 
@@ -173,3 +174,20 @@ def test_another_kernel_gets_none_of_our_symbols(host):
     data = re.sub(rb"6\.1\.0-", b"6.0.0-", (SEEDS / "pipe").read_bytes())
     result = report(host, "-", input=data)
     assert time_under(result, "[another kernel]") == result["blocked_ns"] > 0
+
+
+def test_nothing_is_paired_across_lost_records(host, sleepprof, tmp_path):
+    """perf is stopped until its small rings have overflowed."""
+    script = ("import os, signal as s, sys, time\n"
+              "os.kill(os.getppid(), s.SIGSTOP)\n"
+              "for _ in range(200): time.sleep(0.001)\n"
+              "os.kill(os.getppid(), s.SIGCONT)\n"
+              "for _ in range(200): time.sleep(0.001)\n")
+    host.run(f"perf {RECORD} -B -m 1 -g --switch-events -c 1 -e cs "
+             f"/usr/bin/python3 -c '{script}'; true", cwd=tmp_path, check=True)
+    result = report(host, tmp_path / "perf.data")
+    assert result["lost_records"] and result["lost_ns"] > 100 * MS
+    assert result["blocked_ns"] + result["lost_ns"] <= result["window_ns"]
+    done = host.run(f"{sleepprof} inject -i perf.data -o new", cwd=tmp_path,
+                    check=True)
+    assert "perf lost records" in done.stderr

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness.recordings import MS, clock, report, time_under
+from harness.recordings import report, time_under
+from harness.timing import MS, clock
 
 
 def record(machine, *arguments, **options):
@@ -50,8 +51,8 @@ def test_filters_can_be_chosen_later(host, build, tmp_path):
     def blocked(*options):
         return time_under(report(host, *options, cwd=tmp_path), "main")
 
-    long_ns = clock(done.stdout, "long_wait")
-    total_ns = long_ns + clock(done.stdout, "short_wait")
+    long_ns = clock(done.stdout)["long_wait"]
+    total_ns = long_ns + clock(done.stdout)["short_wait"]
     assert blocked() == pytest.approx(total_ns, rel=0.05)
     assert blocked("--only-frame=select") == pytest.approx(long_ns, rel=0.05)
     assert blocked("--min=39ms") >= 200 * MS
@@ -159,7 +160,7 @@ def test_recordings_of_intervals_lose_no_time(backend, host, build, tmp_path):
     for key in "window_ns", "threads", "stacks":
         assert merged[key] == live[key]
     assert time_under(merged, "long_wait") == pytest.approx(
-        clock(done.stdout, "long_wait"), rel=0.05)
+        clock(done.stdout)["long_wait"], rel=0.05)
 
 
 def test_reports_of_intervals_follow_each_other(host, sleepprof, tmp_path):

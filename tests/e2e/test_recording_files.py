@@ -7,7 +7,8 @@ import struct
 import pytest
 
 from harness import recordings as rec
-from harness.recordings import MS, Recording, report, time_under
+from harness.recordings import Recording, report, time_under
+from harness.timing import MS
 from lib.common import ROOT
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -74,7 +75,8 @@ def test_other_runs_keep_their_threads_apart(host, tmp_path):
 
 def test_parts_of_one_run_share_their_threads(host, tmp_path):
     parts = [sample(start_ns=start, realtime_ns=2**60 + start)
-             .write(tmp_path / str(start)) for start in (MS, 41 * MS, 900 * MS)]
+             .write(tmp_path / str(start))
+             for start in (MS, 41 * MS, 900 * MS)]
     result = report(host, *reversed(parts))
     assert result["window_ns"] == 120 * MS
     assert [t["lifetime_ns"] for t in result["threads"]] == [120 * MS]
@@ -153,7 +155,8 @@ BAD_FILES = {
 
 
 @pytest.mark.parametrize("cause", BAD_FILES)
-def test_a_bad_file_is_refused_with_its_cause(host, sleepprof, tmp_path, cause):
+def test_a_bad_file_is_refused_with_its_cause(host, sleepprof, tmp_path,
+                                              cause):
     path, output = tmp_path / "bad", tmp_path / "report"
     path.write_bytes(BAD_FILES[cause]())
     output.write_text("earlier")

@@ -11,11 +11,10 @@
 #include "fuzz.h"
 #include "output/report.h"
 
-#define RUN(command, ...)                                               \
-	do {                                                            \
-		const char *words_[] = { #command, __VA_ARGS__, NULL }; \
-		cmd_##command(ARRAY_SIZE(words_) - 1, (char **)words_); \
-	} while (0)
+#define WORDS(...) ((char *[]){ __VA_ARGS__, NULL })
+#define RUN(command, ...)                                           \
+	cmd_##command(ARRAY_SIZE(WORDS(#command, __VA_ARGS__)) - 1, \
+		      WORDS(#command, __VA_ARGS__))
 
 struct fuzz_file {
 	FILE *stream;
@@ -34,23 +33,23 @@ static inline struct fuzz_file fuzz_file_create(void)
 }
 
 /* Any number picks a format and an option, so that inputs try them all. */
-static inline void fuzz_report(const char *path, size_t choice)
+static inline void fuzz_report(char *path, size_t choice)
 {
-	static const char *const options[] = { "--full",
-					       "--wakers",
-					       "--wall",
-					       "--histogram",
-					       "--from=1ms",
-					       "-U",
-					       "--group-by=process" };
-	const char *option = options[choice % ARRAY_SIZE(options)];
+	static char *const options[] = { "--full",
+					 "--wakers",
+					 "--wall",
+					 "--histogram",
+					 "--from=1ms",
+					 "-U",
+					 "--group-by=process" };
+	char *option = options[choice % ARRAY_SIZE(options)];
 	size_t count = 1;
 
 	while (formats[count])
 		count++;
 	choice /= ARRAY_SIZE(options);
 	RUN(report, "-o", "/dev/null", "--format",
-	    formats[choice % count]->name, option, path);
+	    (char *)formats[choice % count]->name, option, path);
 }
 
 #endif

@@ -3,11 +3,11 @@
 
 import itertools
 import json
-import re
 import struct
 import subprocess
 
-MS = 1_000_000
+from harness.timing import MS, total
+
 BEGIN, STRING, FRAME, STACK, THREAD, SLEEP = range(1, 7)
 LEDGER, NOTE, TICK, END = 8, 9, 11, 13
 STATES = "SDIT?R"
@@ -117,10 +117,6 @@ def report(machine, *arguments, **options):
 
 
 def time_under(profile, function):
-    return sum(stack["time_ns"] for stack in profile["stacks"]
-               if any(frame["name"] == function for frame in stack["frames"]))
-
-
-def clock(output, site):
-    """What a workload measured for one of its sites."""
-    return int(re.search(rf"clock {site} (\d+)", output)[1])
+    """The function may be the kernel's."""
+    return total(stack for stack in profile["stacks"]
+                 if function in (frame["name"] for frame in stack["frames"]))

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Random streams go through a recording, and must come out as they went in. */
-#include <check.h>
 #include <inttypes.h>
 
 #include "base/duration.h"
@@ -8,6 +7,7 @@
 #include "store/block.h"
 #include "store/reader.h"
 #include "store/writer.h"
+#include "suite.h"
 
 #define THREAD_COUNT 5
 
@@ -416,22 +416,11 @@ static void silence(void)
 	ck_assert(freopen("/dev/null", "w", stderr));
 }
 
-int main(void)
+static void add_tests(TCase *tests)
 {
-	Suite *suite = suite_create("recording");
-	TCase *tests = tcase_create("streams");
-	SRunner *runner = srunner_create(suite);
-	int failed;
-
 	tcase_add_checked_fixture(tests, silence, NULL);
-	tcase_set_timeout(tests, 120);
 	tcase_add_loop_test(tests, every_member_survives, 0, 4);
 	tcase_add_loop_test(tests, a_kill_loses_under_half_a_second, 0, 8);
 	tcase_add_test(tests, any_truncation_gives_a_marked_prefix);
 	tcase_add_test(tests, a_flipped_bit_never_changes_the_stream);
-	suite_add_tcase(suite, tests);
-	srunner_run_all(runner, CK_NORMAL);
-	failed = srunner_ntests_failed(runner);
-	srunner_free(runner);
-	return failed != 0;
 }

@@ -12,6 +12,9 @@
 #include "output/file.h"
 #include "output/perf_writer.h"
 
+/* How long the hooks may take to stamp the two ends of a sleep. */
+#define STAMP_SLACK_NS (100 * NS_PER_US)
+
 /* In the order of a sample, up to the two fields that are rewritten. */
 #define FIELDS_BEFORE_TIME \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)
@@ -166,13 +169,21 @@ static bool is_runnable(uint32_t state)
 	return !(state & ~SLEEPPROF_STATE_PREEMPTED);
 }
 
-/* Filters on the two events may differ, and leave a departure of another sleep. */
-static bool belongs(const struct departure *departure,
+/* Filters or a loss may have left the departure of another sleep. */
+static bool belongs(const struct injector *injector,
+		    const struct departure *departure,
 		    const struct sleepprof_finish_event *finish)
 {
-	return departure && !(finish->flags & SLEEPPROF_FLAG_NO_SWITCH_OUT) &&
-	       (departure->state == finish->state ||
-		departure->state == SLEEPPROF_STATE_UNKNOWN);
+	const struct perf_input *input = &injector->input;
+
+	if (!departure || finish->flags & SLEEPPROF_FLAG_NO_SWITCH_OUT)
+		return false;
+	if (departure->time_ns <= input->loss_until_ns &&
+	    input->record.time_ns - departure->time_ns >
+		    finish->blocked_ns + STAMP_SLACK_NS)
+		return false;
+	return departure->state == finish->state ||
+	       departure->state == SLEEPPROF_STATE_UNKNOWN;
 }
 
 static void finish_sleep(struct injector *injector)
@@ -184,7 +195,7 @@ static void finish_sleep(struct injector *injector)
 
 	if (is_runnable(finish->state))
 		return;
-	if (belongs(departure, finish) &&
+	if (belongs(injector, departure, finish) &&
 	    (departure->has_stack || !record->sample.has_stack)) {
 		put_sleep(injector, departure, finish->blocked_ns);
 		return;
@@ -192,7 +203,7 @@ static void finish_sleep(struct injector *injector)
 	/* Its own period is the blocked time already. */
 	put(injector, injector->input.raw);
 	injector->blocked_ns += finish->blocked_ns;
-	if (record->sample.has_stack && belongs(departure, finish))
+	if (record->sample.has_stack && belongs(injector, departure, finish))
 		injector->paired++;
 	else
 		injector->unpaired++;
@@ -206,6 +217,7 @@ static void switch_in(struct injector *injector)
 		take_departure(injector, record->tid);
 
 	if (departure && !is_runnable(departure->state) &&
+	    departure->time_ns > injector->input.loss_until_ns &&
 	    departure->time_ns <= record->time_ns)
 		put_sleep(injector, departure,
 			  record->time_ns - departure->time_ns);
@@ -231,7 +243,6 @@ static int inject_record(struct injector *injector)
 		    record->switch_out.preempted)) {
 		free(take_departure(injector, record->tid));
 	} else if (record->type == RECORD_GAP) {
-		hash_clear(injector->departures, free);
 		injector->losses++;
 	}
 	put(injector, injector->input.raw);

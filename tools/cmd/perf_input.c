@@ -79,9 +79,19 @@ static int read_more(struct perf_input *input)
 
 	if (error)
 		return error;
-	if (header && header->type != PERF_RECORD_FINISHED_ROUND)
-		return rounds_add(&input->rounds, header,
-				  decoder_time(input->decoder, header));
+	if (header && header->type != PERF_RECORD_FINISHED_ROUND) {
+		uint64_t time_ns = decoder_time(input->decoder, header);
+
+		if (time_ns > INT64_MAX)
+			return log_fail(
+				-EBADMSG,
+				"%s is corrupt: a record has an impossible time",
+				input->name);
+		if (header->type == PERF_RECORD_LOST)
+			input->loss_until_ns =
+				MAX(input->loss_until_ns, time_ns);
+		return rounds_add(&input->rounds, header, time_ns);
+	}
 	input->drained = !header;
 	rounds_finish(&input->rounds, input->drained);
 	if (input->drained && perf_file_truncated(input->file))

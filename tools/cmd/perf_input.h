@@ -20,6 +20,11 @@ struct perf_input {
 	struct decoder *decoder;
 	struct rounds rounds;
 	bool drained;
+	/*
+	 * Records may be missing up to this time. A ring tells of a loss only
+	 * when it is over, so this is set as soon as it is read, out of order.
+	 */
+	uint64_t loss_until_ns;
 
 	/* The latest record; raw is NULL at the end. */
 	struct perf_event_header *raw;

@@ -22,6 +22,8 @@ struct replay {
 	char *title;
 	struct progress facts;
 	uint64_t tick_due_ns;
+	/* How far the tracker has been told of losses. */
+	uint64_t announced_ns;
 	/* Of the latest thread that perf found in /proc. */
 	int32_t found_parent_pid;
 };
@@ -184,21 +186,29 @@ static int take_record(struct replay *replay, struct record *record)
 		adopt_found(replay, record);
 	if (record->type == RECORD_IGNORED || is_about_nobody(record))
 		return 0;
-	if (record->time_ns > INT64_MAX)
-		return log_fail(
-			-EBADMSG,
-			"%s is corrupt: a record has an impossible time",
-			replay->input.name);
 	if (record->type == RECORD_MMAP && !record->mmap.build_id_size)
 		add_build_id(replay, &record->mmap);
 	facts->time_ns = MAX(facts->time_ns, record->time_ns);
-	if (record->type == RECORD_GAP) {
-		facts->lost_records += record->gap.count;
-		record->time_ns =
-			MIN(record->time_ns,
-			    rounds_before_loss(&replay->input.rounds));
-	}
-	return pipeline_record(&replay->pipeline, record);
+	if (record->type != RECORD_GAP)
+		return pipeline_record(&replay->pipeline, record);
+	facts->lost_records += record->gap.count;
+	return 0;
+}
+
+/* perf does not say when a loss began, so all that is not yet played counts. */
+static int announce_loss(struct replay *replay)
+{
+	struct record gap = {
+		.type = RECORD_GAP,
+		.time_ns = MAX(replay->facts.time_ns, replay->announced_ns),
+		.gap.until_ns = replay->input.loss_until_ns,
+		.gap.flags = GAP_TASKS | GAP_STACKS | GAP_SWITCHES,
+	};
+
+	if (gap.gap.until_ns <= gap.time_ns)
+		return 0;
+	replay->announced_ns = gap.gap.until_ns;
+	return pipeline_record(&replay->pipeline, &gap);
 }
 
 /* ITEM_BEGIN tells of the command, which is among what perf found. */
@@ -220,7 +230,8 @@ static int play_records(struct replay *replay)
 	int result = 0;
 
 	while (!result && input->raw) {
-		result = take_record(replay, &input->record);
+		result = announce_loss(replay) ?:
+				 take_record(replay, &input->record);
 		if (!result && facts->time_ns >= replay->tick_due_ns) {
 			replay->tick_due_ns = facts->time_ns + TICK_NS;
 			result = pipeline_mark(&replay->pipeline, ITEM_TICK,

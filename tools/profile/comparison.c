@@ -32,7 +32,8 @@ static int see(struct alignment *alignment, const char *text, uint8_t side)
 
 static bool is_shared(const struct alignment *alignment, const char *text)
 {
-	return alignment->seen.items[string_id(text)] == SEEN_IN_BOTH;
+	return string_id(text) < alignment->seen.capacity &&
+	       alignment->seen.items[string_id(text)] == SEEN_IN_BOTH;
 }
 
 static int survey(struct alignment *alignment, const struct profile *profile,

@@ -58,9 +58,6 @@ void rounds_finish(struct rounds *rounds, bool last)
 	/* Until a record has a time, nobody can say when the run began. */
 	if (!count || !limit_ns)
 		return;
-	rounds->released_ns[2] = rounds->released_ns[1];
-	rounds->released_ns[1] = rounds->released_ns[0];
-	rounds->released_ns[0] = MIN(limit_ns, rounds->newest_ns);
 	memmove(queue, queue + rounds->next, count * sizeof(*queue));
 	qsort(queue, count, sizeof(*queue), compare_age);
 	rounds->queue.count = count;
@@ -70,11 +67,6 @@ void rounds_finish(struct rounds *rounds, bool last)
 	     rounds->ready++)
 		if (!rounds->first_ns)
 			rounds->first_ns = queue[rounds->ready].time_ns;
-}
-
-uint64_t rounds_before_loss(const struct rounds *rounds)
-{
-	return MAX(rounds->released_ns[2], rounds->first_ns);
 }
 
 struct perf_event_header *rounds_take(struct rounds *rounds)

@@ -31,8 +31,6 @@ struct rounds {
 	uint64_t safe_ns;
 	/* The time of the first record that has one, once any is ready. */
 	uint64_t first_ns;
-	/* The limits of the last three rounds, latest first. */
-	uint64_t released_ns[3];
 };
 
 void rounds_deinit(struct rounds *rounds);
@@ -43,12 +41,6 @@ int rounds_add(struct rounds *rounds, const struct perf_event_header *header,
 
 /* After either this or rounds_add(), take all that are ready. */
 void rounds_finish(struct rounds *rounds, bool last);
-
-/*
- * A ring that overflows says so a round later, and does not say since when.
- * For such a record that has just been taken: a time before the loss began.
- */
-uint64_t rounds_before_loss(const struct rounds *rounds);
 
 /* The oldest that is ready, for the caller to free; or NULL. */
 struct perf_event_header *rounds_take(struct rounds *rounds);
