@@ -6,6 +6,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from lib.common import say
 from lib.guest import Guest
 from lib.kernels import KERNELS
 from lib.qemu import Hardware
@@ -34,7 +35,9 @@ cd /dev/shm; rm -f go said; mkfifo go said
 exec 3>go 4<said
 read -r pids <&4
 %s >/dev/null & profiler=$!
-sleep 5
+until grep -qE 'poll|nanosleep' /proc/$profiler/wchan; do
+    kill -0 $profiler || exit; sleep 0.5
+done
 echo >&3
 cat <&4; wait $workload
 kill -INT $profiler 2>/dev/null; wait $profiler
@@ -102,6 +105,7 @@ def measure(options: Options, kernel: str) -> dict[str, float]:
                      "", ""))
 
         for name, case in cases(options).items():
+            say(f"{kernel}: {name}")
             # The first run fills the page cache.
             for _ in range(2):
                 start_up, _ = added(guest, case.script(pingpong, 1), bare)
