@@ -87,7 +87,8 @@ def test_cgroup(guest, build, name):
     group = f"/sys/fs/cgroup/attach-{name}"
     done = attach(
         guest, [build("edges.c")], f"--backend {name} --cgroup /attach-{name}",
-        before=f"mkdir -p {group}/inner; echo $pid >{group}/inner/cgroup.procs",
+        before="echo +pids >/sys/fs/cgroup/cgroup.subtree_control; "
+        f"mkdir -p {group}/inner; echo $pid >{group}/inner/cgroup.procs",
         during=f"sh -c 'echo $$ >{group}/cgroup.procs; sleep 0.3; :'; {TURN}")
 
     check_edges(done)

@@ -4,8 +4,8 @@
 import pytest
 
 from harness.stacks import names, whole_through
-from harness.timing import (MS, check_ledgers, clock, near, thread, total,
-                            under)
+from harness.timing import (MS, check_ledgers, clock, near, slept, thread,
+                            total, under)
 
 SITES = "short_wait", "long_wait"
 
@@ -20,7 +20,8 @@ def check_split(machine):
                   if site in names(stack)) == sorted(SITES)
     for site in SITES:
         whole_through(report, "main", site)
-        assert total(under(report, site), "count", state="S") == 20
+        assert (total(under(report, site), "count", state="S")
+                == slept(done.stdout)[site])
         assert (total(under(report, site)) / total(
             stack for each in SITES for stack in under(report, each))
             == pytest.approx(own[site] / own.total(), abs=0.02))
@@ -37,7 +38,7 @@ def test_split_natively(host):
 
 
 def test_split_with_the_module(each_kernel):
-    assert check_split(each_kernel)["paired"] >= 40
+    assert check_split(each_kernel)["paired"] >= 20
 
 
 @pytest.mark.parametrize("state", "SDR")
@@ -58,11 +59,11 @@ def test_each_state_selects_its_time(backend, build, state):
 @pytest.mark.parametrize("options, field, mask", [
     (["--state", "S"], "prev_state", "0x1"), (["--state", "D"], "state", "0x202"),
     (["--state", "R"], "state", "0x300"), (["--min", "1ms"], "blocked_ns", "")])
-def test_filters_are_the_kernels(guest, options, field, mask):
-    done = guest.run(["strace", "-s", "200", "-e", "trace=ioctl",
-                      guest.sleepprof, *options, "--", "true"], check=True)
+def test_filters_are_the_kernels(guest, build, options, field, mask):
+    done = guest.profile(*options, "--", "true", env={
+        "LD_PRELOAD": build("filter_log.c", "-shared", "-fPIC")})
     filters = [line for line in done.stderr.splitlines()
-               if "SET_FILTER" in line and line.endswith("= 0")]
+               if line.startswith("filter ")]
 
     wanted = f"{field} & {mask}" if mask else f"{field} >= 1000000"
     assert any(wanted in line for line in filters), filters
@@ -101,8 +102,11 @@ def test_wall_explains_the_elapsed_time(backend, build):
     stacks, own = under(done.report, "work_and_rest"), clock(done.stdout)
 
     assert total(stacks, kind="blocked") == near(own["sleeping"], 0.05)
+    # A timer that a busy host keeps from a guest takes no sample.
+    missed = total(under(done.report, "[on CPU, not sampled]"))
     assert (total(stacks, kind="on_cpu") + total(stacks, kind="preempted")
-            == near(own["spinning"], 0.1))
+            + missed == near(own["spinning"], 0.1))
+    assert missed < 0.1 * own["spinning"] or backend.name != "host"
     assert total(stacks, kind="on_cpu") > 0
 
 

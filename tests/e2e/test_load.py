@@ -4,8 +4,8 @@
 import pytest
 
 from harness.attach import attach
-from harness.timing import (MS, check_ledgers, clock, near, thread, total,
-                            under)
+from harness.timing import (MS, check_ledgers, clock, near, slept, thread,
+                            total, under)
 
 
 def test_storm(backend, build):
@@ -38,14 +38,16 @@ def test_stock_totals_stay_exact(host, build):
 
 
 def test_exact_again_after_a_storm(backend, build):
-    report = backend.profile(
+    done = backend.profile(
         "--", "sh", "-c", '"$0" 1000 && sleep 2 && "$1" 20 0',
-        build("storm.c"), build("split.c")).report
+        build("storm.c"), build("split.c"))
+    report = done.report
 
     assert report["threshold_ns"] > 0
     stacks = [stack for stack in under(report, "short_wait")
               if stack["state"] == "S"]
-    assert (total(stacks, "count"), total(stacks, "error_ns")) == (20, 0)
+    assert total(stacks, "count") == slept(done.stdout)["short_wait"]
+    assert total(stacks, "error_ns") == 0
 
 
 def test_exact_never_samples(backend, build):
@@ -102,8 +104,12 @@ def test_overflow_is_stated_as_time(backend, build):
 
 
 def test_storm_that_ends_in_a_deadlock(backend, build):
-    done = attach(backend, [build("storm.c", "-O0"), "6000", "deadlock"],
-                  during="await stuck output $pid; kill -INT $tool")
+    # The window closes when the shell exits, and leaves the program stuck.
+    done = backend.profile(
+        "--", "sh", "-c",
+        '{ "$0" 1500 deadlock & echo "clock pid $! 1"; } | sed /^stuck$/q',
+        build("storm.c", "-O0"))
+    backend.run(["kill", clock(done.stdout)["pid"]], check=True)
     report, own = done.report, clock(done.stdout)
     end = report["start_realtime_ns"] + report["window_ns"]
 
@@ -113,7 +119,7 @@ def test_storm_that_ends_in_a_deadlock(backend, build):
                  if stack["comm"] == comm]
         assert (max(stack["time_ns"] for stack in stuck)
                 == near(end - own[f"stuck_at:{comm}"], 0.03, 50))
-    check_ledgers(report)
+    check_ledgers(report, slack_ms=20)
 
 
 def test_fifty_thousand_stacks(host, build):

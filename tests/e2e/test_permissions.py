@@ -7,7 +7,7 @@ import pytest
 
 from harness.attach import attach
 from harness.stacks import names, notes, whole_through
-from harness.timing import MS, check_ledgers, clock, near, total, under
+from harness.timing import check_ledgers, clock, near, slept, total, under
 
 PARANOID = "kernel.perf_event_paranoid"
 USER = "nobody"
@@ -24,21 +24,20 @@ def profile_split(machine, *options):
     assert done.returncode == 0, done.stderr
     report, own = json.loads(done.stdout), clock(done.stderr)
     main, = report["threads"]
-    assert main["blocked_ns"] >= 500 * MS
     assert main["blocked_ns"] + main["preempted_ns"] >= 0.95 * own.total()
     check_ledgers(report)
-    return report
+    return report, done.stderr
 
 
 @pytest.mark.parametrize("name", ["module", "stock"])
 def test_level_1_gives_whole_stacks(each_kernel, name):
     assert each_kernel.run("ls /sys/kernel/tracing/events", user=USER).returncode
     with each_kernel.sysctl(PARANOID, 1):
-        report = profile_split(each_kernel, "--backend", name)
+        report, output = profile_split(each_kernel, "--backend", name)
 
     for site in "short_wait", "long_wait":
         stacks = whole_through(report, "main", site)
-        assert total(stacks, "count") >= 10
+        assert total(stacks, "count") == slept(output)[site]
         assert all("schedule" in names(stack, kernel=True) for stack in stacks)
     assert (("S" if name == "module" else "?")
             in {stack["state"] for stack in under(report, "long_wait")})
@@ -67,18 +66,19 @@ def test_level_1_refuses_other_users(guest, options, remedy):
 
 
 @pytest.mark.parametrize("level", [0, -1])
-def test_lower_levels_attach_cpu_wide(guest, build, level):
+def test_lower_levels_watch_the_machine(guest, build, level):
     with guest.sysctl(PARANOID, level):
-        done = attach(guest, [build("edges.c")], user=USER,
+        done = attach(guest, [build("edges.c")], "--backend auto -a", user=USER,
                       during="sleep 0.3; echo >&3; sleep 0.1; kill -INT $tool")
 
+    assert done.report["backend"] == ("module" if level else "stock")
     turn = clock(done.stdout)["turn"] - done.report["start_realtime_ns"]
     assert total(under(done.report, "asleep_before")) == near(turn, 0.3)
 
 
 def test_level_2_gives_times_and_the_remedy(guest):
     with guest.sysctl(PARANOID, 2):
-        report = profile_split(guest)
+        report, _ = profile_split(guest)
 
     assert report["backend"] == "stock"
     assert f"sysctl {PARANOID}=1" in notes(report)

@@ -14,6 +14,13 @@ def clock(output):
     return clocks(output)[0]
 
 
+def slept(output):
+    """How often the kernel says that each site of split.c slept."""
+    return {words[1]: int(words[2])
+            for words in map(str.split, output.splitlines())
+            if words[:1] == ["slept"]}
+
+
 def under(report, site):
     return [stack for stack in report["stacks"] if site in names(stack)]
 

@@ -5,21 +5,11 @@
  * Sleeps once at the end of each of COUNT call paths, which spell their numbers
  * in the frames zero() and one().
  */
-#define _GNU_SOURCE
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "workload.h"
 
 #define BITS 16
-
-static long voluntary_switches(void)
-{
-	struct rusage usage;
-
-	getrusage(RUSAGE_THREAD, &usage);
-	return usage.ru_nvcsw;
-}
 
 static FRAME void descend(unsigned int path, int left);
 

@@ -33,14 +33,22 @@ int main(int argc, char **argv)
 	uint64_t busy = (argc > 2 ? atoi(argv[2]) : 50) * MS;
 	struct site first = { .name = "short_wait" };
 	struct site second = { .name = "long_wait" };
+	/* On a busy machine a timer can expire before the thread has slept. */
+	long slept[2] = {};
 
 	for (int i = 0; i < rounds; i++) {
-		TIMED(&first, short_wait());
+		slept[0] -= voluntary_switches();
+		OFF_CPU(&first, short_wait());
+		slept[0] += voluntary_switches();
 		busy_work(busy);
-		TIMED(&second, long_wait());
+		slept[1] -= voluntary_switches();
+		OFF_CPU(&second, long_wait());
+		slept[1] += voluntary_switches();
 		busy_work(busy);
 	}
 	site_print(&first);
 	site_print(&second);
+	printf("slept short_wait %ld\nslept long_wait %ld\n", slept[0],
+	       slept[1]);
 	return 0;
 }

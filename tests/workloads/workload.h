@@ -8,6 +8,7 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #define US 1000ULL
@@ -38,6 +39,14 @@ static inline uint64_t read_clock(clockid_t clock)
 static inline uint64_t now(void)
 {
 	return read_clock(CLOCK_MONOTONIC);
+}
+
+static inline long voluntary_switches(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_nvcsw;
 }
 
 static inline void spin(uint64_t ns)

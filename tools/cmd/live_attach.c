@@ -2,6 +2,7 @@
 /* Chooses how to watch the target, and opens the events on it. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -16,30 +17,35 @@
 /* Each round attaches the threads that were born during the last. */
 #define ATTACH_ROUNDS 4
 
+/* The module's events are no use without their fields. */
+static enum access access_needed(bool module, bool cpu_wide)
+{
+	if (module)
+		return cpu_wide ? ACCESS_FIELDS : ACCESS_STACKS;
+	return cpu_wide ? ACCESS_CPU_WIDE : ACCESS_TIMES;
+}
+
 static int choose_backend(struct session *session)
 {
+	const struct live_options *options = session->options;
 	const struct machine *machine = &session->machine;
-	enum backend_choice choice = session->options->backend;
-	enum target_kind target = session->info.target;
+	bool insisted = options->backend == CHOOSE_MODULE;
+	bool cpu_wide = options->all || options->cgroup;
+	enum access needed = access_needed(insisted, cpu_wide);
 
-	if (choice == CHOOSE_MODULE && !machine->module.usable)
+	if (insisted && !machine->module.usable)
 		return log_fail(-ENODEV, "%s",
 				machine_advise_module(machine).text);
-	if ((target == TARGET_ALL || target == TARGET_CGROUP) &&
-	    machine->access < ACCESS_CPU_WIDE)
-		return log_fail(
-			-EACCES, "%s needs CPU-wide events: %s",
-			target == TARGET_ALL ? "-a" : "--cgroup",
-			machine_advise_access(machine, ACCESS_CPU_WIDE).text);
-	if (machine->access == ACCESS_NONE ||
-	    (choice == CHOOSE_MODULE && machine->access < ACCESS_STACKS))
-		return log_fail(
-			-EACCES, "cannot profile: %s",
-			machine_advise_access(machine, ACCESS_STACKS).text);
+	if (machine->access < needed)
+		return log_fail(-EACCES, "cannot profile%s: %s",
+				cpu_wide ? " whole CPUs" : "",
+				machine_advise_access(
+					machine, MAX(needed, ACCESS_STACKS))
+					.text);
 
-	session->wishes.module = choice != CHOOSE_STOCK &&
-				 machine->module.usable &&
-				 machine->access >= ACCESS_STACKS;
+	session->wishes.module =
+		options->backend != CHOOSE_STOCK && machine->module.usable &&
+		machine->access >= access_needed(true, cpu_wide);
 	session->info.backend = session->wishes.module ? BACKEND_MODULE :
 							 BACKEND_STOCK;
 	if (session->wishes.module) {
@@ -115,6 +121,7 @@ static int find_global_pids(struct session *session)
 static void narrow_to_cgroup(struct session *session,
 			     const struct id_list *tids)
 {
+	struct perf_event_attr attr = perf_dummy_attr();
 	struct cgroup_path *shared = &session->cgroup;
 	struct cgroup_path other;
 
@@ -126,6 +133,10 @@ static void narrow_to_cgroup(struct session *session,
 			return;
 	session->cgroup_fd =
 		open(shared->text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (perf_try(&session->machine.perf, &attr,
+		     (struct perf_scope){ -1, session->cgroup_fd },
+		     sched_getcpu()))
+		closep(&session->cgroup_fd);
 }
 
 static size_t raise_descriptor_limit(void)
@@ -155,7 +166,8 @@ static int plan_for_tasks(struct session *session, size_t descriptors)
 	make_plan(session, processes ? REACH_PROCESSES : REACH_THREADS);
 	needed = tids.ids.count * session->plan.count *
 		 session->machine.cpus.count;
-	if (error || session->machine.access < ACCESS_CPU_WIDE)
+	if (error || session->machine.access <
+			     access_needed(session->wishes.module, true))
 		return error;
 
 	/* An attached task's own events are rescheduled at its every switch. */
@@ -289,8 +301,9 @@ int capture_attach(struct session *session)
 			error,
 			"each thread takes %zu descriptors, and they ran out; raise ulimit -Hn, or let sleepprof use CPU-wide events: %s",
 			session->plan.count * session->machine.cpus.count,
-			machine_advise_access(&session->machine,
-					      ACCESS_CPU_WIDE)
+			machine_advise_access(
+				&session->machine,
+				access_needed(session->wishes.module, true))
 				.text);
 	array_for_each(event, &events->open)
 		if (!error)

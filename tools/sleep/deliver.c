@@ -126,6 +126,27 @@ int deliver_link(struct tracker *tracker, struct sleep *sleep)
 		   &(struct item){ .type = ITEM_LINK, .sleep = sleep });
 }
 
+/* A short life can fall between two samples, and a late timer skips some. */
+static int deliver_unsampled(struct tracker *tracker, struct task *task)
+{
+	struct sleep rest = {
+		.thread = &task->thread,
+		.kind = SLEEP_ON_CPU,
+		.state = STATE_R,
+		.flags = SLEEP_AGGREGATE,
+		.start_ns = task->ledger.from_ns,
+		.end_ns = task->ledger.to_ns,
+	};
+
+	task->unsampled_ns += (int64_t)task->ledger.on_cpu_ns;
+	if (!tracker->config.info->selection.on_cpu || task->unsampled_ns <= 0)
+		return 0;
+	rest.time_ns = task->unsampled_ns;
+	rest.length_ns = rest.time_ns;
+	task->unsampled_ns = 0;
+	return deliver_sleep(tracker, &rest, NULL, MARKER_CPU);
+}
+
 int deliver_ledger(struct tracker *tracker, struct task *task, uint64_t time_ns,
 		   bool last)
 {
@@ -153,8 +174,9 @@ int deliver_ledger(struct tracker *tracker, struct task *task, uint64_t time_ns,
 	     task->thread.born_ns >= tracker->end_ns))
 		return 0;
 
-	error = put(tracker,
-		    &(struct item){ .type = ITEM_LEDGER, .ledger = ledger });
+	error = deliver_unsampled(tracker, task) ?:
+			put(tracker, &(struct item){ .type = ITEM_LEDGER,
+						     .ledger = ledger });
 	*ledger = (struct ledger){ .from_ns = ledger->to_ns };
 	return error;
 }

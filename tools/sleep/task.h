@@ -11,6 +11,7 @@
 #define MARKER_LOST "[stack lost]"
 #define MARKER_NOT_SAMPLED "[stack not sampled]"
 #define MARKER_UNREADABLE "[stack not readable]"
+#define MARKER_CPU "[on CPU, not sampled]"
 #define MARKER_FIRST_RUN "[waiting for its first run]"
 
 /* Where a thread stands as it leaves the CPU. */
@@ -98,6 +99,8 @@ struct task {
 	/* When we learned of it, and of its last cpu-clock sample. */
 	uint64_t known_ns;
 	uint64_t sampled_ns;
+	/* The ledgers' on-CPU time, less what the samples stand for. */
+	int64_t unsampled_ns;
 	uint64_t cgroup_id; /* 0 until a sample gives it */
 	/* How many more times to look for its command line. */
 	unsigned int command_tries;

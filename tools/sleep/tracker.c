@@ -54,6 +54,7 @@ static int take_cpu_sample(struct tracker *tracker, struct task *task,
 	sleep.kind = SLEEP_ON_CPU;
 	sleep.flags = 0;
 	sleep.error_ns = sleep.time_ns;
+	task->unsampled_ns -= (int64_t)sleep.time_ns;
 	return deliver_sleep(tracker, &sleep, NULL, NULL);
 }
 

@@ -22,6 +22,11 @@ static int report_refusal(const struct event_plan *plan,
 
 	if (error == -ESRCH || error == -EMFILE)
 		return error;
+	/* The kernel adds the controller by itself, but only with some other. */
+	if (error == -ENOENT && scope.cgroup_fd >= 0)
+		return log_fail(
+			error,
+			"the cgroup has no perf_event controller; run: echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control");
 	if (denied && scope.tid > 0)
 		return log_fail(
 			error,
