@@ -146,6 +146,15 @@ def test_percentiles_and_histogram():
             for length in lengths)
 
 
+def test_sums_of_short_sleeps_count_in_the_percentiles():
+    stream = Stream()
+    thread, stack = stream.thread(), stream.stack(["f"])
+    stream.sleep(thread, stack, 10 * US, weight=1000, flags=AGGREGATE)
+    stream.sleep(thread, stack, 200 * MS)
+    assert stream.json()["stacks"][0].items() >= {
+        "p99_ns": 10 * US, "longest_ns": 200 * MS}.items()
+
+
 def test_lost_time_stays_in_the_totals():
     stream = simple()
     thread = stream.threads[0]

@@ -22,6 +22,12 @@ static uint64_t identity_with(uint64_t identity, const struct node *node)
 				    identity);
 }
 
+/* The smaller it is, the more the node's name says about a site under it. */
+static double share_of_parent(const struct node *node)
+{
+	return (double)node->time_ns / (double)node->parent->time_ns;
+}
+
 /* like has what is known of a site from the nodes above this one. */
 static int find_sites(struct board *board, struct node *node, struct site like)
 {
@@ -33,7 +39,9 @@ static int find_sites(struct board *board, struct node *node, struct site like)
 	if (calltree_expand(&board->outline.tree, node))
 		return -ENOMEM;
 	like.identity = identity_with(like.identity, node);
-	if (node_is_telling(node))
+	if (node_is_telling(node) &&
+	    (!like.route.telling ||
+	     share_of_parent(node) < share_of_parent(like.route.telling)))
 		like.route.telling = node;
 	array_for_each(child, &node->children)
 		if (node->hop.role != HOP_CALL && child->time_ns >= least_ns &&

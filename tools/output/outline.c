@@ -110,13 +110,18 @@ static int add_waker(struct outline *outline, const struct entry *entry)
 	return add_text(outline, HOP_WAKER_FRAME, part.library_call);
 }
 
+static bool is_only_marker(const struct stack *stack)
+{
+	return stack->count == 1 && stack->frames[0]->flags & FRAME_MARKER;
+}
+
 static int add_call(struct outline *outline, const struct entry *entry,
 		    const char *function)
 {
 	struct label name = call_name(entry, function);
 	const char *object = entry->key.object;
 
-	if (entry->key.flags & SLEEP_STACK_LOST &&
+	if (is_only_marker(entry->key.stack) &&
 	    entry->key.kind == SLEEP_BLOCKED)
 		return 0;
 	if (function && !is_wrapper(function, entry) &&

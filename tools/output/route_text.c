@@ -82,7 +82,7 @@ static struct label label_woken_by(const struct node *waker)
 	return label;
 }
 
-static struct piece piece_of(const struct node *node,
+static struct piece piece_of(const struct route *route, const struct node *node,
 			     const struct glyphs *glyphs)
 {
 	struct piece piece = {
@@ -94,7 +94,10 @@ static struct piece piece_of(const struct node *node,
 
 	switch (node->hop.role) {
 	case HOP_GROUP:
-		label_append(&piece.text, "%s", label_members(node).text);
+		/* Not all of the group need wait at one call. */
+		if (route->last->hop.role < HOP_CALL)
+			label_append(&piece.text, "%s",
+				     label_members(node).text);
 		piece.ink = INK_STRONG;
 		break;
 	case HOP_CALL:
@@ -157,7 +160,7 @@ void route_add_some(const struct route *route, const struct node **next,
 	if (*next == route->first)
 		add_preamble(route, line);
 	for (bool added = false; *next; added = true) {
-		struct piece piece = piece_of(*next, glyphs);
+		struct piece piece = piece_of(route, *next, glyphs);
 		unsigned int room =
 			text_columns(piece.joint) + piece_room(&piece);
 
@@ -256,7 +259,7 @@ static void pieces_init(struct pieces *pieces, const struct route *route,
 			skipped = true;
 			continue;
 		}
-		*piece = piece_of(node, glyphs);
+		*piece = piece_of(route, node, glyphs);
 		piece->worth = node_worth(route, node);
 		piece->after_gap |= skipped;
 		skipped = false;

@@ -66,7 +66,12 @@ int stats_add(struct stats *stats, const struct sleep *sleep)
 	stats->time_ns += sleep->time_ns;
 	stats->count += sleep->count;
 	stats->variance += (double)sleep->error_ns * (double)sleep->error_ns;
-	if (sleep->kind == SLEEP_ON_CPU || sleep->flags & SLEEP_AGGREGATE)
+	/*
+	 * A sum with a stack is of sleeps within an octave of its length. Without
+	 * those the percentiles would lean towards the long ones, which come singly.
+	 */
+	if (sleep->kind == SLEEP_ON_CPU ||
+	    (sleep->flags & SLEEP_AGGREGATE && sleep->flags & SLEEP_STACK_LOST))
 		return 0;
 	stats->longest_ns = MAX(stats->longest_ns, sleep->length_ns);
 	return sleep->count ? bucket_add(stats, &bucket) : 0;

@@ -35,7 +35,7 @@ uint64_t stats_count(const struct stats *stats);
 uint64_t stats_error(const struct stats *stats);
 uint64_t stats_mean(const struct stats *stats);
 
-/* False for on-CPU samples, and for time known only as a sum. */
+/* False for on-CPU samples, and for lost time that is known only as a sum. */
 bool stats_has_lengths(const struct stats *stats);
 /* The length that this share of the sleeps, 0 to 1, does not exceed. */
 uint64_t stats_percentile(const struct stats *stats, double share);
