@@ -96,8 +96,16 @@ def test_what_is_not_known_says_so():
 def test_wakers():
     tree = server().tree("--wakers", COLUMNS="140")
     assert row(tree, "woken by flusher").endswith(
-        "woken by flusher (tid 101) → main → flush → pthread_mutex_unlock")
+        "woken by flusher (tid 101) → main → flush")
     assert row(tree, "woken by [interrupt]")
+
+
+def test_kernel_thread_shows_its_own_frames():
+    stream = Stream()
+    stack = stream.stack(kernel=["ret_from_fork", "kthread", "kjournald2",
+                                 "schedule"])
+    stream.sleep(stream.thread("jbd2", parent_pid=2), stack, 1 * S, state="D")
+    assert "└ kthread → kjournald2 → [" in row(stream.tree(), "kjournald2")
 
 
 def test_wall_splits_a_function():

@@ -100,12 +100,12 @@ static int add_waker(struct outline *outline, const struct entry *entry)
 		return error;
 
 	part = stack_essence(entry->waker_stack);
-	if (part.program == part.program_end && !part.library_call)
+	if (part.program == part.program_end)
 		return add_frames(outline, HOP_WAKER_FRAME, entry->waker_stack,
 				  part.kernel, part.kernel_end);
 	error = add_frames(outline, HOP_WAKER_FRAME, entry->waker_stack,
 			   part.program, part.program_end);
-	if (error || !part.library_call)
+	if (error || !part.library_call || !outline->full)
 		return error;
 	return add_text(outline, HOP_WAKER_FRAME, part.library_call);
 }
@@ -151,6 +151,11 @@ static int add_entry(struct outline *outline, const struct report *report,
 	struct label group = label_group(report, entry);
 	struct essence part = stack_essence(stack);
 
+	/* A kernel thread's program is the kernel. */
+	if (stack->frames[0]->flags & FRAME_KERNEL && !*entry->wait.syscall) {
+		part.program = part.kernel;
+		part.program_end = part.kernel = part.kernel_end;
+	}
 	/* On one screen, who ended a wait says more than the kernel's path. */
 	if (*label_waker(entry).text && !outline->full)
 		part.kernel = part.kernel_end;

@@ -212,6 +212,9 @@ class Flame {
 		let rest = 0;
 
 		this.placeChain(chain, level, left, node.weight * scale);
+		// A deep sliver would make the graph tall, and show nothing.
+		if (node.weight * scale < 2 * NARROWEST_FRAME)
+			return;
 		for (const child of chain.at(-1).children) {
 			const width = child.weight * scale;
 

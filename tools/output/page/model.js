@@ -9,7 +9,7 @@ const [run, baseline] = data.sides;
 // enum hop_role and enum verdict
 const ROLES = ["root", "section", "group", "frame", "library", "call", "object",
 	"kernel", "waker", "waker-frame"];
-const HARMFUL = 0, IDLE = 2;
+const HARMFUL = 0, UNKNOWN = 1, IDLE = 2;
 const ROW_FIGURES = 9, SPAN_FIELDS = 5;
 
 const ROOT = { name: "all", role: "root" };

@@ -8,6 +8,7 @@ const LABEL_WIDTH = 190;
 const SHORTEST_DRAG = 3;
 const TICK_SPACING = 110;
 const IDLE_ALPHA = 0.28;
+const HARM_WEIGHT = 10;
 
 // If they do not all fit, those that waited to most harm come first.
 function orderLanes() {
@@ -20,7 +21,7 @@ function orderLanes() {
 		ranks.set(row.thread, rank);
 	}
 	const lanes = run.threads.filter(thread => ranks.has(thread));
-	const busy = thread => ranks.get(thread)[HARMFUL] * 2 + ranks.get(thread)[1];
+	const busy = thread => ranks.get(thread)[HARMFUL] * HARM_WEIGHT + ranks.get(thread)[UNKNOWN];
 
 	return lanes.length > LANES_IN_SIGHT ? lanes.sort((a, b) => busy(b) - busy(a)) : lanes;
 }
