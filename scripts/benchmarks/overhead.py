@@ -14,6 +14,7 @@ from lib.qemu import Hardware
 from .frame import PERF_DWARF, Options, clocks, in_guest, table
 
 REPORT = "/dev/shm/report.json"
+PERF_DATA = "/dev/shm/perf.data"
 PERF_POINTERS = ["perf", "record", "-q", "-g", "-e", "sched:sched_switch",
                  "--switch-events"]
 
@@ -24,6 +25,7 @@ busy() {
     read -r _ _ _ _ idle iowait _ </proc/stat
     echo $(($(date +%%s%%N) - (idle + iowait) * 10000000))
 }
+rm -f /dev/shm/perf.data*
 began=$(busy)
 %s
 echo "clock busy $(($(busy) - began)) 1"
@@ -63,9 +65,9 @@ def cases(options: Options) -> dict[str, Case]:
     return {
         "offcputime": Case("offcputime", attaches=True),
         "perf, frame pointers": Case(
-            shlex.join([*PERF_POINTERS, "-o", "/dev/null", "--"])),
+            shlex.join([*PERF_POINTERS, "-o", PERF_DATA, "--"])),
         "perf, DWARF": Case(
-            shlex.join([*PERF_DWARF, "-o", "/dev/null", "--"])),
+            shlex.join([*PERF_DWARF, "-o", PERF_DATA, "--"])),
         "module": Case(f"{tool} --", ours=True),
         "module, -p": Case(f"{tool} -p $pids", attaches=True, ours=True),
         "module, --min 1ms": Case(f"{tool} --min 1ms --", ours=True),
@@ -93,7 +95,7 @@ def whole_share(guest: Guest) -> str:
 
 def measure(options: Options, kernel: str) -> dict[str, float]:
     pingpong = options.build("pingpong.c")
-    short, long = (20_000, 100_000) if options.quick else (100_000, 1_000_000)
+    short, long = (10_000, 30_000) if options.quick else (50_000, 750_000)
     costs, rows = {}, []
 
     with Guest(KERNELS[kernel], Hardware(icount=True)) as guest:

@@ -16,6 +16,7 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
 
+#define __noinline __attribute__((noinline))
 #define __printf(string, first) __attribute__((format(printf, string, first)))
 
 #endif

@@ -26,9 +26,9 @@ struct schedule {
 	uint64_t end_ns;
 };
 
-static int handle_record(void *context, const struct record *record)
+static __noinline int handle_in_full(struct session *session,
+				     const struct record *record)
 {
-	struct session *session = context;
 	int error = 0;
 
 	pace_count(&session->pace, record);
@@ -38,6 +38,18 @@ static int handle_record(void *context, const struct record *record)
 	return error					    ?:
 		       probe_before_record(session, record) ?:
 		       pipeline_record(&session->pipeline, record);
+}
+
+/* A storm brings two switch records for each sleep, so they take a short cut. */
+static int handle_record(void *context, const struct record *record)
+{
+	struct session *session = context;
+
+	if (record->type == RECORD_SWITCH_OUT)
+		pace_count_switch(&session->pace, record);
+	else if (record->type != RECORD_SWITCH_IN || session->options->cgroup)
+		return handle_in_full(session, record);
+	return tracker_record(session->pipeline.tracker, record);
 }
 
 static int session_wire(struct session *session, struct sink *sink)

@@ -3,7 +3,7 @@
 #include "cmd/session.h"
 
 /* How long wakers are still noted after a window of stacks. */
-#define CLOSING_NS (2 * NS_PER_MS)
+#define CLOSING_NS NS_PER_MS
 
 static int announce(struct session *session, uint64_t threshold_ns)
 {

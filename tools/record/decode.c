@@ -54,7 +54,7 @@ static size_t size_of_fields(uint64_t sample_type, uint64_t fields)
 	return __builtin_popcountll(sample_type & fields) * sizeof(uint64_t);
 }
 
-static struct trailer trailer_of(uint64_t type)
+static __noinline struct trailer trailer_of(uint64_t type)
 {
 	struct trailer trailer = { .size = size_of_fields(type, TRAILER_FIELDS),
 				   .has_tid = type & PERF_SAMPLE_TID };
@@ -126,8 +126,8 @@ static uint64_t word_at(const struct perf_event_header *header, size_t offset)
 }
 
 /* For a mixed file, in which perf puts the id first or last in each record. */
-static uint64_t own_sample_type(const struct decoder *decoder,
-				const struct perf_event_header *header)
+static __noinline uint64_t own_sample_type(
+	const struct decoder *decoder, const struct perf_event_header *header)
 {
 	uint64_t id = word_at(header, header->type == PERF_RECORD_SAMPLE ?
 					      decoder->id_offset :
@@ -137,8 +137,8 @@ static uint64_t own_sample_type(const struct decoder *decoder,
 	return (event ? event->layout : decoder->first)->sample_type;
 }
 
-static struct trailer trailer_for(const struct decoder *decoder,
-				  const struct perf_event_header *header)
+static inline struct trailer trailer_for(const struct decoder *decoder,
+					 const struct perf_event_header *header)
 {
 	if (decoder->mixed)
 		return trailer_of(own_sample_type(decoder, header));
@@ -171,7 +171,7 @@ layout_of_sample(struct decoder *decoder,
 	return decoder->latest ? decoder->latest->layout : NULL;
 }
 
-static void read_ids(struct cursor *body, struct record *record)
+static inline void read_ids(struct cursor *body, struct record *record)
 {
 	record->pid = (int32_t)cursor_u32(body);
 	record->tid = (int32_t)cursor_u32(body);
@@ -243,13 +243,6 @@ static enum record_type read_body(struct cursor *body,
 				  struct record *record)
 {
 	switch (header->type) {
-	case PERF_RECORD_SWITCH:
-	case PERF_RECORD_SWITCH_CPU_WIDE:
-		record->switch_out.preempted =
-			header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-		return header->misc & PERF_RECORD_MISC_SWITCH_OUT ?
-			       RECORD_SWITCH_OUT :
-			       RECORD_SWITCH_IN;
 	case PERF_RECORD_FORK:
 		read_task(body, record);
 		return RECORD_FORK;
@@ -286,12 +279,34 @@ static enum record_type read_body(struct cursor *body,
 	}
 }
 
+/* Out of line, so that a switch record does not pay for its registers. */
+static __noinline int decode_body(const struct perf_event_header *header,
+				  size_t size, struct record *record)
+{
+	struct cursor body = cursor_over(header + 1, size);
+
+	record->type = read_body(&body, header, record);
+	return body.overrun ? -EBADMSG : 0;
+}
+
+static __noinline int decode_sample(struct decoder *decoder,
+				    const struct perf_event_header *header,
+				    struct record *record)
+{
+	const struct event_layout *layout = layout_of_sample(decoder, header);
+	struct cursor body =
+		cursor_over(header + 1, header->size - sizeof(*header));
+
+	return layout ? sample_decode(layout, &body, record) : -EBADMSG;
+}
+
 int decoder_decode(struct decoder *decoder,
 		   const struct perf_event_header *header,
 		   struct record *record)
 {
 	struct trailer trailer;
-	struct cursor body;
+	struct cursor ids;
+	size_t size;
 
 	record->type = RECORD_IGNORED;
 	record->pid = 0;
@@ -301,26 +316,25 @@ int decoder_decode(struct decoder *decoder,
 		return -EBADMSG;
 	if (header->type >= PERF_RECORD_MAX)
 		return 0;
-	body = cursor_over(header + 1, header->size - sizeof(*header));
-
-	if (header->type == PERF_RECORD_SAMPLE) {
-		const struct event_layout *layout =
-			layout_of_sample(decoder, header);
-
-		return layout ? sample_decode(layout, &body, record) : -EBADMSG;
-	}
+	if (header->type == PERF_RECORD_SAMPLE)
+		return decode_sample(decoder, header, record);
 
 	trailer = trailer_for(decoder, header);
-	if (trailer.size > body.left)
+	if (__builtin_sub_overflow(header->size - sizeof(*header), trailer.size,
+				   &size))
 		return -EBADMSG;
-	body.left -= trailer.size;
-	if (trailer.has_tid) {
-		struct cursor ids =
-			cursor_over(body.next + body.left, trailer.size);
-
+	ids = cursor_over((const char *)(header + 1) + size, trailer.size);
+	if (trailer.has_tid)
 		read_ids(&ids, record);
-	}
 	record->time_ns = word_at(header, header->size - trailer.time);
-	record->type = read_body(&body, header, record);
-	return body.overrun ? -EBADMSG : 0;
+	if (header->type != PERF_RECORD_SWITCH &&
+	    header->type != PERF_RECORD_SWITCH_CPU_WIDE)
+		return decode_body(header, size, record);
+
+	record->type = header->misc & PERF_RECORD_MISC_SWITCH_OUT ?
+			       RECORD_SWITCH_OUT :
+			       RECORD_SWITCH_IN;
+	record->switch_out.preempted = header->misc &
+				       PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+	return 0;
 }

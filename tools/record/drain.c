@@ -115,17 +115,22 @@ static const struct perf_event_header *header_at(const struct ring *ring,
 	return (const void *)(ring->data + (position & (ring->size - 1)));
 }
 
-static const struct perf_event_header *
+static __noinline const struct perf_event_header *
+join(struct drain *drain, const struct ring *ring,
+     const struct perf_event_header *header, size_t room)
+{
+	memcpy(drain->joined, header, room);
+	memcpy((char *)drain->joined + room, ring->data, header->size - room);
+	return (const void *)drain->joined;
+}
+
+static inline const struct perf_event_header *
 record_at(struct drain *drain, const struct ring *ring, uint64_t position)
 {
 	const struct perf_event_header *header = header_at(ring, position);
 	size_t room = ring->size - (position & (ring->size - 1));
 
-	if (header->size <= room)
-		return header;
-	memcpy(drain->joined, header, room);
-	memcpy((char *)drain->joined + room, ring->data, header->size - room);
-	return (const void *)drain->joined;
+	return header->size <= room ? header : join(drain, ring, header, room);
 }
 
 static uint64_t time_at(struct drain *drain, const struct ring *ring,
@@ -196,7 +201,7 @@ static bool is_earlier(const struct reader *a, const struct reader *b)
 	return a->ring->kind < b->ring->kind;
 }
 
-static void sift_down(struct drain *drain, size_t i)
+static inline void sift_down(struct drain *drain, size_t i)
 {
 	struct reader **heap = drain->heap;
 
@@ -236,7 +241,7 @@ static uint64_t fill_heap(struct drain *drain, uint64_t until_ns)
 	return until_ns;
 }
 
-static int deliver_earliest(struct drain *drain)
+static inline int deliver_earliest(struct drain *drain)
 {
 	struct reader *reader = drain->heap[0];
 	const struct perf_event_header *header =
@@ -269,7 +274,9 @@ static int drain_round(struct drain *drain, uint64_t horizon_ns)
 
 	while (!error && drain->heap_size &&
 	       drain->heap[0]->time_ns <= horizon_ns) {
-		error = deliver_scheduled(drain, drain->heap[0]->time_ns);
+		if (drain->scheduled.count)
+			error = deliver_scheduled(drain,
+						  drain->heap[0]->time_ns);
 		if (!error)
 			error = deliver_earliest(drain);
 	}

@@ -60,16 +60,9 @@ void waker_identify(struct tracker *tracker, const struct task *task,
 	}
 }
 
-bool sleep_from_absence(const struct tracker *tracker, const struct task *task,
-			const struct absence *absence, uint64_t end_ns,
-			struct sleep *sleep)
+void sleep_describe(const struct task *task, const struct absence *absence,
+		    const struct part *part, struct sleep *sleep)
 {
-	uint64_t began_ns = tracker_clip(tracker, absence->start_ns);
-	uint64_t from_ns = MAX(began_ns, absence->delivered_ns);
-	uint64_t to_ns = tracker_clip(tracker, end_ns);
-
-	if (to_ns <= from_ns)
-		return false;
 	*sleep = (struct sleep){
 		.thread = &task->thread,
 		.stack = absence->place.stack,
@@ -77,20 +70,29 @@ bool sleep_from_absence(const struct tracker *tracker, const struct task *task,
 						    SLEEP_BLOCKED,
 		.state = absence->state,
 		.flags = absence->flags,
-		.start_ns = from_ns,
-		.end_ns = to_ns,
-		.length_ns = to_ns - began_ns,
-		.time_ns = to_ns - from_ns,
-		.count = COUNT_ONE,
+		.start_ns = part->from_ns,
+		.end_ns = part->to_ns,
+		.length_ns = part_length(part),
+		.time_ns = part->to_ns - part->from_ns,
+		.count = part_is_first(part) ? COUNT_ONE : 0,
 	};
-	if (began_ns > absence->start_ns)
+	if (part->began_ns > absence->start_ns)
 		sleep->flags |= SLEEP_BEGAN_EARLIER;
-	if (to_ns < end_ns)
+	if (part->cut_short)
 		sleep->flags |= SLEEP_UNFINISHED;
-	if (from_ns > began_ns) {
+	if (!part_is_first(part))
 		sleep->flags |= SLEEP_CONTINUED;
-		sleep->count = 0;
-	}
+}
+
+bool sleep_from_absence(const struct tracker *tracker, const struct task *task,
+			const struct absence *absence, uint64_t end_ns,
+			struct sleep *sleep)
+{
+	struct part part;
+
+	if (!absence_clip(tracker, absence, end_ns, &part))
+		return false;
+	sleep_describe(task, absence, &part, sleep);
 	return true;
 }
 

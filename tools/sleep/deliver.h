@@ -16,10 +16,40 @@ int place_resolve(struct tracker *tracker, int32_t pid,
 void waker_identify(struct tracker *tracker, const struct task *task,
 		    int32_t pid, int32_t tid, struct waker *waker);
 
-/*
- * Makes a sleep of the part of an absence, up to end_ns, that lies in the window
- * and has not been delivered. Gives false if there is none.
- */
+/* The part of an absence that lies in the window and has not been delivered. */
+struct part {
+	uint64_t began_ns; /* the absence's own start, clipped */
+	uint64_t from_ns;
+	uint64_t to_ns;
+	bool cut_short;
+};
+
+/* Gives false if there is no such part up to end_ns. */
+static inline bool absence_clip(const struct tracker *tracker,
+				const struct absence *absence, uint64_t end_ns,
+				struct part *part)
+{
+	part->began_ns = tracker_clip(tracker, absence->start_ns);
+	part->from_ns = MAX(part->began_ns, absence->delivered_ns);
+	part->to_ns = tracker_clip(tracker, end_ns);
+	part->cut_short = part->to_ns < end_ns;
+	return part->to_ns > part->from_ns;
+}
+
+static inline bool part_is_first(const struct part *part)
+{
+	return part->from_ns == part->began_ns;
+}
+
+static inline uint64_t part_length(const struct part *part)
+{
+	return part->to_ns - part->began_ns;
+}
+
+void sleep_describe(const struct task *task, const struct absence *absence,
+		    const struct part *part, struct sleep *sleep);
+
+/* absence_clip() and then sleep_describe(). */
 bool sleep_from_absence(const struct tracker *tracker, const struct task *task,
 			const struct absence *absence, uint64_t end_ns,
 			struct sleep *sleep);

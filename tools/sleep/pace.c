@@ -47,9 +47,7 @@ void pace_count(struct pace *pace, const struct record *record)
 {
 	const struct sample_record *sample = &record->sample;
 
-	if (record->type == RECORD_SWITCH_OUT) {
-		pace->demand[0] += !record->switch_out.preempted;
-	} else if (record->type == RECORD_GAP) {
+	if (record->type == RECORD_GAP) {
 		/* One from before the last change is no news. */
 		pace->overflowed |= (record->gap.flags & GAP_STACKS) &&
 				    record->time_ns > pace->counted_ns;

@@ -30,7 +30,13 @@ struct pace {
 void pace_init(struct pace *pace, const uint64_t *thresholds_ns,
 	       int threshold_count, uint64_t now_ns);
 
-/* Takes every record of the capture. */
+static inline void pace_count_switch(struct pace *pace,
+				     const struct record *out)
+{
+	pace->demand[0] += !out->switch_out.preempted;
+}
+
+/* Takes the capture's samples and gaps. */
 void pace_count(struct pace *pace, const struct record *record);
 
 /* Gives the level that should be in force now. */

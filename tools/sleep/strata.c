@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/duration.h"
-#include "sleep/deliver.h"
 
 /* Each stratum is twice as wide as the last; the first ends at 8 us. */
 #define FIRST_STRATUM_BITS 13
@@ -44,32 +43,35 @@ void strata_destroy(struct strata *strata)
 	free(strata);
 }
 
-static struct stratum *stratum_of(struct task *task, const struct sleep *sleep)
+static struct stratum *stratum_of(struct task *task, enum sleep_kind kind,
+				  uint64_t length_ns)
 {
-	uint64_t steps = sleep->length_ns >> (FIRST_STRATUM_BITS - 1);
-	int index = 63 - __builtin_clzll(steps | 1);
+	int index =
+		63 - __builtin_clzll(length_ns >> (FIRST_STRATUM_BITS - 1) | 1);
 
 	if (!task->switches.strata)
 		task->switches.strata = calloc(1, sizeof(struct strata));
 	if (!task->switches.strata)
 		return NULL;
 	return &task->switches.strata
-			->strata[sleep->kind][MIN(index, STRATUM_COUNT - 1)];
+			->strata[kind][MIN(index, STRATUM_COUNT - 1)];
 }
 
-int strata_add_time(struct task *task, const struct sleep *sleep)
+int strata_add_time(struct task *task, enum sleep_kind kind,
+		    const struct part *part)
 {
-	struct stratum *stratum = stratum_of(task, sleep);
+	struct stratum *stratum = stratum_of(task, kind, part_length(part));
+	uint64_t time_ns = part->to_ns - part->from_ns;
 
 	if (!stratum)
 		return -ENOMEM;
 	if (!stratum->time_ns)
-		stratum->start_ns = sleep->start_ns;
-	stratum->end_ns = sleep->end_ns;
-	stratum->time_ns += sleep->time_ns;
-	stratum->count += sleep->count;
-	if (!stratum->has_examples && sleep->length_ns >= CATCHABLE_NS)
-		task->switches.strata->hunger_ns += sleep->time_ns;
+		stratum->start_ns = part->from_ns;
+	stratum->end_ns = part->to_ns;
+	stratum->time_ns += time_ns;
+	stratum->count += part_is_first(part) ? COUNT_ONE : 0;
+	if (!stratum->has_examples && part_length(part) >= CATCHABLE_NS)
+		task->switches.strata->hunger_ns += time_ns;
 	return 0;
 }
 
@@ -117,7 +119,8 @@ static int make_room(struct tracker *tracker, struct task *task)
 int strata_add_example(struct tracker *tracker, struct task *task,
 		       const struct sleep *sleep)
 {
-	struct stratum *stratum = stratum_of(task, sleep);
+	struct stratum *stratum =
+		stratum_of(task, sleep->kind, sleep->length_ns);
 	struct strata *strata = task->switches.strata;
 	struct example added = { stratum, *sleep };
 

@@ -7,7 +7,7 @@
 #ifndef SLEEP_STRATA_H
 #define SLEEP_STRATA_H
 
-#include "sleep/task.h"
+#include "sleep/deliver.h"
 
 struct strata;
 
@@ -15,7 +15,8 @@ struct strata;
 void strata_destroy(struct strata *strata);
 
 /* Takes a sleep with no stack. */
-int strata_add_time(struct task *task, const struct sleep *sleep);
+int strata_add_time(struct task *task, enum sleep_kind kind,
+		    const struct part *part);
 
 /* Takes a delivered sleep as an example of its kind. */
 int strata_add_example(struct tracker *tracker, struct task *task,

@@ -14,18 +14,18 @@
 #define FRESH_RUN_NS (50 * NS_PER_US)
 
 /* Puts the time since the last switch into one part of the ledger. */
-static void charge(struct tracker *tracker, struct task *task, uint64_t *part,
-		   uint64_t time_ns)
+static inline void charge(struct tracker *tracker, struct task *task,
+			  uint64_t *account, uint64_t time_ns)
 {
 	uint64_t from_ns = MAX(task->switches.since_ns, task->ledger.from_ns);
 
 	if (time_ns > from_ns)
-		*part += tracker_clip(tracker, time_ns) -
-			 tracker_clip(tracker, from_ns);
+		*account += tracker_clip(tracker, time_ns) -
+			    tracker_clip(tracker, from_ns);
 	task->switches.since_ns = MAX(from_ns, time_ns);
 }
 
-static uint64_t *part_for_absence(struct task *task)
+static uint64_t *account_for_absence(struct task *task)
 {
 	enum state state = task->absence.state;
 
@@ -68,13 +68,12 @@ static void switches_begin(struct tracker *tracker, struct task *task,
 		pool_marker_stack(tracker->config.info->pool, MARKER_FIRST_RUN);
 }
 
-static bool length_is_wanted(const struct tracker *tracker,
-			     const struct sleep *sleep)
+static bool length_is_wanted(const struct tracker *tracker, uint64_t length_ns)
 {
 	const struct selection *selection = &tracker->config.info->selection;
 
-	return sleep->length_ns >= selection->min_ns &&
-	       (!selection->max_ns || sleep->length_ns <= selection->max_ns);
+	return length_ns >= selection->min_ns &&
+	       (!selection->max_ns || length_ns <= selection->max_ns);
 }
 
 static void add_waker(const struct task *task, struct sleep *sleep)
@@ -88,76 +87,89 @@ static void add_waker(const struct task *task, struct sleep *sleep)
 	sleep->flags |= SLEEP_HAS_RUNQUEUE;
 }
 
-static int deliver_thinned(struct tracker *tracker, struct task *task,
-			   struct sleep *sleep)
+static void describe(const struct task *task, const struct part *part,
+		     struct sleep *sleep)
 {
-	struct progress *progress = &tracker->progress;
-
-	/* The threshold promises that every longer sleep has its own stack. */
-	progress->threshold_ns = MAX(progress->threshold_ns, sleep->length_ns);
-	return strata_add_time(task, sleep);
+	sleep_describe(task, &task->absence, part, sleep);
+	add_waker(task, sleep);
 }
 
-static int deliver_whole(struct tracker *tracker, struct task *task,
-			 struct sleep *sleep)
+static __noinline int deliver_as_link(struct tracker *tracker,
+				      const struct task *task,
+				      const struct part *part)
+{
+	struct sleep link;
+
+	describe(task, part, &link);
+	return deliver_link(tracker, &link);
+}
+
+static __noinline int deliver_whole(struct tracker *tracker, struct task *task,
+				    const struct part *part, uint32_t flags)
 {
 	const char *marker = MARKER_UNREADABLE;
+	struct sleep sleep;
 	int error = 0;
 
-	if (!sleep->stack && !(sleep->flags & SLEEP_BEGAN_EARLIER)) {
+	describe(task, part, &sleep);
+	sleep.flags |= flags;
+	if (!sleep.stack && !(sleep.flags & SLEEP_BEGAN_EARLIER)) {
 		marker = MARKER_LOST;
-		sleep->flags |= SLEEP_STACK_LOST;
+		sleep.flags |= SLEEP_STACK_LOST;
 	}
-	if (state_is_wanted(tracker, sleep->state))
-		error = deliver_sleep(tracker, sleep, &task->absence.place.args,
-				      marker);
+	if (state_is_wanted(tracker, sleep.state))
+		error = deliver_sleep(tracker, &sleep,
+				      &task->absence.place.args, marker);
 	else
-		task->ledger.filtered_ns += (int64_t)sleep->time_ns;
+		task->ledger.filtered_ns += (int64_t)sleep.time_ns;
 	if (error || !task->switches.thinned)
 		return error;
-	return strata_add_example(tracker, task, sleep);
+	return strata_add_example(tracker, task, &sleep);
 }
 
 static int absence_deliver(struct tracker *tracker, struct task *task,
 			   uint64_t time_ns, uint32_t flags)
 {
-	struct sleep sleep;
+	struct progress *progress = &tracker->progress;
+	struct absence *absence = &task->absence;
+	bool blocked = absence->state != STATE_R;
+	struct part part;
 
-	charge(tracker, task, part_for_absence(task), time_ns);
-	if (task->absence.state == STATE_R &&
-	    !state_is_wanted(tracker, STATE_R))
+	charge(tracker, task, account_for_absence(task), time_ns);
+	if ((!blocked && !state_is_wanted(tracker, STATE_R)) ||
+	    !absence_clip(tracker, absence, time_ns, &part))
 		return 0;
-	if (!sleep_from_absence(tracker, task, &task->absence, time_ns, &sleep))
-		return 0;
-	task->absence.delivered_ns = sleep.end_ns;
-	sleep.flags |= flags;
-	add_waker(task, &sleep);
-
-	if (sleep.kind == SLEEP_BLOCKED) {
-		task->ledger.sleeps += sleep.count / COUNT_ONE;
-		tracker->progress.sleeps += sleep.count / COUNT_ONE;
-		if (task->switches.thinned &&
-		    (tracker->config.info->knows & KNOWS_WAKER_STACKS)) {
-			struct sleep link = sleep;
-			int error = deliver_link(tracker, &link);
-
-			if (error)
-				return error;
-		}
+	absence->delivered_ns = part.to_ns;
+	if (blocked && part_is_first(&part)) {
+		task->ledger.sleeps++;
+		progress->sleeps++;
 	}
-	if (!length_is_wanted(tracker, &sleep)) {
-		if (sleep.kind == SLEEP_BLOCKED)
-			task->ledger.filtered_ns += (int64_t)sleep.time_ns;
+	if (blocked && task->switches.thinned &&
+	    (tracker->config.info->knows & KNOWS_WAKER_STACKS)) {
+		int error = deliver_as_link(tracker, task, &part);
+
+		if (error)
+			return error;
+	}
+
+	if (!length_is_wanted(tracker, part_length(&part))) {
+		if (blocked)
+			task->ledger.filtered_ns +=
+				(int64_t)(part.to_ns - part.from_ns);
 		return 0;
 	}
-	if (!sleep.stack && task->switches.thinned)
-		return deliver_thinned(tracker, task, &sleep);
-	return deliver_whole(tracker, task, &sleep);
+	if (absence->place.stack || !task->switches.thinned)
+		return deliver_whole(tracker, task, &part, flags);
+	/* The threshold promises that every longer sleep has its own stack. */
+	progress->threshold_ns =
+		MAX(progress->threshold_ns, part_length(&part));
+	return strata_add_time(task, blocked ? SLEEP_BLOCKED : SLEEP_PREEMPTED,
+			       &part);
 }
 
 /* Whether a record repeats the last one, or cannot follow it. */
-static bool is_out_of_turn(struct tracker *tracker, struct task *task,
-			   uint64_t time_ns, enum phase next)
+static inline bool is_out_of_turn(struct tracker *tracker, struct task *task,
+				  uint64_t time_ns, enum phase next)
 {
 	uint64_t since_ns = task->switches.since_ns;
 
@@ -228,8 +240,9 @@ static int switch_in(struct tracker *tracker, struct task *task,
 	return error;
 }
 
-static int take_switch_sample(struct tracker *tracker, struct task *task,
-			      const struct record *record)
+static __noinline int take_switch_sample(struct tracker *tracker,
+					 struct task *task,
+					 const struct record *record)
 {
 	const struct sample_record *sample = &record->sample;
 	struct switch_state *switches = &task->switches;
@@ -250,8 +263,9 @@ static int take_switch_sample(struct tracker *tracker, struct task *task,
 	return switches->next_place.stack ? 0 : -ENOMEM;
 }
 
-static int take_waking(struct tracker *tracker, const struct task *task,
-		       const struct record *record)
+static __noinline int take_waking(struct tracker *tracker,
+				  const struct task *task,
+				  const struct record *record)
 {
 	const struct sample_record *sample = &record->sample;
 	struct task *sleeper =
@@ -280,8 +294,8 @@ static int take_waking(struct tracker *tracker, const struct task *task,
 	return 0;
 }
 
-static int take_snapshot(struct tracker *tracker, struct task *task,
-			 const struct record *record)
+static __noinline int take_snapshot(struct tracker *tracker, struct task *task,
+				    const struct record *record)
 {
 	const struct snapshot_record *snapshot = &record->snapshot;
 	enum state state = state_decode(snapshot->state);
@@ -358,7 +372,7 @@ static void switches_tally(struct tracker *tracker, struct task *task,
 			   uint64_t time_ns)
 {
 	if (task->phase == PHASE_OFF)
-		charge(tracker, task, part_for_absence(task), time_ns);
+		charge(tracker, task, account_for_absence(task), time_ns);
 	else if (task->phase == PHASE_RUNNING || task->switches.seen_runnable)
 		charge(tracker, task, &task->ledger.on_cpu_ns, time_ns);
 	task->ledger.to_ns = task->switches.since_ns;

@@ -13,18 +13,14 @@
 /* An exec is reported before the new arguments are in place. */
 #define COMMAND_TRIES 8
 
-static struct task **recent_slot(struct tracker *tracker, int32_t tid)
-{
-	return &tracker->recent[(uint32_t)tid % RECENT_TASK_COUNT];
-}
-
 struct task *task_find(struct tracker *tracker, int32_t tid)
 {
-	struct task **recent = recent_slot(tracker, tid);
+	struct task *task = task_recent(tracker, tid) ?:
+				    hash_find(tracker->tasks, tid);
 
-	if (!*recent || (*recent)->thread.tid != tid)
-		*recent = hash_find(tracker->tasks, tid);
-	return *recent;
+	if (task)
+		*task_recent_slot(tracker, tid) = task;
+	return task;
 }
 
 struct task *task_find_global(struct tracker *tracker, int32_t global_tid)
@@ -65,7 +61,7 @@ int task_set_global_tid(struct tracker *tracker, struct task *task,
 
 static void task_unlist(struct tracker *tracker, struct task *task)
 {
-	*recent_slot(tracker, task->thread.tid) = NULL;
+	*task_recent_slot(tracker, task->thread.tid) = NULL;
 	HASH_DEL(tracker->tasks, task);
 }
 

@@ -169,6 +169,20 @@ static inline uint64_t tracker_clip(const struct tracker *tracker,
 		   tracker->end_ns);
 }
 
+static inline struct task **task_recent_slot(struct tracker *tracker,
+					     int32_t tid)
+{
+	return &tracker->recent[(uint32_t)tid % RECENT_TASK_COUNT];
+}
+
+/* NULL unless task_find() has given it lately. */
+static inline struct task *task_recent(struct tracker *tracker, int32_t tid)
+{
+	struct task *task = *task_recent_slot(tracker, tid);
+
+	return task && task->thread.tid == tid ? task : NULL;
+}
+
 /* Dead ones too. */
 struct task *task_find(struct tracker *tracker, int32_t tid);
 struct task *task_find_global(struct tracker *tracker, int32_t global_tid);

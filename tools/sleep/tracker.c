@@ -94,7 +94,8 @@ static int take_activity(struct tracker *tracker, const struct record *record)
 	return tracker->keeper->record(tracker, task, record);
 }
 
-int tracker_record(struct tracker *tracker, const struct record *record)
+static __noinline int take_record(struct tracker *tracker,
+				  const struct record *record)
 {
 	struct progress *progress = &tracker->progress;
 
@@ -126,6 +127,18 @@ int tracker_record(struct tracker *tracker, const struct record *record)
 	default:
 		return 0;
 	}
+}
+
+int tracker_record(struct tracker *tracker, const struct record *record)
+{
+	bool is_switch = record->type == RECORD_SWITCH_OUT ||
+			 record->type == RECORD_SWITCH_IN;
+	struct task *task = is_switch ? task_recent(tracker, record->tid) :
+					NULL;
+
+	if (task && task_is_live(task))
+		return tracker->keeper->record(tracker, task, record);
+	return take_record(tracker, record);
 }
 
 void tracker_close_window(struct tracker *tracker, uint64_t end_ns)
