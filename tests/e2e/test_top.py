@@ -74,7 +74,7 @@ def test_drill_down_resize_and_quit(tmux, sleepprof, target):
     assert "a?[2J??z" in screen
 
     tmux.press("t", "Down", "Enter")
-    screen = tmux.wait_for(": all .*p99")
+    screen = tmux.wait_for(": all .*p99.*Esc back")
     detail = screen[screen.index("WHERE"):]
     assert re.search(r"main\n +short_wait\n", detail)
     assert f"tid {target.pid}" in detail and "long_wait" not in detail
