@@ -216,21 +216,21 @@ static void file_lock(void)
 	children_wait();
 }
 
+/* With a hole after each page, one fault takes the disk many reads. */
 static FRAME void scanner(void)
 {
-	const size_t size = 4 * sizeof(block);
+	const size_t size = 128 * PAGE;
 	int fd = CHECK(open("table.dat", O_RDWR | O_CREAT | O_TRUNC, 0644));
 	volatile char *map;
 
-	for (size_t done = 0; done < size; done += sizeof(block))
-		CHECK(write(fd, block, sizeof(block)));
+	for (size_t done = 0; done < size; done += 2 * PAGE)
+		CHECK(pwrite(fd, block, PAGE, done + PAGE));
 	CHECK(fdatasync(fd));
 	map = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-	CHECK(madvise((void *)map, size, MADV_RANDOM));
 	for (deadline = now() + duration; going();) {
 		CHECK(madvise((void *)map, size, MADV_DONTNEED));
 		posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-		for (size_t i = 0; i < size; i += PAGE)
+		for (size_t i = PAGE; i < size; i += 2 * PAGE)
 			(void)map[i];
 	}
 }

@@ -83,8 +83,8 @@ static enum verdict judge_socket(const struct inquiry *inquiry,
 		return VERDICT_HARMFUL;
 	if (repeated && spot->key.object && spot->peer_ns > spot->time_ns / 2)
 		return VERDICT_HARMFUL;
-	return spot->key.object || !spot->count ? judge_event(inquiry, spot) :
-						  VERDICT_UNKNOWN;
+	return spot->key.object || !repeated ? judge_event(inquiry, spot) :
+					       VERDICT_UNKNOWN;
 }
 
 static bool path_leaves_command(const struct inquiry *inquiry)
