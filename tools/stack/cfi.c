@@ -36,7 +36,7 @@ static void index_init(struct cfi *cfi, Elf_Scn *section)
 	cfi->index_base = elf64_getshdr(section)->sh_addr;
 }
 
-static bool cfi_is_small(const struct elf_file *file)
+static bool cfi_is_readable(const struct elf_file *file)
 {
 	Elf_Scn *section = NULL;
 	bool found = false;
@@ -50,13 +50,17 @@ static bool cfi_is_small(const struct elf_file *file)
 			return false;
 		found |= !strcmp(name, ".eh_frame");
 	}
-	/* Without the section, libdw reads on to the end of the file. */
-	return found || file->size <= SECTION_SIZE_MAX;
+	/*
+	 * Without the section libdw reads the whole file, and libelf then
+	 * forgets to free any sections that it had read.
+	 */
+	return found ||
+	       (!file->header->e_shnum && file->size <= SECTION_SIZE_MAX);
 }
 
 void cfi_init(struct cfi *cfi, const struct elf_file *file)
 {
-	if (!cfi_is_small(file))
+	if (!cfi_is_readable(file))
 		return;
 	cfi->eh_frame = dwarf_getcfi_elf(file->elf);
 	index_init(cfi, elf_file_section(file, ".eh_frame_hdr"));

@@ -190,9 +190,11 @@ Elf_Data *elf_section_data(Elf_Scn *section)
 
 const Elf_Data *elf_file_strings(const struct elf_file *file, size_t index)
 {
-	const Elf_Data *data = elf_section_data(elf_getscn(file->elf, index));
+	Elf_Scn *section = elf_getscn(file->elf, index);
+	const Elf_Data *data = elf_section_data(section);
 
-	if (!data || ((const char *)data->d_buf)[data->d_size - 1])
+	if (!data || elf64_getshdr(section)->sh_type != SHT_STRTAB ||
+	    ((const char *)data->d_buf)[data->d_size - 1])
 		return NULL;
 	return data;
 }
