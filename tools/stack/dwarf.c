@@ -98,6 +98,26 @@ static bool has_skeleton(Dwarf *handle)
 	return false;
 }
 
+/* libdw 0.188 hands out strings that run off the end of their section. */
+static void strings_terminate(const struct elf_file *file)
+{
+	Elf_Scn *section = NULL;
+
+	while ((section = elf_nextscn(file->elf, section))) {
+		const char *name = elf_file_section_name(file, section);
+		Elf_Data *data;
+
+		if (!strstr(name, "debug_str") &&
+		    !strstr(name, "debug_line_str") &&
+		    !strstr(name, "debug_info") && !strstr(name, "debug_types"))
+			continue;
+		data = strstr(name, "offsets") ? NULL :
+						 elf_getdata(section, NULL);
+		if (data && data->d_buf && data->d_size)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+}
+
 static Dwarf *handle_open(const struct elf_file *file, uint64_t cost_limit)
 {
 	Dwarf *handle;
@@ -105,7 +125,10 @@ static Dwarf *handle_open(const struct elf_file *file, uint64_t cost_limit)
 	if (dwarf_cost(file) > cost_limit)
 		return NULL;
 	handle = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	if (!handle || !has_skeleton(handle))
+	if (!handle)
+		return NULL;
+	strings_terminate(file);
+	if (!has_skeleton(handle))
 		return handle;
 	dwarf_end(handle);
 	return NULL;
