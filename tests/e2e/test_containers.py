@@ -12,13 +12,23 @@ from harness.stacks import all_names, whole_through
 UNSHARE = "unshare", "--pid", "--fork", "--mount-proc"
 DOCKER_ID = "0123456789abcdef" * 4
 DOCKER_CGROUP = f"/docker-{DOCKER_ID}.scope"
+MOUNT_CGROUPS = "cd /sys/fs/cgroup; mountpoint . || mount -t cgroup2 none $PWD"
+
+
+def rooted(machine):
+    if machine.name == "host" and os.geteuid():
+        pytest.skip("only root can make these namespaces")
+    return machine
 
 
 @pytest.fixture
 def machine(backend):
-    if backend.name == "host" and os.geteuid():
-        pytest.skip("only root can make these namespaces")
-    return backend
+    return rooted(backend)
+
+
+@pytest.fixture
+def native(host):
+    return rooted(host)
 
 
 def contained(program, *arguments, before=""):
@@ -48,9 +58,9 @@ def test_from_outside(machine, build):
     assert outer["inner_pid"] is None
 
 
-def test_filter_by_container(machine, build):
-    report = machine.profile("--only-container", "pidns:*", "--",
-                             *contained(build("frames.c"), "four")).report
+def test_filter_by_container(native, build):
+    report = native.profile("--only-container", "pidns:*", "--",
+                            *contained(build("frames.c"), "four")).report
     assert "inner" in {stack["comm"] for stack in report["stacks"]}
     outside = {thread["tid"] for thread in report["threads"]
                if not (thread["container"] or "").startswith("pidns:")}
@@ -70,8 +80,8 @@ def test_from_inside(machine, build):
     assert stack["pid"] == int(done.stderr.split()[0]) < 10
 
 
-def test_perf_map_under_the_inner_pid(machine, build):
-    report = machine.profile("--", *contained(
+def test_perf_map_under_the_inner_pid(native, build):
+    report = native.profile("--", *contained(
         build("generated.c"), "true", "echo $ADDRESS 20 inside >$MAP",
         before="mount -t tmpfs none /tmp && ")).report
     whole_through(report, "main", "inside", "callback")
@@ -79,24 +89,23 @@ def test_perf_map_under_the_inner_pid(machine, build):
 
 @pytest.mark.parametrize("link", ["{}", "../../../../../../..{}"],
                          ids=["absolute", "relative"])
-def test_link_cannot_leave_the_container(host, build, tmp_path, link):
-    if os.geteuid():
-        pytest.skip("only root can make these namespaces")
-    host.run(f"objcopy --only-keep-debug {build('frames.c')} debug && "
-             f"objcopy -S --add-gnu-debuglink=debug {build('frames.c')} bare",
-             cwd=tmp_path, check=True)
+def test_link_cannot_leave_the_container(native, build, tmp_path, link):
+    program = build("frames.c")
+    native.run(f"objcopy --only-keep-debug {program} debug && "
+               f"objcopy -S --add-gnu-debuglink=debug {program} bare",
+               cwd=tmp_path, check=True)
     prepare = f"ln -s {link.format(tmp_path / 'debug')} /mnt/debug && "
     hide = f"mount -t tmpfs none {tmp_path} && "
     for before, named in (prepare, True), (prepare + hide, False):
-        report = host.profile("--", *contained(tmp_path / "bare", "four",
-                                               before=before)).report
+        report = native.profile("--", *contained(tmp_path / "bare", "four",
+                                                 before=before)).report
         assert ("four_ways" in all_names(report)) == named
 
 
+@pytest.mark.full
 def test_named_by_its_runtime(guest, build):
     folder = "/sys/fs/cgroup" + DOCKER_CGROUP
-    guest.run("mountpoint /sys/fs/cgroup || mount -t cgroup2 none "
-              f"/sys/fs/cgroup; mkdir {folder}", check=True)
+    guest.run(f"{MOUNT_CGROUPS}; mkdir {folder}", check=True)
     try:
         report = guest.profile("--", *contained(
             build("frames.c"), "four",
@@ -113,3 +122,16 @@ def test_arguments_can_be_left_out(host):
         report = host.profile(*options, "--", "sh", "-c",
                               "sleep 0.3; true").report
         assert thread_named(report, "sleep")["command"] == command
+
+
+@pytest.mark.full
+def test_moved_to_a_new_cgroup_without_exec(guest):
+    folder = "/sys/fs/cgroup" + DOCKER_CGROUP
+    script = (f"mkdir {folder}; sleep 0.5; echo $$ >{folder}/cgroup.procs; "
+              "sleep 0.1; true")
+    guest.run(MOUNT_CGROUPS, check=True)
+    try:
+        report = guest.profile("--", "sh", "-c", script).report
+    finally:
+        guest.run(["rmdir", folder])
+    assert thread_named(report, "sh")["cgroup"] == DOCKER_CGROUP

@@ -71,6 +71,7 @@ def test_no_usable_map(run, command):
     assert "perf-PID.map" in notes(report)
 
 
+@pytest.mark.full
 def test_map_of_another_user(guest, build):
     report = guest.profile(
         "--", build("generated.c"),

@@ -82,6 +82,7 @@ def test_debug_file_of_another_build(host, build, tmp_path, flags):
     assert not {"g", "wrong"} & all_names(host.profile("--", program).report)
 
 
+@pytest.mark.full
 def test_build_id_folder_with_dwz(host, guest, stripped, tmp_path):
     shared = "/usr/lib/debug/.dwz/frames-common.debug"
     host.run("cp frames.debug twin.debug && "
@@ -176,6 +177,7 @@ def test_binary_deleted_before_attaching(guest, build):
     whole_through(report, "main", "stuck")
 
 
+@pytest.mark.full
 def test_module_loaded_during_the_run(guest):
     script = ("modprobe loop && truncate -s 1M /dev/shm/disk && "
               "losetup /dev/loop7 /dev/shm/disk && losetup -d /dev/loop7 && "

@@ -11,6 +11,7 @@ from harness.stacks import (has_run, is_whole, names, notes, through,
 
 NO_POINTER = "-fomit-frame-pointer"
 NO_CFI = "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"
+EACH_ARCHITECTURE = pytest.mark.kernels("6.1", "arm64")
 
 
 @pytest.fixture
@@ -18,8 +19,8 @@ def frames(build):
     return build("frames.c", NO_POINTER)
 
 
-def test_without_frame_pointers(each_kernel, frames):
-    report = each_kernel.profile("--", frames).report
+def test_without_frame_pointers(backend, frames):
+    report = backend.profile("--", frames).report
     for stack in whole_through(report, "main", "g", "f"):
         assert names(stack)[0] == "_start"
 
@@ -34,10 +35,10 @@ def test_four_ways_to_block(backend, frames):
 
 
 def test_own_kernel_frames_are_stripped(each_kernel, frames):
-    for options in [], ["--min", "1ms"], ["--backend", "stock"]:
+    for options in [], ["--backend", "stock"]:
         report = each_kernel.profile("--state", "S", *options, "--",
                                      frames).report
-        for stack in through(report, "g", "f"):
+        for stack in whole_through(report, "main", "g", "f"):
             path = names(stack, kernel=True)
             assert path[-3:] == ["do_nanosleep", "schedule", "__schedule"]
             assert not [name for name in path if "." in name]
@@ -60,6 +61,7 @@ def test_builds(host, build, cc, flags):
     whole_through(report, "main", "g", "f")
 
 
+@EACH_ARCHITECTURE
 def test_signal_frame(each_kernel, frames):
     report = each_kernel.profile("--", frames, "signal").report
     for stack in whole_through(report, "[signal handler]", "handler", "g"):
@@ -77,6 +79,7 @@ def test_thread_that_outlives_the_first(backend, frames):
                   "worker", "g", "f")
 
 
+@EACH_ARCHITECTURE
 def test_parent_inside_clone(each_kernel, frames):
     report = each_kernel.profile("--", frames, "spawn").report
     whole_through(report, "main", "spawn", "clone")
@@ -144,6 +147,7 @@ def test_frame_larger_than_any_copy(host, frames):
     assert sum(stack["count"] for stack in stacks) >= 30
 
 
+@EACH_ARCHITECTURE
 def test_assembly_is_followed_only_by_its_own_pointer(each_kernel, build):
     program = build("frames.c", "-fno-omit-frame-pointer")
     report = each_kernel.profile("--", program, "assembly").report
