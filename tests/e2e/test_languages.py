@@ -27,6 +27,14 @@ def test_python_threads(host):
     assert "-X perf" in notes(report)
 
 
+@pytest.mark.full
+def test_make_of_this_project(host, tmp_path):
+    report = host.profile("--", "make", "-j4", f"BUILD={tmp_path}",
+                          "CFLAGS=-O0").report
+    assert {"make", "as"} <= {thread["comm"] for thread in report["threads"]}
+    assert whole_share(report) > 0.99
+
+
 def test_cxx(host, build):
     report = host.profile("--", build("languages/queue.cc", cc="g++"),
                           MILLISECONDS).report

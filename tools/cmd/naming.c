@@ -48,13 +48,6 @@ static int open_path(struct stack_files *files, int32_t pid, const char *path)
 	return files_open(pid, path);
 }
 
-static int open_mapped(struct stack_files *files, int32_t pid,
-		       const struct mmap_record *mapping)
-{
-	return files_open_mapped(pid, mapping->start,
-				 mapping->start + mapping->length);
-}
-
 static int fetch(struct stack_files *files, const char *build_id,
 		 const char *object)
 {
@@ -96,7 +89,8 @@ int naming_create(const struct naming_options *options, struct pool *pool,
 	naming->live = live;
 	naming->files = (struct stack_files){
 		.open = open_path,
-		.open_mapped = open_mapped,
+		.open_mapped = files_open_mapped,
+		.open_program = files_open_program,
 		.read_memory = live ? files_read_memory : NULL,
 		.perf_map_locate = locate,
 		.perf_map_open = perf_map_open,

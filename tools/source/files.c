@@ -112,14 +112,16 @@ int files_open(int32_t pid, const char *path)
 int files_open_mapped(int32_t pid, uint64_t start, uint64_t end)
 {
 	char path[PROC_PATH_SIZE];
-	int fd;
 
-	/* Following this link takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. */
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
 		 pid, start, end);
-	fd = files_open(0, path);
-	if (fd >= 0)
-		return fd;
+	return files_open(0, path);
+}
+
+int files_open_program(int32_t pid)
+{
+	char path[PROC_PATH_SIZE];
+
 	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
 	return files_open(0, path);
 }

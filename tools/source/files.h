@@ -14,8 +14,9 @@
 /* As pid sees the path: links cannot lead out of its root. 0 is ourselves. */
 int files_open(int32_t pid, const char *path);
 
-/* The file that is mapped there, or failing that the process's program. */
+/* This takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. */
 int files_open_mapped(int32_t pid, uint64_t start, uint64_t end);
+int files_open_program(int32_t pid);
 
 /*
  * Gives how much of pid's memory it read. A page that was never written then

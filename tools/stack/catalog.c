@@ -18,6 +18,7 @@
 enum place {
 	PLACE_TARGET_ROOT,
 	PLACE_MAPPING,
+	PLACE_PROGRAM,
 	PLACE_OWN_ROOT,
 	PLACE_PERF_CACHE,
 	PLACE_COUNT,
@@ -88,14 +89,17 @@ static int place_open(const struct catalog *catalog,
 {
 	struct stack_files *files = catalog->context->files;
 	const char *id = request->build_id, *home = getenv("HOME");
+	uint64_t start = request->mapping->start;
 	bool live = catalog->context->live;
 	char path[PATH_MAX];
 
 	if (place == PLACE_TARGET_ROOT && live)
 		return files->open(files, request->pid, request->path);
 	if (place == PLACE_MAPPING && live)
-		return files->open_mapped(files, request->pid,
-					  request->mapping);
+		return files->open_mapped(request->pid, start,
+					  start + request->mapping->length);
+	if (place == PLACE_PROGRAM && live)
+		return files->open_program(request->pid);
 	if (place == PLACE_OWN_ROOT)
 		return files->open(files, 0, request->path);
 	if (place != PLACE_PERF_CACHE || live || !id || !home)
@@ -115,20 +119,29 @@ static void key_describe(struct binary_key *key, const struct stat *status)
 	key->inode = key->build_id ? 0 : status->st_ino;
 }
 
-/* Gives -ENOENT unless this is the file that was mapped. */
+/*
+ * Devices are no guide, as overlayfs and btrfs each report two. overlayfs may
+ * also add high bits to an inode, or report the one that it copied from.
+ */
+static bool inode_matches(const struct request *request, enum place place,
+			  const struct stat *status)
+{
+	return place == PLACE_MAPPING || !request->mapping->inode ||
+	       (uint32_t)request->mapping->inode == (uint32_t)status->st_ino;
+}
+
+/* Gives -ENOENT unless the file that was mapped is there. */
 static int candidate_adopt(struct catalog *catalog,
-			   const struct request *request, int descriptor,
+			   const struct request *request, enum place place,
 			   struct binary **binary)
 {
 	struct binary_key key = { request->path, request->build_id, .size = 0 };
 	__cleanup(elf_file_closep) struct elf_file *file = NULL;
-	uint64_t inode = request->mapping->inode;
-	__cleanup(closep) int fd = descriptor;
+	__cleanup(closep) int fd = place_open(catalog, request, place);
 	struct stat status;
 
-	/* Devices are no guide: overlayfs and btrfs each report two. */
 	if (fd < 0 || fstat(fd, &status) ||
-	    (!key.build_id && inode && inode != status.st_ino))
+	    (!key.build_id && !inode_matches(request, place, &status)))
 		return -ENOENT;
 
 	key_describe(&key, &status);
@@ -202,9 +215,7 @@ static int binary_find(struct catalog *catalog, const struct request *request,
 {
 	for (enum place place = 0;
 	     request->path[0] == '/' && place < PLACE_COUNT; place++) {
-		int error = candidate_adopt(catalog, request,
-					    place_open(catalog, request, place),
-					    binary);
+		int error = candidate_adopt(catalog, request, place, binary);
 
 		if (error != -ENOENT)
 			return error;

@@ -12,9 +12,9 @@
 struct stack_files {
 	/* As pid sees the path, and never outside its root. 0 is ourselves. */
 	int (*open)(struct stack_files *files, int32_t pid, const char *path);
-	/* The very file behind a mapping, even if it has been deleted. */
-	int (*open_mapped)(struct stack_files *files, int32_t pid,
-			   const struct mmap_record *mapping);
+	/* The very file behind a mapping or a process, even if it is deleted. */
+	int (*open_mapped)(int32_t pid, uint64_t start, uint64_t end);
+	int (*open_program)(int32_t pid);
 	/* The debug file for a build id, from a server. May be NULL. */
 	int (*fetch)(struct stack_files *files, const char *build_id,
 		     const char *object);
