@@ -30,18 +30,24 @@ void binary_destroy(struct binary *binary)
 	free(binary);
 }
 
+/* Few care what a distribution's library inlined, but musl's CFI is there too. */
+static bool is_mere_detail(const struct binary *binary)
+{
+	static const char *const folders[] = { "/usr/lib", "/lib", NULL };
+
+	return starts_with_any(binary->key.path, folders) &&
+	       !elf_file_section(binary->parts[PART_DEBUG], ".debug_frame");
+}
+
 static void dwarf_load(struct binary *binary, struct stack_context *context,
 		       const struct debug_search *search)
 {
-	static const char *const system[] = { "/usr/lib", "/lib", NULL };
 	uint64_t limit = context->lines ? DWARF_COST_MAX : DWARF_COST_QUICK;
 	const struct elf_file *debug = binary->parts[PART_DEBUG];
 	const struct elf_file *file = debug ?: binary->parts[PART_MAIN];
 	uint64_t cost = dwarf_cost(file);
 
-	/* Few care what was inlined in the distribution's libraries. */
-	if (!cost || (debug && !context->lines &&
-		      starts_with_any(binary->key.path, system)))
+	if (!cost || (debug && !context->lines && is_mere_detail(binary)))
 		return;
 	if (cost > limit && !context->lines)
 		notes_raise(&context->notes, NOTE_DWARF_SKIPPED,

@@ -25,7 +25,7 @@ static const char *const texts[NOTE_COUNT][2] = {
 	},
 	[NOTE_NO_CFI] = {
 		"Stacks end in ",
-		", in code with no unwind information: build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer.",
+		", in code with no unwind information: install its debug symbols, or build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer.",
 	},
 	[NOTE_NO_SYMBOLS] = {
 		"Some functions in ",
