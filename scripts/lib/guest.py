@@ -25,6 +25,8 @@ RUN, INPUT, KILL, PING, WANT_INPUT, OUTPUT, ERRORS, EXITED = b"rikpwoex"
 
 PING_SECONDS = 30
 HANG_SECONDS = 300
+# The debug kernel needs a minute of a CPU, which it may have to share.
+BOOT_SECONDS = 1200
 DISK_BYTES = 1 << 30
 TROUBLE = re.compile(
     r"WARNING:|BUG:|kernel BUG|Oops|UBSAN:|Kernel panic|general protection|"
@@ -90,7 +92,7 @@ class Guest:
             self.folder / "disk", f"{DISK_BYTES >> 10}k")
         self.port, far_end = socket.socketpair()
         self.cleanup.enter_context(self.port)
-        self.port.settimeout(HANG_SECONDS)
+        self.port.settimeout(BOOT_SECONDS)
         (self.folder / "console").touch()
         with far_end, open(self.folder / "qemu", "w") as log:
             self.qemu = subprocess.Popen(
@@ -102,6 +104,7 @@ class Guest:
         self.cleanup.callback(self.qemu.wait)
         self.cleanup.callback(self.qemu.kill)
         self.receive()
+        self.port.settimeout(HANG_SECONDS)
         self.check_console()
 
     def console(self) -> str:
@@ -133,7 +136,7 @@ class Guest:
             try:
                 more = self.port.recv(size - len(data))
             except TimeoutError:
-                self.fail(f"hung for {HANG_SECONDS} s")
+                self.fail(f"hung for {self.port.gettimeout():g} s")
             except ConnectionError:
                 more = b""
             if not more:

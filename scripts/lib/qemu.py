@@ -30,7 +30,8 @@ class Board:
     console: str
 
 
-# Wide vector instructions are slower to emulate than to do without.
+# Wide vector instructions are slower to emulate than to do without. The
+# older pc board routes interrupts in an ACPI loop that times out under KASAN.
 BOARDS = {
     "amd64": Board("qemu-system-x86", "qemu-system-x86_64",
                    "q35,sata=off,smbus=off,i8042=off",
@@ -58,8 +59,7 @@ def escape(path: Path) -> str:
 def emulator(board: Board) -> list[str]:
     """Debian 13's QEMU, run from the cache with its own libraries.
 
-    Debian 12's can keep running code that another CPU has just patched, which
-    now and then hangs a guest as it turns a tracepoint on or off.
+    So every host emulates the same machine, and counts the same instructions.
     """
     def fill(root: Path) -> None:
         say(f"fetching {board.package} into {root}")
