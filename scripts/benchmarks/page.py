@@ -21,6 +21,8 @@ def time_to_answer(page: Path) -> tuple[float, float]:
     """In a new browser: the elapsed and the page's own CPU seconds."""
     with closing(Browser()) as browser:
         browser.call("Performance.enable", timeDomain="threadTicks")
+        # The browser's own start-up is not the page's.
+        browser.evaluate(NEXT_PAINT)
         began = time.monotonic()
         browser.open(page)
         browser.press("ArrowDown")

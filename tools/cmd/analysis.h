@@ -13,6 +13,7 @@ struct analysis {
 	struct cause *cause;
 };
 
+/* It sets every field, even when it fails. */
 int analysis_init(struct analysis *analysis,
 		  const struct profile_config *config);
 void analysis_deinit(struct analysis *analysis);

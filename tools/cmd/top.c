@@ -251,7 +251,6 @@ static int top_cut(struct top *top, uint64_t time_ns)
 {
 	analysis_deinit(&top->recent);
 	top->recent = top->current;
-	top->current = (struct analysis){};
 	if (begin_analysis(top, &top->current, time_ns))
 		return -ENOMEM;
 	return top_update(top) ?: top_draw(top);

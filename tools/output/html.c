@@ -195,8 +195,7 @@ static json_t *json_threads(const struct profile *profile)
 			{}
 		};
 
-		if (json_array_append_new(threads, json_record(members)))
-			json_decref(take_pointer(threads));
+		json_push(&threads, json_record(members));
 	}
 	return threads;
 }
@@ -231,8 +230,7 @@ static json_t *json_findings(const struct diagnosis *diagnosis)
 			{}
 		};
 
-		if (json_array_append_new(findings, json_record(members)))
-			json_decref(take_pointer(findings));
+		json_push(&findings, json_record(members));
 	}
 	return findings;
 }
@@ -243,11 +241,9 @@ static json_t *json_remarks(const struct report *report)
 
 	if (report->diagnosis)
 		array_for_each(remark, &report->diagnosis->remarks)
-			if (json_array_append_new(remarks, json_text(*remark)))
-				json_decref(take_pointer(remarks));
+			json_push(&remarks, json_text(*remark));
 	array_for_each(note, &report->profile->notes)
-		if (json_array_append_new(remarks, json_text(*note)))
-			json_decref(take_pointer(remarks));
+		json_push(&remarks, json_text(*note));
 	return remarks;
 }
 
@@ -298,11 +294,9 @@ static json_t *json_waits(void)
 	json_t *waits = json_array();
 
 	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
-		if (json_array_append_new(
-			    waits, json_pack("{ss si}", "name",
-					     label_wait_kind(kind).text,
-					     "family", wait_family(kind))))
-			json_decref(take_pointer(waits));
+		json_push(&waits, json_pack("{ss si}", "name",
+					    label_wait_kind(kind).text,
+					    "family", wait_family(kind)));
 	return waits;
 }
 
@@ -311,9 +305,7 @@ static json_t *json_families(void)
 	json_t *families = json_array();
 
 	for (int family = 0; family < FAMILY_COUNT; family++)
-		if (json_array_append_new(families,
-					  json_string(family_name(family))))
-			json_decref(take_pointer(families));
+		json_push(&families, json_string(family_name(family)));
 	return families;
 }
 
@@ -322,10 +314,8 @@ static json_t *json_tables(const struct page *page)
 	json_t *hops = json_array();
 
 	for (const struct known_hop *hop = page->hops; hop; hop = hop->hh.next)
-		if (json_array_append_new(
-			    hops, json_pack("[oib]", json_text(hop->key.name),
-					    (int)hop->key.role, hop->unnamed)))
-			json_decref(take_pointer(hops));
+		json_push(&hops, json_pack("[oib]", json_text(hop->key.name),
+					   (int)hop->key.role, hop->unnamed));
 	return json_pack("{ss, si, so, so, so}", "states", STATE_LETTERS,
 			 "countOne", COUNT_ONE, "families", json_families(),
 			 "waits", json_waits(), "hops", hops);

@@ -17,9 +17,8 @@ static json_t *json_state_list(uint32_t mask)
 	json_t *states = json_array();
 
 	for (int state = 0; state < STATE_COUNT; state++)
-		if (state != STATE_UNKNOWN && mask & BIT(state) &&
-		    json_array_append_new(states, json_state(state)))
-			json_decref(take_pointer(states));
+		if (state != STATE_UNKNOWN && mask & BIT(state))
+			json_push(&states, json_state(state));
 	return states;
 }
 
@@ -52,8 +51,7 @@ static json_t *json_notes(const struct profile *profile)
 	json_t *notes = json_array();
 
 	array_for_each(note, &profile->notes)
-		if (json_array_append_new(notes, json_text(*note)))
-			json_decref(take_pointer(notes));
+		json_push(&notes, json_text(*note));
 	return notes;
 }
 
@@ -221,11 +219,9 @@ static json_t *json_histogram(const struct stats *stats)
 	json_t *buckets = json_array();
 
 	for (int i = octaves.first; i <= octaves.last; i++)
-		if (json_array_append_new(
-			    buckets,
-			    json_pack("{so, so}", "from_ns", json_u64(BIT(i)),
-				      "count", json_u64(octaves.counts[i]))))
-			json_decref(take_pointer(buckets));
+		json_push(&buckets,
+			  json_pack("{so, so}", "from_ns", json_u64(BIT(i)),
+				    "count", json_u64(octaves.counts[i])));
 	return buckets;
 }
 

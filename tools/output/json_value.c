@@ -31,6 +31,12 @@ json_t *json_u64_if(bool known, uint64_t value)
 	return known ? json_u64(value) : json_null();
 }
 
+void json_push(json_t **array, json_t *value)
+{
+	if (json_array_append_new(*array, value))
+		json_decref(take_pointer(*array));
+}
+
 json_t *json_record(const struct json_member *members)
 {
 	json_t *object = json_object();

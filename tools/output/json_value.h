@@ -15,6 +15,9 @@ json_t *json_u64(uint64_t value);
 /* The value, or null if it is not known. */
 json_t *json_u64_if(bool known, uint64_t value);
 
+/* Takes value over. On a failure the array is released, and becomes NULL. */
+void json_push(json_t **array, json_t *value);
+
 struct json_member {
 	const char *name;
 	json_t *value;

@@ -75,10 +75,8 @@ static json_t *json_stack(const struct stack *stack)
 	json_t *frames = json_array();
 
 	for (uint32_t i = 0; i < stack->count; i++)
-		if (json_array_append_new(
-			    frames,
-			    json_text(label_frame(stack->frames[i]).text)))
-			json_decref(take_pointer(frames));
+		json_push(&frames,
+			  json_text(label_frame(stack->frames[i]).text));
 	return frames;
 }
 
