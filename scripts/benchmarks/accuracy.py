@@ -49,9 +49,10 @@ def judge_sites(options: Options, report: Report, output: str) -> None:
 def judge_ledger(options: Options, report: Report, output: str) -> None:
     times, _ = clocks(output)
     threads = report["threads"]
-    options.target("unaccounted, worst thread", unit="%", at_most=1, figure=max(
-        100 * thread["unaccounted_ns"] / thread["lifetime_ns"]
-        for thread in threads))
+    options.target(
+        "unaccounted, worst thread", unit="%", at_most=1,
+        figure=max(100 * thread["unaccounted_ns"] / thread["lifetime_ns"]
+                   for thread in threads))
     options.target(
         "on-CPU time off the kernel's, worst thread", unit="%", at_most=5,
         figure=max(100 * abs(thread["on_cpu_ns"]

@@ -40,7 +40,7 @@ def peak_megabytes(options: Options, seconds: int) -> float:
         _, status, usage = os.wait4(tool.pid, 0)
     if status:
         raise common.Failure("sleepprof failed on the storm")
-    return usage.ru_maxrss * 1024 / 1e6
+    return int(usage.ru_maxrss) * 1024 / 1e6
 
 
 @contextmanager

@@ -11,8 +11,9 @@ from lib.common import ROOT, Failure, Word, run
 from lib.guest import Guest
 
 # perf as an off-CPU profiler: a stack at every switch, and the switch's end.
-PERF_DWARF = ["perf", "record", "-q", "--call-graph", "dwarf", "-e",
-              "context-switches", "-c", "1", "--switch-events"]
+PERF_RECORD = ["perf", "record", "-q", "--no-bpf-event", "--switch-events"]
+PERF_DWARF = [*PERF_RECORD, "--call-graph", "dwarf", "-e", "context-switches",
+              "-c", "1"]
 
 
 @dataclass

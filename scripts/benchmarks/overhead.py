@@ -11,12 +11,11 @@ from lib.guest import Guest
 from lib.kernels import KERNELS
 from lib.qemu import Hardware
 
-from .frame import PERF_DWARF, Options, clocks, in_guest, table
+from .frame import PERF_DWARF, PERF_RECORD, Options, clocks, in_guest, table
 
 REPORT = "/dev/shm/report.json"
 PERF_DATA = "/dev/shm/perf.data"
-PERF_POINTERS = ["perf", "record", "-q", "-g", "-e", "sched:sched_switch",
-                 "--switch-events"]
+PERF_POINTERS = [*PERF_RECORD, "-g", "-e", "sched:sched_switch"]
 
 # A guest nanosecond is an instruction, except that an idle guest skips ahead.
 # /proc/stat counts idle time and I/O wait in hundredths of a second.
@@ -95,8 +94,9 @@ def whole_share(guest: Guest) -> str:
 
 def measure(options: Options, kernel: str) -> dict[str, float]:
     pingpong = options.build("pingpong.c")
-    short, long = (10_000, 30_000) if options.quick else (50_000, 750_000)
+    short, long = (10_000, 30_000) if options.quick else (50_000, 500_000)
     costs, rows = {}, []
+    cached: set[str] = set()
 
     with Guest(KERNELS[kernel], Hardware(icount=True)) as guest:
         in_guest(guest, "rmmod", "sleepprof")
@@ -107,14 +107,16 @@ def measure(options: Options, kernel: str) -> dict[str, float]:
                      "", ""))
 
         for name, case in cases(options).items():
-            say(f"{kernel}: {name}")
-            # The first run fills the page cache.
-            for _ in range(2):
+            # A program's first run fills the page cache.
+            program = case.profiler.split()[0]
+            for _ in range(1 if program in cached else 2):
                 start_up, _ = added(guest, case.script(pingpong, 1), bare)
+            cached.add(program)
             total, sleeps = added(
                 guest, case.script(pingpong, long if case.ours else short),
                 bare)
             costs[name] = (total - (0 if case.ours else start_up)) / sleeps
+            say(f"{kernel}, {name}: {costs[name]:,.0f}")
             rows.append((name, f"{costs[name]:,.0f}",
                          f"{start_up / sleeps:,.0f}" if case.ours else "",
                          whole_share(guest) if case.ours else ""))

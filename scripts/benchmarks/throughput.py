@@ -21,7 +21,7 @@ def run(options: Options) -> None:
     rates: dict[str, list[float]] = {name: [] for name in names}
 
     for number in range(rounds):
-        # Each takes every place in the order, so that none always follows perf.
+        # Each takes every place in the order.
         for name in names[number % 3:] + names[:number % 3]:
             with postgres.serving(*profilers[name]):
                 rates[name].append(postgres.pgbench(seconds))

@@ -111,7 +111,8 @@ def test_status_line_of_an_attach(sleepprof):
 def test_sigterm_is_passed_on(sleepprof, tmp_path):
     with subprocess.Popen(
             [sleepprof, "-o", tmp_path / "r.json", "--", "sh", "-c",
-             "sleep 0.1; echo; exec sleep 60"], stdout=subprocess.PIPE) as tool:
+             "sleep 0.1; echo; exec sleep 60"],
+            stdout=subprocess.PIPE) as tool:
         tool.stdout.readline()
         tool.terminate()
 

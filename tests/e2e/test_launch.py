@@ -57,8 +57,10 @@ def test_each_state_selects_its_time(backend, build, state):
 
 
 @pytest.mark.parametrize("options, field, mask", [
-    (["--state", "S"], "prev_state", "0x1"), (["--state", "D"], "state", "0x202"),
-    (["--state", "R"], "state", "0x300"), (["--min", "1ms"], "blocked_ns", "")])
+    (["--state", "S"], "prev_state", "0x1"),
+    (["--state", "D"], "state", "0x202"),
+    (["--state", "R"], "state", "0x300"),
+    (["--min", "1ms"], "blocked_ns", "")])
 def test_filters_are_the_kernels(guest, build, options, field, mask):
     done = guest.profile(*options, "--", "true", env={
         "LD_PRELOAD": build("filter_log.c", "-shared", "-fPIC")})

@@ -31,7 +31,7 @@ def profile_split(machine, *options):
 
 @pytest.mark.parametrize("name", ["module", "stock"])
 def test_level_1_gives_whole_stacks(each_kernel, name):
-    assert each_kernel.run("ls /sys/kernel/tracing/events", user=USER).returncode
+    assert each_kernel.run("ls /sys/kernel/tracing", user=USER).returncode
     with each_kernel.sysctl(PARANOID, 1):
         report, output = profile_split(each_kernel, "--backend", name)
 
@@ -69,7 +69,7 @@ def test_level_1_refuses_other_users(guest, options, remedy):
 def test_lower_levels_watch_the_machine(guest, build, level):
     with guest.sysctl(PARANOID, level):
         done = attach(guest, [build("edges.c")], "--backend auto -a", user=USER,
-                      during="sleep 0.3; echo >&3; sleep 0.1; kill -INT $tool")
+                      during="sleep 0.3; echo >&3; sleep 0.1; kill $tool")
 
     assert done.report["backend"] == ("module" if level else "stock")
     turn = clock(done.stdout)["turn"] - done.report["start_realtime_ns"]

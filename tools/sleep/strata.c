@@ -169,7 +169,7 @@ static int deliver_share(struct tracker *tracker, struct task *task,
 static uint64_t part_of(uint64_t whole, uint64_t numerator,
 			uint64_t denominator)
 {
-	return (unsigned __int128)whole * numerator / MAX(denominator, 1);
+	return (__uint128_t)whole * numerator / MAX(denominator, 1);
 }
 
 /* Binomial, with half an example each way: a few that agree prove little. */

@@ -2,6 +2,7 @@
 /* Which threads there are: births, names, execs and deaths. */
 #include "sleep/task.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/duration.h"
@@ -61,6 +62,7 @@ int task_set_global_tid(struct tracker *tracker, struct task *task,
 
 static void task_unlist(struct tracker *tracker, struct task *task)
 {
+	assert(tracker->tasks);
 	*task_recent_slot(tracker, task->thread.tid) = NULL;
 	HASH_DEL(tracker->tasks, task);
 }
