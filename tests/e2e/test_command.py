@@ -163,6 +163,14 @@ def test_bad_target(host, sleepprof, options, words):
     assert done.returncode == 125 and words in done.stderr
 
 
+def test_zombie_is_refused(host, sleepprof):
+    with subprocess.Popen(["true"]) as zombie:
+        os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
+        done = host.run([sleepprof, "-p", zombie.pid])
+
+    assert done.returncode == 125 and "has exited" in done.stderr
+
+
 def test_module_is_missing_or_of_another_layout(guest, sleepprof):
     for disguise, fix in (("", "modprobe sleepprof"),
                           ("echo 99 >layout_version", "rmmod sleepprof")):

@@ -134,6 +134,11 @@ static int start_attached(struct session *session)
 	/* Forks are reported from here on, and /proc has all the earlier ones. */
 	events_select(&session->events, BIT(0));
 	error = probe_threads(session) ?: level_start(session);
+	/* An empty cgroup may yet be filled, but a zombie has nothing to show. */
+	if (!error && !session->options->cgroup && !session->mapped.ids.count)
+		error = log_fail(-ESRCH,
+				 "%s has exited, or is sleepprof itself",
+				 session->title);
 	if (!error && !module)
 		error = probe_snapshots(session, THREADS_STACKLESS, true);
 	if (error)
@@ -151,6 +156,7 @@ static int mark(struct session *session, enum item_type type, uint64_t time_ns)
 				  .lost_records =
 					  drain_lost_count(session->drain) };
 
+	session->marked_ns = time_ns;
 	return pipeline_mark(&session->pipeline, type, &facts);
 }
 
@@ -205,7 +211,7 @@ static int look_around(struct session *session, uint64_t now_ns)
 	/* A window's events are switched again in a moment anyway. */
 	if (session->wishes.module || session->level == LEVEL_EXACT)
 		events_confirm(&session->events);
-	if (!error && !session->wishes.module)
+	if (!error)
 		error = probe_cpu_times(session) ?:
 				probe_snapshots(session, THREADS_OVERDUE, true);
 	return error ?: objects_tick(session->pipeline.objects, now_ns);
@@ -252,13 +258,11 @@ static uint64_t after(uint64_t start_ns, uint64_t period_ns)
 	return period_ns ? start_ns + period_ns : UINT64_MAX;
 }
 
-static bool has_exited(const struct session *session, bool *had_threads)
+/* A command's end comes as a signal, with its status. */
+static bool has_exited(const struct session *session)
 {
-	bool has_threads = tracker_live_count(session->pipeline.tracker);
-
-	*had_threads |= has_threads;
-	return session->info.target != TARGET_COMMAND && *had_threads &&
-	       !has_threads;
+	return session->info.target != TARGET_COMMAND &&
+	       tracker_emptied_ns(session->pipeline.tracker);
 }
 
 static int watch(struct session *session)
@@ -274,14 +278,12 @@ static int watch(struct session *session)
 		.end_ns = after(start_ns, options->duration_ns),
 	};
 	__cleanup(status_clear) struct status status;
-	/* An empty cgroup may yet be filled. */
-	bool had_threads = !options->cgroup;
 	int result = 0;
 
 	/* A command has the terminal to itself. */
 	status_init(&status, !options->no_status && !session->child->pid,
 		    start_ns);
-	while (!result && !has_exited(session, &had_threads)) {
+	while (!result && !has_exited(session)) {
 		uint64_t deadline_ns = MIN(schedule.round_ns, schedule.cut_ns);
 
 		if (level_is_window(session))
@@ -309,7 +311,11 @@ static int window_close(struct session *session)
 	int error = drain_until(session->drain, clock_now()) ?:
 			    refresh_totals(session);
 
-	facts.time_ns = clock_now();
+	/* We may have been slow to notice that the last thread had gone. */
+	facts.time_ns = tracker_emptied_ns(session->pipeline.tracker) ?:
+				clock_now();
+	facts.time_ns = MAX(facts.time_ns,
+			    MAX(session->marked_ns, session->info.start_ns));
 	tracker_close_window(session->pipeline.tracker, facts.time_ns);
 	if (!error)
 		error = drain_until(session->drain, facts.time_ns) ?:

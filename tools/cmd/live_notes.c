@@ -90,7 +90,7 @@ static int note_counters(struct session *session)
 	if (!error && overflows > 0)
 		error = pipeline_note(
 			&session->pipeline,
-			"The module's table was full %lld times, and such time is unaccounted; load it with a larger table (see: modinfo sleepprof).",
+			"The module's table was full %lld times, and such time is unaccounted; give it more: echo 262144 | sudo tee /sys/module/sleepprof/parameters/table_slots",
 			overflows);
 	return error;
 }
@@ -102,7 +102,7 @@ int notes_at_end(struct session *session)
 	if (!error && session->snapshot_denied)
 		error = pipeline_note(
 			&session->pipeline,
-			"A thread that did not wake shows no user frames, for lack of ptrace rights; run under sudo, or: sudo sysctl kernel.yama.ptrace_scope=0");
+			"For lack of ptrace rights, a thread that does not wake shows no user frames; run under sudo, or: sudo sysctl kernel.yama.ptrace_scope=0");
 	return error;
 }
 

@@ -42,6 +42,7 @@ struct session {
 	struct pipeline pipeline;
 	struct snapshot snapshot;
 	struct thread_list threads;
+	uint64_t marked_ns; /* the last tick or cut */
 
 	/* Its level of detail. */
 	struct pace pace;

@@ -49,6 +49,7 @@ struct account {
 /* What only the module back end keeps of a task. */
 struct finish_state {
 	bool has_base;
+	bool stack_read;
 	/* The module's totals where the ledger begins, and the newest. */
 	struct account base;
 	struct account latest;
@@ -146,6 +147,7 @@ struct tracker {
 	struct task *global_tasks;
 	struct task *recent[RECENT_TASK_COUNT];
 	size_t live_count;
+	uint64_t last_exit_ns;
 	uint32_t last_id;
 	uint64_t end_ns;
 	uint64_t swept_ns;

@@ -10,6 +10,8 @@
 /* A snapshot costs some 50 us, and this many may be asked for at a time. */
 #define FEW_THREADS 8
 #define OVERDUE_NS (20 * NS_PER_MS)
+/* By this age a thread has usually reached its main loop. */
+#define SETTLED_NS (100 * NS_PER_MS)
 
 struct tracker *tracker_create(const struct tracker_config *config)
 {
@@ -198,9 +200,9 @@ bool tracker_knows(const struct tracker *tracker, int32_t tid)
 	return hash_find(tracker->tasks, tid);
 }
 
-size_t tracker_live_count(const struct tracker *tracker)
+uint64_t tracker_emptied_ns(const struct tracker *tracker)
 {
-	return tracker->live_count;
+	return tracker->live_count ? 0 : tracker->last_exit_ns;
 }
 
 static bool is_stackless(const struct tracker *tracker, const struct task *task)
@@ -235,6 +237,18 @@ static bool take_if_overdue(const struct tracker *tracker, struct task *task,
 	return switches->tried;
 }
 
+/*
+ * The kernel's copy of a stack stops at a page that was never written, and the
+ * module's comes too late to do anything about it. One look maps them all.
+ */
+static bool take_if_unread(struct task *task, uint64_t now_ns)
+{
+	if (task->finish.stack_read || now_ns < task->known_ns + SETTLED_NS)
+		return false;
+	task->finish.stack_read = true;
+	return true;
+}
+
 static bool take_if_asked(const struct tracker *tracker, struct task *task,
 			  enum thread_query query, uint64_t now_ns)
 {
@@ -244,7 +258,8 @@ static bool take_if_asked(const struct tracker *tracker, struct task *task,
 	case THREADS_STACKLESS:
 		return is_stackless(tracker, task);
 	case THREADS_OVERDUE:
-		return stock && take_if_overdue(tracker, task, now_ns);
+		return stock ? take_if_overdue(tracker, task, now_ns) :
+			       take_if_unread(task, now_ns);
 	case THREADS_BUSY:
 		return stock && lead_is_due(&task->switches.lead, now_ns,
 					    tracker->live_count);

@@ -54,7 +54,8 @@ int tracker_tick(struct tracker *tracker, uint64_t time_ns);
 
 /* Whether the thread is followed, or was until a moment ago. */
 bool tracker_knows(const struct tracker *tracker, int32_t tid);
-size_t tracker_live_count(const struct tracker *tracker);
+/* When the last thread exited; 0 while any lives, or if there never was one. */
+uint64_t tracker_emptied_ns(const struct tracker *tracker);
 
 struct thread_ids {
 	int32_t pid;
