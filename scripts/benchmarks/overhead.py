@@ -14,7 +14,8 @@ from lib.qemu import Hardware
 from .frame import PERF_DWARF, PERF_RECORD, Options, clocks, in_guest, table
 
 REPORT = "/dev/shm/report.json"
-PERF_DATA = "/dev/shm/perf.data"
+# Its search for build ids, at exit, is slow and would not be counted.
+PERF_OUTPUT = ["-B", "-N", "-o", "/dev/shm/perf.data", "--"]
 PERF_POINTERS = [*PERF_RECORD, "-g", "-e", "sched:sched_switch"]
 
 # A guest nanosecond is an instruction, except that an idle guest skips ahead.
@@ -49,7 +50,7 @@ kill -INT $profiler 2>/dev/null; wait $profiler
 class Case:
     profiler: str
     attaches: bool = False
-    # sleepprof's start-up counts against it, so its runs are the long ones.
+    # Only sleepprof is charged for start-up and exit, so its runs are long.
     ours: bool = False
 
     def script(self, pingpong: Path, rounds: int) -> str:
@@ -64,9 +65,9 @@ def cases(options: Options) -> dict[str, Case]:
     return {
         "offcputime": Case("offcputime", attaches=True),
         "perf, frame pointers": Case(
-            shlex.join([*PERF_POINTERS, "-o", PERF_DATA, "--"])),
+            shlex.join([*PERF_POINTERS, *PERF_OUTPUT])),
         "perf, DWARF": Case(
-            shlex.join([*PERF_DWARF, "-o", PERF_DATA, "--"])),
+            shlex.join([*PERF_DWARF, *PERF_OUTPUT])),
         "module": Case(f"{tool} --", ours=True),
         "module, -p": Case(f"{tool} -p $pids", attaches=True, ours=True),
         "module, --min 1ms": Case(f"{tool} --min 1ms --", ours=True),
@@ -74,16 +75,10 @@ def cases(options: Options) -> dict[str, Case]:
         "stock": Case(f"{tool} --backend stock --", ours=True)}
 
 
-def bare_cost(guest: Guest, pingpong: Path, rounds: int) -> float:
-    """A sleep's instructions by the workload's own clock."""
-    times, counts = clocks(in_guest(guest, pingpong, str(rounds)))
-    return times["rounds"] / counts["rounds"]
-
-
-def added(guest: Guest, script: str, bare: float) -> tuple[float, int]:
-    """All the instructions beyond the workload's own, and its sleeps."""
+def per_sleep(guest: Guest, script: str) -> tuple[float, float]:
+    """Instructions while the workload ran, and all that the script took."""
     times, counts = clocks(in_guest(guest, "sh", "-c", script))
-    return times["busy"] - bare * counts["rounds"], counts["rounds"]
+    return times["rounds"] / counts["rounds"], times["busy"] / counts["rounds"]
 
 
 def whole_share(guest: Guest) -> str:
@@ -94,36 +89,32 @@ def whole_share(guest: Guest) -> str:
 
 def measure(options: Options, kernel: str) -> dict[str, float]:
     pingpong = options.build("pingpong.c")
-    short, long = (10_000, 30_000) if options.quick else (50_000, 500_000)
+    short, long = (10_000, 30_000) if options.quick else (25_000, 500_000)
+    alone = Case("").script(pingpong, short // 5)
     costs, rows = {}, []
-    cached: set[str] = set()
 
     with Guest(KERNELS[kernel], Hardware(icount=True)) as guest:
         in_guest(guest, "rmmod", "sleepprof")
-        bare = bare_cost(guest, pingpong, short)
+        bare, _ = per_sleep(guest, alone)
         in_guest(guest, "insmod", guest.environment["SLEEPPROF_KO"])
-        costs["idle"] = bare_cost(guest, pingpong, short) - bare
+        costs["idle"] = per_sleep(guest, alone)[0] - bare
         rows.append(("module loaded, no listener", f"{costs['idle']:.0f}",
                      "", ""))
+        # Fills the page cache.
+        in_guest(guest, options.sleepprof, "--", pingpong, "100")
 
         for name, case in cases(options).items():
-            # A program's first run fills the page cache.
-            program = case.profiler.split()[0]
-            for _ in range(1 if program in cached else 2):
-                start_up, _ = added(guest, case.script(pingpong, 1), bare)
-            cached.add(program)
-            total, sleeps = added(
-                guest, case.script(pingpong, long if case.ours else short),
-                bare)
-            costs[name] = (total - (0 if case.ours else start_up)) / sleeps
+            during, overall = (cost - bare for cost in per_sleep(
+                guest, case.script(pingpong, long if case.ours else short)))
+            costs[name] = overall if case.ours else during
             say(f"{kernel}, {name}: {costs[name]:,.0f}")
-            rows.append((name, f"{costs[name]:,.0f}",
-                         f"{start_up / sleeps:,.0f}" if case.ours else "",
+            rows.append((name, f"{during:,.0f}",
+                         f"{overall:,.0f}" if case.ours else "",
                          whole_share(guest) if case.ours else ""))
 
     print(f"Linux {KERNELS[kernel].release}: a sleep alone takes "
           f"{bare:,.0f} instructions.\n")
-    table(["Profiler", "Added per sleep", "Of that, start-up",
+    table(["Profiler", "Added while it runs", "With start-up and report",
            "Whole stacks"], rows)
     return costs
 
