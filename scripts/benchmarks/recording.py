@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The size of a recording beside perf's, and how `report` grows with it."""
+"""The size of a recording beside perf's, how `report` grows with it, and the
+memory of a run that writes a file for each interval."""
 
 import os
+import resource
 from pathlib import Path
 
 from lib import common
@@ -24,23 +26,40 @@ def record(postgres: Postgres, transactions: int, path: Path,
     return path
 
 
+def cost(options: Options, *arguments: Word) -> tuple[float, float]:
+    """The CPU seconds and peak megabytes of one run of sleepprof."""
+    # A child of this process would start with Python's memory as its peak.
+    figures = options.scratch / "figures"
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    common.run("time", "-f", "%M", "-o", figures, options.sleepprof,
+               *arguments)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (sum(after[:2]) - sum(before[:2]),
+            int(figures.read_text()) * 1024 / 1e6)
+
+
 def report_cost(options: Options, recording: Path,
                 format_name: str) -> tuple[float, float]:
-    """The least CPU seconds and peak megabytes of several runs."""
-    peak = options.scratch / "peak"
-    costs = []
-    # A child of this process would start with Python's memory as its peak.
-    argv = [common.program("time"), "-f", "%M", "-o", str(peak),
-            str(options.sleepprof), "report", "--format", format_name,
-            "-o", os.devnull, str(recording)]
-    for _ in range(REPEATS):
-        child = os.posix_spawn(argv[0], argv, os.environ)
-        _, status, usage = os.wait4(child, 0)
-        if status:
-            raise common.Failure(f"sleepprof cannot report on {recording}")
-        costs.append((usage.ru_utime + usage.ru_stime,
-                      int(peak.read_text()) * 1024 / 1e6))
-    return min(cost[0] for cost in costs), min(cost[1] for cost in costs)
+    seconds, peaks = zip(*(
+        cost(options, "report", "--format", format_name, "-o", os.devnull,
+             recording) for _ in range(REPEATS)))
+    return min(seconds), min(peaks)
+
+
+def compare_intervals(options: Options) -> None:
+    """Every process is new, and has a command line of its own."""
+    def peak(processes: int) -> float:
+        return cost(options, "--interval", "200ms", "-o",
+                    options.scratch / "interval.pb.gz", "--", "sh", "-c",
+                    f"for i in $(seq {processes}); do "
+                    f"sleep 0.002$i {'0 ' * 100}; done")[1]
+
+    few = 50 if options.quick else 500
+    less, more = peak(few), peak(10 * few)
+    print(f"--interval: {less:.1f} MB for {few:,} processes, {more:.1f} MB "
+          f"for {10 * few:,}")
+    options.target("--interval: memory at ten times the length", more / less,
+                   at_most=1.1)
 
 
 def compare_growth(options: Options, small: Path, large: Path) -> None:
@@ -81,3 +100,4 @@ def run(options: Options) -> None:
                    record(postgres, 10 * transactions,
                           options.scratch / "recording-large", *ours,
                           "--exact"))
+    compare_intervals(options)

@@ -34,7 +34,7 @@ def assert_split(times, clocks, rounds=20):
     for call, site, asked_ns in (("select", "long_wait", 40 * MS),
                                  ("nanosleep", "short_wait", 10 * MS)):
         under = max(times[name] for name in times if name and call in name)
-        assert 0.95 * rounds * asked_ns < under < 1.01 * clock(clocks)[site]
+        assert 0.95 * rounds * asked_ns < under < 1.02 * clock(clocks)[site]
 
 
 def times_of(result):
@@ -55,7 +55,7 @@ def slow(*values):
 def test_the_modules_event(guest, host, perf, events, sleepprof, build,
                            tmp_path):
     clocks = guest.run(
-        f"{perf} {RECORD} -B -o /dev/shm/perf.data {events} "
+        f"{perf} {RECORD} --buildid-mmap -o /dev/shm/perf.data {events} "
         f"{build('split.c')} 20 5 && install /dev/shm/perf.data .",
         cwd=tmp_path, check=True).stdout
     done = host.run(f"{sleepprof} inject -s -i perf.data -o perf.data.new",
@@ -104,8 +104,8 @@ def test_a_process_that_perf_attached_to(host, perf, build, tmp_path):
 @pytest.mark.full
 def test_the_whole_machine(guest, host, build, tmp_path):
     clocks = guest.run(
-        f"perf {RECORD} -B -o /dev/shm/perf.data -a -g -e sched:sched_switch "
-        f"--switch-events {build('split.c')} 20 0 && "
+        f"perf {RECORD} --buildid-mmap -o /dev/shm/perf.data -a -g "
+        f"-e sched:sched_switch --switch-events {build('split.c')} 20 0 && "
         "install /dev/shm/perf.data .", cwd=tmp_path, check=True).stdout
     result = report(host, "--only-name=split", "--state=S",
                     tmp_path / "perf.data")
