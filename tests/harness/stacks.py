@@ -24,7 +24,7 @@ def through(report, *run, **options):
 
 
 def is_whole(stack):
-    return not stack["frames"][0]["name"].startswith("[")
+    return stack["whole"]
 
 
 def whole_through(report, *run, **options):
@@ -39,7 +39,10 @@ def all_names(report):
 
 
 def whole_share(report):
-    return report["whole_stacks_ns"] / report["blocked_ns"]
+    """Of the time that has a stack: a busy machine loses some altogether."""
+    taken = [stack for stack in report["stacks"] if names(stack, kernel=True)]
+    return (sum(stack["time_ns"] for stack in taken if is_whole(stack))
+            / sum(stack["time_ns"] for stack in taken))
 
 
 def notes(report):
