@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* This process unwinds itself, from raw stacks that lack one thing or another. */
 #include <alloca.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <string.h>
 #include <ucontext.h>
@@ -185,6 +186,33 @@ START_TEST(space_lasts_until_the_last_thread_exits)
 }
 END_TEST
 
+static void child_live_and_die(int32_t pid)
+{
+	struct record records[] = {
+		{ RECORD_FORK, pid, pid, .fork.parent_pid = getpid() },
+		{ RECORD_MMAP, pid, pid,
+		  .mmap = { 0x1000, 0x1000, .path = "//anon" } },
+		{ RECORD_COMM, pid, pid, .comm = { "sh", .exec = true } },
+		{ RECORD_MMAP, pid, pid,
+		  .mmap = { 0x1000, 0x1000, .path = "/bin/sh" } },
+		{ RECORD_EXIT, pid, pid, .time_ns = 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(records); i++)
+		ck_assert(!naming_record(naming, &records[i]));
+}
+
+/* No kernel gives out these pids. */
+START_TEST(memory_is_level_as_processes_come_and_go)
+{
+	size_t before = mallinfo2().uordblks;
+
+	for (int32_t pid = 1 << 23; pid < (1 << 23) + 5000; pid++)
+		child_live_and_die(pid);
+	ck_assert_uint_lt(mallinfo2().uordblks, before + 100000);
+}
+END_TEST
+
 START_TEST(kernel_names_from_proc)
 {
 	static const char *const names[] = { "ep_poll.isra.0+0x1a/0x80",
@@ -224,6 +252,7 @@ static void add_tests(TCase *tests)
 #endif
 	tcase_add_test(tests, another_build_is_not_used);
 	tcase_add_test(tests, space_lasts_until_the_last_thread_exits);
+	tcase_add_test(tests, memory_is_level_as_processes_come_and_go);
 	tcase_add_test(tests, kernel_names_from_proc);
 	tcase_add_test(tests, variables);
 }

@@ -22,7 +22,7 @@ struct generated {
 	struct stack_context *context;
 	struct generated *parent;
 	unsigned int ancestor_count;
-	const char *object; /* pooled */
+	int32_t pid;
 	struct perf_map_place *place; /* may be NULL */
 	int fd;
 	off_t read_size;
@@ -35,16 +35,11 @@ struct generated {
 struct generated *generated_create(struct stack_context *context, int32_t pid,
 				   struct generated *parent)
 {
-	__cleanup(freep) struct generated *generated =
-		calloc(1, sizeof(*generated));
-	char object[32];
+	struct generated *generated = calloc(1, sizeof(*generated));
 
 	if (!generated)
 		return NULL;
-	snprintf(object, sizeof(object), "/tmp/perf-%d.map", pid);
-	generated->object = pool_string(context->pool, object);
-	if (!generated->object)
-		return NULL;
+	generated->pid = pid;
 	generated->users = 1;
 	generated->context = context;
 	generated->fd = -1;
@@ -53,7 +48,7 @@ struct generated *generated_create(struct stack_context *context, int32_t pid,
 		generated->parent = generated_hold(parent);
 		generated->ancestor_count = parent->ancestor_count + 1;
 	}
-	return take_pointer(generated);
+	return generated;
 }
 
 struct generated *generated_hold(struct generated *generated)
@@ -118,6 +113,19 @@ static int file_reopen(struct generated *generated)
 	return generated_refresh(generated);
 }
 
+static const struct frame *frame_make(const struct generated *generated,
+				      const char *name, uint64_t address,
+				      uint32_t flags)
+{
+	struct pool *pool = generated->context->pool;
+	struct frame like = { .offset = address, .flags = flags };
+	char object[32];
+
+	snprintf(object, sizeof(object), "/tmp/perf-%d.map", generated->pid);
+	like.object = pool_string(pool, object);
+	return like.object ? frame_named(pool, name, like) : NULL;
+}
+
 /* *frame is NULL if no map has the address. */
 static int frame_find(struct generated *generated, uint64_t address,
 		      const struct frame **frame)
@@ -130,11 +138,10 @@ static int frame_find(struct generated *generated, uint64_t address,
 		if (!entry)
 			continue;
 		if (!entry->frame)
-			entry->frame = frame_named(
-				generated->context->pool,
-				generated->map.names.items + entry->name,
-				(struct frame){ .object = generated->object,
-						.offset = entry->start });
+			entry->frame = frame_make(generated,
+						  generated->map.names.items +
+							  entry->name,
+						  entry->start, 0);
 		*frame = entry->frame;
 		return *frame ? 0 : -ENOMEM;
 	}
@@ -145,15 +152,12 @@ static const struct frame *nameless_add(struct generated *generated,
 					uint64_t address)
 {
 	struct nameless *nameless = calloc(1, sizeof(*nameless));
-	struct frame like = { .object = generated->object,
-			      .offset = address,
-			      .flags = FRAME_UNNAMED };
 
 	if (!nameless)
 		return NULL;
 	nameless->address = address;
-	nameless->frame =
-		frame_named(generated->context->pool, "[generated code]", like);
+	nameless->frame = frame_make(generated, "[generated code]", address,
+				     FRAME_UNNAMED);
 	if (nameless->frame &&
 	    !hash_add(generated->nameless, address, nameless))
 		return nameless->frame;
