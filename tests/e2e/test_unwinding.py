@@ -44,11 +44,13 @@ def test_own_kernel_frames_are_stripped(each_kernel, frames):
             assert not [name for name in path if "." in name]
 
 
-def test_path_of_a_waker_ends_at_the_wake_up(guest, frames):
-    report = guest.profile("--wakers", "--", frames, "spawn").report
-    wakers = [stack["waker"] for stack in through(report, "spawn", "clone")]
-    assert "try_to_wake_up" in [names(waker, kernel=True)[-1]
-                                for waker in wakers if waker]
+def test_path_of_a_waker_ends_at_the_wake_up(guest):
+    report = guest.profile("--wakers", "--", "sh", "-c",
+                           "(sleep 0.5; echo) | (read line)").report
+    wakers = [stack["waker"]
+              for stack in through(report, "pipe_read", kernel=True)]
+    assert ["try_to_wake_up"] in [names(waker, kernel=True)[-1:]
+                                  for waker in wakers if waker]
 
 
 @pytest.mark.parametrize("cc, flags", [
