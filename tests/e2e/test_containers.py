@@ -12,7 +12,6 @@ from harness.stacks import all_names, whole_through
 UNSHARE = "unshare", "--pid", "--fork", "--mount-proc"
 DOCKER_ID = "0123456789abcdef" * 4
 DOCKER_CGROUP = f"/docker-{DOCKER_ID}.scope"
-MOUNT_CGROUPS = "cd /sys/fs/cgroup; mountpoint . || mount -t cgroup2 none $PWD"
 
 
 def rooted(machine):
@@ -105,7 +104,7 @@ def test_link_cannot_leave_the_container(native, build, tmp_path, link):
 @pytest.mark.full
 def test_named_by_its_runtime(guest, build):
     folder = "/sys/fs/cgroup" + DOCKER_CGROUP
-    guest.run(f"{MOUNT_CGROUPS}; mkdir {folder}", check=True)
+    guest.run(["mkdir", folder], check=True)
     try:
         report = guest.profile("--", *contained(
             build("frames.c"), "four",
@@ -129,9 +128,11 @@ def test_moved_to_a_new_cgroup_without_exec(guest):
     folder = "/sys/fs/cgroup" + DOCKER_CGROUP
     script = (f"mkdir {folder}; sleep 0.5; echo $$ >{folder}/cgroup.procs; "
               "sleep 0.1; true")
-    guest.run(MOUNT_CGROUPS, check=True)
+    # perf's own controller reaches no cgroup until some other one is enabled.
+    guest.run("echo +pids >/sys/fs/cgroup/cgroup.subtree_control", check=True)
     try:
         report = guest.profile("--", "sh", "-c", script).report
     finally:
-        guest.run(["rmdir", folder])
+        guest.run(f"rmdir {folder}; "
+                  "echo -pids >/sys/fs/cgroup/cgroup.subtree_control")
     assert thread_named(report, "sh")["cgroup"] == DOCKER_CGROUP
