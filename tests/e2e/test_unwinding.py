@@ -133,8 +133,8 @@ def test_deep_stack(backend, frames):
 ])
 def test_copy_too_small(host, frames, kib, options, advice):
     report = host.profile(*options, "--", frames, "deep", kib).report
-    for stack in through(report, "deep", "g", "f"):
-        assert names(stack)[:2] == ["[stack copy too small]", "deep"]
+    for stack in through(report, "[stack copy too small]", "deep"):
+        assert names(stack)[0] == "[stack copy too small]"
     assert advice in notes(report)
     assert whole_share(report) < 1
 

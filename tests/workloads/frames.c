@@ -73,10 +73,14 @@ FRAME static void deep(int kib)
 	volatile char room[KIB - 16];
 
 	room[0] = 0;
-	if (kib > 1)
+	if (kib > 1) {
 		deep(kib - 1);
-	else
+	} else {
+		/* These end before a snapshot could take a larger copy. */
+		for (int i = 0; i < 10; i++)
+			nap(MS);
 		g();
+	}
 	room[1] = room[0];
 }
 
