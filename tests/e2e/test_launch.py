@@ -4,8 +4,8 @@
 import pytest
 
 from harness.stacks import names, whole_through
-from harness.timing import (MS, check_ledgers, clock, near, slept, thread,
-                            total, under)
+from harness.timing import (MS, check_ledgers, clock, elapsed, near, slept,
+                            thread, total, under)
 
 SITES = "short_wait", "long_wait"
 
@@ -22,11 +22,9 @@ def check_split(machine):
         whole_through(report, "main", site)
         assert (total(under(report, site), "count", state="S")
                 == slept(done.stdout)[site])
-        assert (total(under(report, site)) / total(
-            stack for each in SITES for stack in under(report, each))
-            == pytest.approx(own[site] / own.total(), abs=0.02))
-    assert (sum(total(under(report, site)) for site in SITES)
-            == near(own.total()))
+        # The two clocks differ by what a busy host takes from a guest.
+        assert (0.98 * own[site] <= total(under(report, site))
+                <= 1.02 * elapsed(done.stdout)[site])
     assert not total(under(report, "busy_work"), kind="blocked")
     assert report["threshold_ns"] == 0
     check_ledgers(report)

@@ -68,7 +68,8 @@ def test_level_1_refuses_other_users(guest, options, remedy):
 @pytest.mark.parametrize("level", [0, -1])
 def test_lower_levels_watch_the_machine(guest, build, level):
     with guest.sysctl(PARANOID, level):
-        done = attach(guest, [build("edges.c")], "--backend auto -a", user=USER,
+        done = attach(guest, [build("edges.c")], "--backend auto -a",
+                      user=USER,
                       during="sleep 0.3; echo >&3; sleep 0.1; kill $tool")
 
     assert done.report["backend"] == ("module" if level else "stock")

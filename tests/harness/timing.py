@@ -14,11 +14,16 @@ def clock(output):
     return clocks(output)[0]
 
 
-def slept(output):
+def slept(output, column=2):
     """How often the kernel says that each site of split.c slept."""
-    return {words[1]: int(words[2])
+    return {words[1]: int(words[column])
             for words in map(str.split, output.splitlines())
             if words[:1] == ["slept"]}
+
+
+def elapsed(output):
+    """The time in each site of split.c, with its CPU time."""
+    return slept(output, 5)
 
 
 def under(report, site):

@@ -27,28 +27,41 @@ static FRAME void busy_work(uint64_t ns)
 	spin(ns);
 }
 
+/* A site's clock leaves out its CPU time. */
+struct wait {
+	struct site site;
+	uint64_t elapsed_ns;
+	/* On a busy machine a timer can expire before the thread has slept. */
+	long slept;
+};
+
+#define MEASURED(wait, statement)                      \
+	do {                                           \
+		(wait)->elapsed_ns -= now();           \
+		(wait)->slept -= voluntary_switches(); \
+		OFF_CPU(&(wait)->site, statement);     \
+		(wait)->slept += voluntary_switches(); \
+		(wait)->elapsed_ns += now();           \
+	} while (0)
+
 int main(int argc, char **argv)
 {
 	int rounds = argc > 1 ? atoi(argv[1]) : 20;
 	uint64_t busy = (argc > 2 ? atoi(argv[2]) : 50) * MS;
-	struct site first = { .name = "short_wait" };
-	struct site second = { .name = "long_wait" };
-	/* On a busy machine a timer can expire before the thread has slept. */
-	long slept[2] = {};
+	struct wait waits[] = { { .site.name = "short_wait" },
+				{ .site.name = "long_wait" } };
 
 	for (int i = 0; i < rounds; i++) {
-		slept[0] -= voluntary_switches();
-		OFF_CPU(&first, short_wait());
-		slept[0] += voluntary_switches();
+		MEASURED(&waits[0], short_wait());
 		busy_work(busy);
-		slept[1] -= voluntary_switches();
-		OFF_CPU(&second, long_wait());
-		slept[1] += voluntary_switches();
+		MEASURED(&waits[1], long_wait());
 		busy_work(busy);
 	}
-	site_print(&first);
-	site_print(&second);
-	printf("slept short_wait %ld\nslept long_wait %ld\n", slept[0],
-	       slept[1]);
+	for (int i = 0; i < 2; i++) {
+		site_print(&waits[i].site);
+		printf("slept %s %ld times within %llu ns\n",
+		       waits[i].site.name, waits[i].slept,
+		       (unsigned long long)waits[i].elapsed_ns);
+	}
 	return 0;
 }
