@@ -51,7 +51,7 @@ def test_redis_names_its_log_across_a_rewrite(host, folder):
             --appendonly yes --appendfsync always >log & server=$!
         trap 'kill $server; wait' EXIT
         until [ -S redis.sock ]; do sleep 0.1; done
-        redis-benchmark -s redis.sock -t set -c 8 -n 100000000 >/dev/null 2>&1 &
+        redis-benchmark -s redis.sock -t set -c 8 -n 9999999 >/dev/null 2>&1 &
         (sleep 3; redis-cli -s redis.sock bgrewriteaof >&2) &
         $sleepprof -p $server --duration 6s""")
     assert "in fdatasync on" in finding

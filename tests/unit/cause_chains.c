@@ -65,8 +65,7 @@ START_TEST(a_wait_is_charged_to_what_its_waker_did_meanwhile)
 	ck_assert_uint_eq(diagnosis->findings.count, 1);
 	ck_assert_str_eq(
 		diagnosis->findings.items[0].text,
-		"handler (101) spent 40% of its time (400 ms) waiting for mutex cache_lock at get(), "
-		"released by flusher (100), which was in fsync on wal.log at flush() for 75% of that time, and running for 25%.");
+		"handler (101) spent 40% of its time (400 ms) waiting for mutex cache_lock at get(), released by flusher (100), which was in fsync on wal.log at flush() for 75% of that time, and running for 25%.");
 	ck_assert_uint_eq(diagnosis->chains.count, 2);
 	ck_assert_uint_eq(diagnosis->chains.items[0].time_ns, MS(300));
 	ck_assert(!diagnosis->chains.items[0].partial);

@@ -15,18 +15,18 @@ const struct rule wait_rules[] = {
 	  .kernel = "do_signal_stop ptrace_stop do_freezer_trap refrigerator" },
 	{ WAIT_SYNC,
 	  .syscall = "fsync fdatasync sync syncfs msync sync_file_range*" },
-	{ WAIT_SYNC, .kernel = "vfs_fsync* do_fsync ext4_sync_file "
-			       "xfs_file_fsync btrfs_sync_file" },
-	{ WAIT_MEMORY, .kernel =
-			       "try_to_free_* try_to_compact_pages "
-			       "mem_cgroup_handle_over_high reclaim_throttle" },
+	{ WAIT_SYNC,
+	  .kernel =
+		  "vfs_fsync* do_fsync ext4_sync_file xfs_file_fsync btrfs_sync_file" },
+	{ WAIT_MEMORY,
+	  .kernel =
+		  "try_to_free_* try_to_compact_pages mem_cgroup_handle_over_high reclaim_throttle" },
 	{ WAIT_KERNEL_LOCK,
-	  .kernel = "rwsem_down_* mutex_lock* percpu_rwsem_wait "
-		    "rtlock_slowlock* down_read* down_write* "
-		    "lock_sock" },
-	{ WAIT_PAGE_FAULT, .kernel =
-				   "handle_mm_fault do_user_addr_fault "
-				   "do_page_fault filemap_fault do_swap_page" },
+	  .kernel =
+		  "rwsem_down_* mutex_lock* percpu_rwsem_wait rtlock_slowlock* down_read* down_write* lock_sock" },
+	{ WAIT_PAGE_FAULT,
+	  .kernel =
+		  "handle_mm_fault do_user_addr_fault do_page_fault filemap_fault do_swap_page" },
 	{ WAIT_FILE_LOCK, .syscall = "flock" },
 	{ WAIT_FILE_LOCK,
 	  .kernel = "fcntl_setlk* do_lock_file_wait locks_lock_inode_wait" },
@@ -34,39 +34,30 @@ const struct rule wait_rules[] = {
 	/* Runtimes, which build their own waits out of the C library's. */
 	{ WAIT_GIL, FUTEX,
 	  .caller =
-		  "take_gil drop_gil PyEval_RestoreThread PyEval_SaveThread "
-		  "PyEval_AcquireThread PyEval_AcquireLock PyEval_ReleaseLock "
-		  "PyGILState_Ensure PyThreadState_Attach Py_HandlePending "
-		  "PyEval_EvalFrameDefault PyCOND_TIMEDWAIT" },
+		  "take_gil drop_gil PyEval_RestoreThread PyEval_SaveThread PyEval_AcquireThread PyEval_AcquireLock PyEval_ReleaseLock PyGILState_Ensure PyThreadState_Attach Py_HandlePending PyEval_EvalFrameDefault PyCOND_TIMEDWAIT" },
 	{ WAIT_ROW_LOCK, POLLS,
 	  .user = "XactLockTableWait LockTuple heap_acquire_tuplock" },
-	{ WAIT_LOCK, .user = "ProcSleep WaitOnLock LockAcquire* LWLockAcquire* "
-			     "LWLockWaitForVar perform_spin_delay s_lock" },
+	{ WAIT_LOCK,
+	  .user = "ProcSleep WaitOnLock LockAcquire* LWLockAcquire* LWLockWaitForVar perform_spin_delay s_lock" },
 	{ WAIT_WORK, POLLS " " FUTEX " " TIMERS,
-	  .user = "secure_read runtime.stopm runtime.sysmon "
-		  "runtime.templateThread runtime.stoplockedm" },
+	  .user = "secure_read runtime.stopm runtime.sysmon runtime.templateThread runtime.stoplockedm" },
 	{ WAIT_MUTEX, FUTEX,
-	  .user = "*Mutex::lock_contended *RawMutex::lock_slow "
-		  "*Mutex::LockSlow* runtime.lock2 ObjectMonitor::enter" },
+	  .user = "*Mutex::lock_contended *RawMutex::lock_slow *Mutex::LockSlow* runtime.lock2 ObjectMonitor::enter" },
 	{ WAIT_RWLOCK, FUTEX,
-	  .user = "*RwLock::read_contended *RwLock::write_contended "
-		  "*RawRwLock::lock_*" },
+	  .user = "*RwLock::read_contended *RwLock::write_contended *RawRwLock::lock_*" },
 	{ WAIT_PARK, FUTEX,
-	  .user = "Unsafe_Park Parker::park JVM_MonitorWait "
-		  "PyThread_acquire_lock* PyParkingLot_Park" },
+	  .user = "Unsafe_Park Parker::park JVM_MonitorWait PyThread_acquire_lock* PyParkingLot_Park" },
 	{ WAIT_TIMER, FUTEX, .user = "JVM_Sleep*" },
 
 	/* The C library. */
 	{ WAIT_CONDITION, FUTEX,
-	  .user = "pthread_cond_* cnd_wait cnd_timedwait *Condvar::wait* "
-		  "std::condition_variable::wait*" },
+	  .user = "pthread_cond_* cnd_wait cnd_timedwait *Condvar::wait* std::condition_variable::wait*" },
 	{ WAIT_MUTEX, FUTEX,
 	  .user = "pthread_mutex_* mtx_lock mtx_timedlock lll_lock_wait*" },
 	{ WAIT_MUTEX, .kernel = "futex_lock_pi" },
 	{ WAIT_RWLOCK, FUTEX, .user = "pthread_rwlock_*" },
 	{ WAIT_JOIN, FUTEX,
-	  .user = "pthread_join pthread_clockjoin* pthread_timedjoin* "
-		  "thrd_join std::thread::join*" },
+	  .user = "pthread_join pthread_clockjoin* pthread_timedjoin* thrd_join std::thread::join*" },
 	{ WAIT_BARRIER, FUTEX,
 	  .user = "pthread_barrier_wait gomp_*barrier_wait*" },
 	{ WAIT_SEMAPHORE, FUTEX,
@@ -85,9 +76,9 @@ const struct rule wait_rules[] = {
 	{ WAIT_SIGNAL, .syscall = "pause *sigsuspend *sigtimedwait*" },
 	{ WAIT_SIGNAL, .kernel = "sigsuspend do_sigtimedwait signalfd_read*" },
 	{ WAIT_POLL, .syscall = POLLS },
-	{ WAIT_POLL, .kernel = "do_sys_poll do_select do_epoll_wait ep_poll "
-			       "eventfd_read inotify_read do_msgrcv "
-			       "do_mq_timedreceive" },
+	{ WAIT_POLL,
+	  .kernel =
+		  "do_sys_poll do_select do_epoll_wait ep_poll eventfd_read inotify_read do_msgrcv do_mq_timedreceive" },
 
 	/* Descriptors, by what is behind them. */
 	{ WAIT_PIPE_READ, .kernel = "*pipe_read pipe_wait_readable fifo_open" },
@@ -103,16 +94,14 @@ const struct rule wait_rules[] = {
 	  .kernel =
 		  "sock_write_iter sk_stream_wait_memory sock_alloc_send_pskb" },
 	{ WAIT_DISK_READ, READS,
-	  .kernel = "filemap_* io_schedule* *file_read_iter iomap_dio_rw "
-		    "blkdev_read_iter" },
+	  .kernel =
+		  "filemap_* io_schedule* *file_read_iter iomap_dio_rw blkdev_read_iter" },
 	{ WAIT_DISK_WRITE, WRITES,
-	  .kernel = "balance_dirty_pages* io_schedule* *_write_iter "
-		    "generic_perform_write iomap_dio_rw" },
-	{ WAIT_DISK, .kernel =
-			     "io_schedule* jbd2_log_wait_commit wait_on_buffer "
-			     "wait_transaction_locked folio_wait_bit* "
-			     "submit_bio_wait xfs_buf_* rpc_wait_bit_killable "
-			     "p9_client_rpc request_wait_answer" },
+	  .kernel =
+		  "balance_dirty_pages* io_schedule* *_write_iter generic_perform_write iomap_dio_rw" },
+	{ WAIT_DISK,
+	  .kernel =
+		  "io_schedule* jbd2_log_wait_commit wait_on_buffer wait_transaction_locked folio_wait_bit* submit_bio_wait xfs_buf_* rpc_wait_bit_killable p9_client_rpc request_wait_answer" },
 	{ WAIT_WORK, .kernel = "kthread kthreadd io_wq_worker" },
 };
 

@@ -210,10 +210,9 @@ static struct span wrapper_syscall(const struct frame *frame)
 	if (list_has("pthread_* lll_* futex_* *sem_*wait*", stem))
 		return span_of("futex");
 	span_skip(&stem, "libc_");
-	if (list_has("read readv pread* write writev pwrite* recv* send* accept* "
-		     "connect poll ppoll select pselect epoll_* *nanosleep "
-		     "wait4 waitid waitpid vfork f*sync msync flock pause sig*",
-		     stem))
+	if (list_has(
+		    "read readv pread* write writev pwrite* recv* send* accept* connect poll ppoll select pselect epoll_* *nanosleep wait4 waitid waitpid vfork f*sync msync flock pause sig*",
+		    stem))
 		return stem;
 	return span_of("");
 }
@@ -328,8 +327,7 @@ static enum wait_argument argument_of(enum wait_kind kind, struct span syscall)
 		return ARGUMENT_DESCRIPTOR;
 	if (wait_class(kind)->traits & TRAIT_DESCRIPTOR &&
 	    list_has(
-		    "read readv pread* recv* write writev pwrite* sendto sendm* accept* "
-		    "connect fsync fdatasync sync_file_range* syncfs flock fcntl*",
+		    "read readv pread* recv* write writev pwrite* sendto sendm* accept* connect fsync fdatasync sync_file_range* syncfs flock fcntl*",
 		    syscall))
 		return ARGUMENT_DESCRIPTOR;
 	return ARGUMENT_NONE;

@@ -291,9 +291,9 @@ static int name_descriptor(struct objects *objects, struct sleep *sleep,
 		return -ENOMEM;
 
 	/*
- * Between two looks a descriptor may have been another file and come back.
-* If it is known to get reused, each stack needs proof, once, of its file.
- */
+	 * Between two looks a descriptor may have been another file and come back.
+	 * If it is known to get reused, each stack needs proof, once, of its file.
+	 */
 	if (file->proven || !file->reused)
 		names->last_file = file->name;
 	if (names->last_file == file->name)

@@ -45,7 +45,7 @@ static json_t *merged(json_t *object, json_t *more)
 static json_t *step_json(const struct step *step)
 {
 	return json_pack(
-		"{so so so ss so so so}", "name", json_text(step->actor.name),
+		"{so,so,so,ss,so,so,so}", "name", json_text(step->actor.name),
 		"pid", id_json(step->actor.pid), "tid",
 		id_json(step->actor.tid), "wait",
 		wait_class(step->wait.kind)->name, "object",
@@ -56,7 +56,7 @@ static json_t *step_json(const struct step *step)
 
 static json_t *chain_json(const struct chain *chain)
 {
-	return json_pack("{sI sb so so}", "time_ns", (json_int_t)chain->time_ns,
+	return json_pack("{sI,sb,so,so}", "time_ns", (json_int_t)chain->time_ns,
 			 "partial", chain->partial, "steps",
 			 json_list(chain->steps, chain->count, step_json),
 			 "ended_by", json_text(chain->ended_by));
@@ -72,7 +72,7 @@ static json_t *finding_json(const struct finding *finding)
 		[FINDING_CPUS] = "cpus",
 	};
 
-	return json_pack("{ss so sI sI sI so so}", "kind", kinds[finding->kind],
+	return json_pack("{ss,so,sI,sI,sI,so,so}", "kind", kinds[finding->kind],
 			 "text", json_text(finding->text), "time_ns",
 			 (json_int_t)finding->time_ns, "of_ns",
 			 (json_int_t)finding->of_ns, "threads",
@@ -85,7 +85,7 @@ static json_t *finding_json(const struct finding *finding)
 static json_t *stuck_json(const struct stuck_thread *stuck)
 {
 	return merged(step_json(&stuck->step),
-		      json_pack("{ss so}", "verdict",
+		      json_pack("{ss,so}", "verdict",
 				verdict_name(stuck->verdict), "owner_tid",
 				id_json(stuck->owner_tid)));
 }
@@ -100,7 +100,7 @@ static json_t *path_json(const struct diagnosis *diagnosis)
 {
 	if (!diagnosis->path.count)
 		return json_null();
-	return json_pack("{sI sb so}", "time_ns",
+	return json_pack("{sI,sb,so}", "time_ns",
 			 (json_int_t)diagnosis->path_ns, "partial",
 			 diagnosis->path_partial, "steps",
 			 json_array_of(&diagnosis->path, timed_step_json));
@@ -109,7 +109,7 @@ static json_t *path_json(const struct diagnosis *diagnosis)
 static json_t *process_json(const struct diagnosis *diagnosis,
 			    const struct process_summary *process)
 {
-	return json_pack("{so so si so sI sI so so}", "name",
+	return json_pack("{so,so,si,so,sI,sI,so,so}", "name",
 			 json_text(process->actor.name), "command",
 			 json_text(process->command), "pid", process->actor.pid,
 			 "parent_pid", id_json(process->parent_pid), "start_ns",
@@ -125,7 +125,7 @@ static json_t *process_json(const struct diagnosis *diagnosis,
 json_t *findings_json(const struct diagnosis *diagnosis)
 {
 #define PROCESS_JSON(process) process_json(diagnosis, process)
-	return json_pack("{so so so so so so}", "findings",
+	return json_pack("{so,so,so,so,so,so}", "findings",
 			 json_array_of(&diagnosis->findings, finding_json),
 			 "remarks",
 			 json_array_of(&diagnosis->remarks, remark_json),

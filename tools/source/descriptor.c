@@ -195,7 +195,7 @@ static int descriptor_change(struct descriptor *descriptor, const char *path,
 		file.type = OPEN_FILE_PIPE;
 	/* The link's own mode is the descriptor's. */
 	if (file.type == OPEN_FILE_PIPE && !lstat(path, &status))
-		file.writes = status.st_mode & S_IWUSR;
+		file.writes = status.st_mode & 0200;
 
 	file.reused = latest->link && (latest->reused || *latest->link);
 	if (latest->link &&
