@@ -370,6 +370,7 @@ int live_run(const struct live_options *options, struct pool *pool,
 	session->child = &child;
 	session->cgroup_fd = -1;
 	session->device = -ENODEV;
+	session->snapshot.limit = options->stack_size;
 	session->info = (struct run_info){ .pool = pool,
 					   .kernel = session->machine.release,
 					   .selection = options->selection,

@@ -55,7 +55,8 @@ static bool read_registers(struct snapshot *snapshot, int32_t tid)
 static void read_memory(struct snapshot *snapshot, int32_t tid)
 {
 	struct raw_stack *stack = &snapshot->stack;
-	struct iovec local = { snapshot->memory, sizeof(snapshot->memory) };
+	struct iovec local = { snapshot->memory,
+			       snapshot->limit ?: sizeof(snapshot->memory) };
 	struct iovec remote = { (void *)(uintptr_t)stack->regs[ARCH_REG_SP],
 				local.iov_len };
 	ssize_t size;
@@ -67,7 +68,7 @@ static void read_memory(struct snapshot *snapshot, int32_t tid)
 	snapshot->denied |= size < 0 && is_denial(-errno);
 	stack->memory = snapshot->memory;
 	stack->memory_size = MAX(size, 0);
-	stack->memory_limit = sizeof(snapshot->memory);
+	stack->memory_limit = local.iov_len;
 }
 
 static void read_stack(struct snapshot *snapshot, int32_t tid)

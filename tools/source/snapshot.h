@@ -13,6 +13,8 @@
 #define SNAPSHOT_FRAME_MAX 64
 
 struct snapshot {
+	/* Set once: how much user memory to read, or 0 for all that fits. */
+	uint32_t limit;
 	uint32_t state; /* SLEEPPROF_STATE_* */
 	struct sleepprof_snapshot module;
 	bool has_stack;
