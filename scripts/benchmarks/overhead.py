@@ -81,6 +81,18 @@ def per_sleep(guest: Guest, script: str) -> tuple[float, float]:
     return times["rounds"] / counts["rounds"], times["busy"] / counts["rounds"]
 
 
+def bare_and_idle(guest: Guest, script: str) -> tuple[float, float]:
+    """A sleep with no module, and what one with no listener adds."""
+    def least() -> float:
+        # The guest's own background work can only add to a run.
+        return min(per_sleep(guest, script)[0] for _ in range(3))
+
+    in_guest(guest, "rmmod", "sleepprof")
+    bare = least()
+    in_guest(guest, "insmod", guest.environment["SLEEPPROF_KO"])
+    return bare, least() - bare
+
+
 def whole_share(guest: Guest) -> str:
     report = json.loads(in_guest(guest, "cat", REPORT))
     total = sum(stack["time_ns"] for stack in report["stacks"])
@@ -91,13 +103,11 @@ def measure(options: Options, kernel: str) -> dict[str, float]:
     pingpong = options.build("pingpong.c")
     short, long = (10_000, 30_000) if options.quick else (25_000, 500_000)
     alone = Case("").script(pingpong, short // 5)
-    costs, rows = {}, []
+    costs: dict[str, float] = {}
+    rows = []
 
     with Guest(KERNELS[kernel], Hardware(icount=True)) as guest:
-        in_guest(guest, "rmmod", "sleepprof")
-        bare, _ = per_sleep(guest, alone)
-        in_guest(guest, "insmod", guest.environment["SLEEPPROF_KO"])
-        costs["idle"] = per_sleep(guest, alone)[0] - bare
+        bare, costs["idle"] = bare_and_idle(guest, alone)
         rows.append(("module loaded, no listener", f"{costs['idle']:.0f}",
                      "", ""))
         # Fills the page cache.

@@ -111,7 +111,7 @@ static int task_set_tid(struct model *model, struct task *task, int32_t tid)
 		return 0;
 	if (holder)
 		HASH_DELETE(by_tid, model->tids, holder);
-	if (model_find_tid(model, task->tid) == task)
+	if (model->tids && model_find_tid(model, task->tid) == task)
 		HASH_DELETE(by_tid, model->tids, task);
 	task->tid = tid;
 	HASH_ADD(by_tid, model->tids, tid, sizeof(tid), task);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/descriptor.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -121,6 +122,7 @@ static void table_expire(struct descriptors *descriptors, struct table *table)
 		if (each->busy_until_ns)
 			DL_DELETE(descriptors->busy, each);
 	DL_DELETE(descriptors->gone, table);
+	assert(descriptors->tables);
 	HASH_DEL(descriptors->tables, table);
 	table_destroy(table);
 }
