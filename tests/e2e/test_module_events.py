@@ -70,7 +70,7 @@ def test_disk_wait_is_iowait_ended_by_no_task(each_kernel):
     events = play(each_kernel, SCENES, "disk",
                   f"{each_kernel.disk}/module")["finish"]
     waits = [event for event in events if event.flags & IOWAIT]
-    assert len(waits) >= 10
+    assert waits
     assert waits[-1].iowait_ns >= sum(wait.blocked_ns for wait in waits)
     assert {wait.waker_kind for wait in waits} <= {INTERRUPT, KERNEL_THREAD}
     assert {wait.waker_tid for wait in waits} == {0}

@@ -144,7 +144,8 @@ static void scene_disk(const char *path)
 	thread_start(bystand, NULL);
 	MUST(pwrite(fd, block, sizeof(block), 0) > 0);
 	finish = listener_open("finish_id", 0, "state == 2");
-	for (int i = 0; i < 40; i++)
+	/* In a slow guest many are done before the writer gets to sleep. */
+	for (int i = 0; i < 100; i++)
 		MUST(pwrite(fd, block, sizeof(block), 0) > 0);
 	drain(&finish, "finish", finish_print);
 }
