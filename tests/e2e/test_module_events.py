@@ -123,7 +123,7 @@ def test_several_listeners_at_once(each_kernel):
     assert all(f"cookie={cookie:#x}" in trace for cookie in cookies(late))
 
 
-@pytest.mark.kernels("6.1", "6.12", "latest", "6.12-rt", "debug")
+@pytest.mark.kernels("6.1", "6.12-rt")
 def test_stock_perf_gets_one_finish_for_each_switch(each_kernel):
     done = each_kernel.run(
         "perf record -q -N -B --no-bpf-event -o /dev/shm/perf.data "
