@@ -67,6 +67,28 @@ START_TEST(finish_stamped_before_its_switch)
 }
 END_TEST
 
+/* The module stamps the switch, and the event fires a moment later. */
+START_TEST(snapshot_between_a_switch_and_its_finish)
+{
+	struct sleepprof_snapshot look = { .flags = SLEEPPROF_FLAG_ON_CPU,
+					   .since_ns = AT(0) - 10,
+					   .time_ns = AT(1) };
+	struct sleepprof_finish_event event = { .state = S,
+						.start_ns = AT(0) - 30,
+						.blocked_ns = 20 };
+
+	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
+	feed(1, AT(1),
+	     (struct record){ .type = RECORD_SNAPSHOT,
+			      .snapshot.module = &look });
+	feed_sample(1, AT(2), EVENT_FINISH, 0,
+		    (struct sample_record){ .finish = event });
+
+	ck_assert_uint_eq(replay_end().anomalies, 0);
+	ASSERT_MS(sums[1].delivered_ns, 0);
+}
+END_TEST
+
 /* A wanted sleep goes into the loss, and a filtered one comes out of it. */
 START_TEST(no_pairing_across_a_gap)
 {
@@ -152,6 +174,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, switch_in_stamped_before_its_switch_out);
 	tcase_add_test(tests, the_same_after_sorting_by_time);
 	tcase_add_test(tests, finish_stamped_before_its_switch);
+	tcase_add_test(tests, snapshot_between_a_switch_and_its_finish);
 	tcase_add_test(tests, no_pairing_across_a_gap);
 	tcase_add_test(tests, totals_give_the_time_of_lost_events);
 	tcase_add_test(tests, two_levels_at_once_count_once);

@@ -201,7 +201,8 @@ static int take_finish(struct tracker *tracker, struct task *task,
 	absence = absence_of(&sighting, event->flags);
 	if ((task->phase == PHASE_OFF &&
 	     record->time_ns < task->absence.start_ns) ||
-	    sighting.to_ns < finish->settled_ns) {
+	    MAX(sighting.to_ns, tracker->config.info->start_ns) <
+		    finish->settled_ns) {
 		tracker->progress.anomalies++;
 		task->phase = PHASE_UNKNOWN;
 		return 0;
