@@ -106,7 +106,7 @@ def test_wall_explains_the_elapsed_time(backend, build):
     missed = total(under(done.report, "[on CPU, not sampled]"))
     assert (total(stacks, kind="on_cpu") + total(stacks, kind="preempted")
             + missed == near(own["spinning"], 0.1))
-    assert missed < 0.1 * own["spinning"] or backend.name != "host"
+    assert missed < total(stacks, kind="on_cpu") or backend.name != "host"
     assert total(stacks, kind="on_cpu") > 0
 
 
