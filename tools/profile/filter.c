@@ -113,11 +113,3 @@ bool filter_clip(const struct filter *filter, uint64_t window_start_ns,
 	sleep->end_ns = end;
 	return true;
 }
-
-bool filter_apply(const struct filter *filter, uint64_t window_start_ns,
-		  struct sleep *sleep)
-{
-	return filter_selects(filter, sleep) &&
-	       filter_takes_thread(filter, sleep->thread) &&
-	       filter_clip(filter, window_start_ns, sleep);
-}

@@ -38,11 +38,4 @@ bool filter_takes_thread(const struct filter *filter,
 bool filter_clip(const struct filter *filter, uint64_t window_start_ns,
 		 struct sleep *sleep);
 
-/*
- * All of the above at once, for those who keep nothing about threads. The frame
- * pattern is left out: a frame's name can change until the stream ends.
- */
-bool filter_apply(const struct filter *filter, uint64_t window_start_ns,
-		  struct sleep *sleep);
-
 #endif
