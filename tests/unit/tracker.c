@@ -109,6 +109,23 @@ START_TEST(no_pairing_across_a_gap)
 }
 END_TEST
 
+START_TEST(a_command_that_starts_inside_a_gap)
+{
+	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	info.command_pid = 1;
+	feed_gap(AT(0), AT(80), GAP_SWITCHES);
+	feed(1, AT(5),
+	     (struct record){ .type = RECORD_COMM,
+			      .comm = { .name = "a", .exec = true } });
+	feed_out(1, AT(90), S, 0);
+	replay_end();
+
+	ASSERT_MS(sums[1].lost_ns, 75);
+	ASSERT_MS(sums[1].on_cpu_ns, 10);
+	ASSERT_MS(sums[1].life_ns, 95);
+}
+END_TEST
+
 START_TEST(totals_give_the_time_of_lost_events)
 {
 	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
@@ -176,6 +193,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, finish_stamped_before_its_switch);
 	tcase_add_test(tests, snapshot_between_a_switch_and_its_finish);
 	tcase_add_test(tests, no_pairing_across_a_gap);
+	tcase_add_test(tests, a_command_that_starts_inside_a_gap);
 	tcase_add_test(tests, totals_give_the_time_of_lost_events);
 	tcase_add_test(tests, two_levels_at_once_count_once);
 	tcase_add_test(tests, thread_attached_twice_counts_once);

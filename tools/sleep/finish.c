@@ -10,11 +10,13 @@
 #include "sleep/totals.h"
 
 static void finish_begin(struct tracker *tracker, struct task *task,
-			 uint64_t time_ns)
+			 const struct record *record)
 {
+	if (record->type != RECORD_FORK)
+		return;
 	/* Its totals start from zero, and all of them lie in the window. */
 	task->finish.has_base = task->thread.born_ns;
-	task->finish.settled_ns = time_ns;
+	task->finish.settled_ns = record->time_ns;
 }
 
 static struct wake_slot *wake_slot(struct tracker *tracker, uint64_t cookie)

@@ -55,17 +55,18 @@ static void absence_assume(struct task *task, enum state state)
 }
 
 static void switches_begin(struct tracker *tracker, struct task *task,
-			   uint64_t time_ns)
+			   const struct record *record)
 {
-	if (time_ns <= tracker->gap_until_ns) {
+	if (record->time_ns <= tracker->gap_until_ns) {
+		task->phase = PHASE_UNKNOWN;
 		charge(tracker, task, &task->ledger.lost_ns,
 		       tracker->gap_until_ns);
-		return;
+	} else if (record->type == RECORD_FORK) {
+		task->switches.lead.aligned = true;
+		absence_begin(task, record->time_ns, STATE_R);
+		task->absence.place.stack = pool_marker_stack(
+			tracker->config.info->pool, MARKER_FIRST_RUN);
 	}
-	task->switches.lead.aligned = true;
-	absence_begin(task, time_ns, STATE_R);
-	task->absence.place.stack =
-		pool_marker_stack(tracker->config.info->pool, MARKER_FIRST_RUN);
 }
 
 static bool length_is_wanted(const struct tracker *tracker, uint64_t length_ns)

@@ -182,6 +182,14 @@ static int tid_vacate(struct tracker *tracker, int32_t tid, uint64_t time_ns)
 	return error;
 }
 
+/* One that is found in mid-run has only now joined the target. */
+static bool joined_late(const struct tracker *tracker,
+			const struct record *record)
+{
+	return record->type == RECORD_FOUND &&
+	       record->time_ns > tracker->config.info->start_ns;
+}
+
 /* A thread that was there all along has a born_ns of 0. */
 static int task_create(struct tracker *tracker, const struct record *record,
 		       uint64_t born_ns, struct task **created)
@@ -199,12 +207,17 @@ static int task_create(struct tracker *tracker, const struct record *record,
 	task->thread.tid = record->tid;
 	if (born_ns >= tracker->config.info->start_ns)
 		task->thread.born_ns = born_ns;
-	task->ledger.from_ns = born_ns;
+	task->ledger.from_ns = joined_late(tracker, record) ? record->time_ns :
+							      born_ns;
 	task->known_ns = record->time_ns;
+	/* A launched command is watched from its exec on. */
+	if (born_ns && record->type == RECORD_COMM)
+		task->phase = PHASE_RUNNING;
 	error = task_list(tracker, task);
 	if (error)
 		return error;
 	tracker->live_count++;
+	tracker->keeper->begin(tracker, task, record);
 	*created = task;
 	return task_name(tracker, task, "?");
 }
@@ -261,14 +274,11 @@ static int task_fork(struct tracker *tracker, const struct record *record)
 		return error;
 	if (creator)
 		task->cgroup_id = creator->cgroup_id;
-	tracker->keeper->begin(tracker, task, record->time_ns);
 	return task_identify(tracker, task, creator);
 }
 
 static int task_found(struct tracker *tracker, const struct record *record)
 {
-	/* One that turns up in mid-run has only now joined the target. */
-	bool late = record->time_ns > tracker->config.info->start_ns;
 	struct task *task = task_find(tracker, record->tid);
 	int error;
 
@@ -278,8 +288,6 @@ static int task_found(struct tracker *tracker, const struct record *record)
 	if (error)
 		return error;
 	task->thread.parent_pid = record->comm.parent_pid;
-	if (late)
-		task->ledger.from_ns = record->time_ns;
 	return task_name(tracker, task, record->comm.name) ?:
 		       task_identify(tracker, task, NULL);
 }
@@ -311,12 +319,7 @@ static int task_exec(struct tracker *tracker, const struct record *record)
 	if (error || task_find(tracker, record->tid) ||
 	    record->pid != tracker->config.info->command_pid)
 		return error;
-
-	/* A launched command is watched from its exec on. */
-	error = task_create(tracker, record, record->time_ns, &task);
-	if (!error)
-		task->phase = PHASE_RUNNING;
-	return error;
+	return task_create(tracker, record, record->time_ns, &task);
 }
 
 int task_update(struct tracker *tracker, const struct record *record)

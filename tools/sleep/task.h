@@ -121,8 +121,9 @@ struct wake_slot {
 
 /* How the back ends differ. */
 struct timekeeper {
+	/* A task's first record, which for a newborn is its fork. */
 	void (*begin)(struct tracker *tracker, struct task *task,
-		      uint64_t time_ns);
+		      const struct record *record);
 	/* task is NULL for a record that is not the target's: a waker's. */
 	int (*record)(struct tracker *tracker, struct task *task,
 		      const struct record *record);
