@@ -2,6 +2,7 @@
 """What unmodified perf recorded, through inject and through report."""
 
 import json
+import os
 import re
 import shlex
 import struct
@@ -176,18 +177,34 @@ def test_another_kernel_gets_none_of_our_symbols(host):
     assert time_under(result, "[another kernel]") == result["blocked_ns"] > 0
 
 
-def test_nothing_is_paired_across_lost_records(host, sleepprof, tmp_path):
-    """perf is stopped until its small rings have overflowed."""
+def overflow(host, tmp_path, before_resuming="pass"):
+    """perf is stopped until the small ring of one CPU has overflowed."""
     script = ("import os, signal as s, sys, time\n"
+              "first, *others = os.sched_getaffinity(0)\n"
+              "os.sched_setaffinity(0, [first])\n"
               "os.kill(os.getppid(), s.SIGSTOP)\n"
               "for _ in range(200): time.sleep(0.001)\n"
+              f"{before_resuming}\n"
               "os.kill(os.getppid(), s.SIGCONT)\n"
               "for _ in range(200): time.sleep(0.001)\n")
-    host.run(f"perf {RECORD} -B -m 1 -g --switch-events -c 1 -e cs "
+    host.run(f"perf {RECORD} -B -m 4 -g --switch-events -c 1 -e cs "
              f"/usr/bin/python3 -c '{script}'; true", cwd=tmp_path, check=True)
-    result = report(host, tmp_path / "perf.data")
-    assert result["lost_records"] and result["lost_ns"] > 100 * MS
-    assert result["blocked_ns"] + result["lost_ns"] <= result["window_ns"]
-    done = host.run(f"{sleepprof} inject -i perf.data -o new", cwd=tmp_path,
-                    check=True)
+    done = host.run([host.sleepprof, "inject", "-i", "perf.data", "-o", "new"],
+                    cwd=tmp_path, check=True)
     assert "perf lost records" in done.stderr
+    result = report(host, tmp_path / "perf.data")
+    assert result["lost_records"] > 100
+    assert any("perf lost records" in note for note in result["notes"])
+    return result
+
+
+def test_nothing_is_paired_across_lost_records(host, tmp_path):
+    result = overflow(host, tmp_path)
+    assert result["lost_ns"] > 100 * MS
+    assert result["blocked_ns"] + result["lost_ns"] <= result["window_ns"]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_a_loss_that_no_ring_tells_of(host, tmp_path):
+    """The thread leaves the CPU whose ring is full, and never returns."""
+    overflow(host, tmp_path, "os.sched_setaffinity(0, others)")

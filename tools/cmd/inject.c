@@ -48,7 +48,6 @@ struct injector {
 	struct departure *departures;
 	uint64_t paired;
 	uint64_t unpaired;
-	uint64_t losses;
 	uint64_t blocked_ns;
 };
 
@@ -242,8 +241,6 @@ static int inject_record(struct injector *injector)
 		   (record->type == RECORD_SWITCH_OUT && !by_finish &&
 		    record->switch_out.preempted)) {
 		free(take_departure(injector, record->tid));
-	} else if (record->type == RECORD_GAP) {
-		injector->losses++;
 	}
 	put(injector, injector->input.raw);
 	return 0;
@@ -290,10 +287,8 @@ static void summarize(const struct injector *injector)
 		log_message(
 			"%llu of them have no switch-out in the file, and stay under sched:sched_switch_finish",
 			(unsigned long long)injector->unpaired);
-	if (injector->losses)
-		log_message(
-			"perf lost records %llu times, so sleeps are missing; give perf record a larger -m",
-			(unsigned long long)injector->losses);
+	if (perf_input_lost_count(&injector->input))
+		log_message(PERF_LOSS_ADVICE);
 }
 
 static void injector_deinit(struct injector *injector)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/cursor.h"
 #include "base/log.h"
 #include "source/perf_file_facts.h"
 
@@ -72,6 +73,27 @@ void perf_input_close(struct perf_input *input)
 	perf_file_closep(&input->file);
 }
 
+static void count_loss(struct perf_input *input,
+		       const struct perf_event_header *header, uint64_t time_ns)
+{
+	struct cursor body =
+		cursor_over(header + 1, header->size - sizeof(*header));
+
+	if (header->type == PERF_RECORD_LOST) {
+		cursor_u64(&body); /* the event's id */
+		input->lost_by_rings += cursor_u64(&body);
+		input->loss_until_ns = MAX(input->loss_until_ns, time_ns);
+	} else if (header->type == PERF_RECORD_LOST_SAMPLES &&
+		   !(header->misc & PERF_LOST_TO_FILTER)) {
+		input->lost_by_perf += cursor_u64(&body);
+	}
+}
+
+uint64_t perf_input_lost_count(const struct perf_input *input)
+{
+	return MAX(input->lost_by_rings, input->lost_by_perf);
+}
+
 static int read_more(struct perf_input *input)
 {
 	const struct perf_event_header *header;
@@ -87,9 +109,7 @@ static int read_more(struct perf_input *input)
 				-EBADMSG,
 				"%s is corrupt: a record has an impossible time",
 				input->name);
-		if (header->type == PERF_RECORD_LOST)
-			input->loss_until_ns =
-				MAX(input->loss_until_ns, time_ns);
+		count_loss(input, header, time_ns);
 		return rounds_add(&input->rounds, header, time_ns);
 	}
 	input->drained = !header;

@@ -189,10 +189,10 @@ static int take_record(struct replay *replay, struct record *record)
 	if (record->type == RECORD_MMAP && !record->mmap.build_id_size)
 		add_build_id(replay, &record->mmap);
 	facts->time_ns = MAX(facts->time_ns, record->time_ns);
-	if (record->type != RECORD_GAP)
-		return pipeline_record(&replay->pipeline, record);
-	facts->lost_records += record->gap.count;
-	return 0;
+	facts->lost_records = perf_input_lost_count(&replay->input);
+	return record->type == RECORD_GAP ?
+		       0 :
+		       pipeline_record(&replay->pipeline, record);
 }
 
 /* perf does not say when a loss began, so all that is not yet played counts. */
@@ -241,6 +241,9 @@ static int play_records(struct replay *replay)
 			result = perf_input_next(input);
 	}
 	facts->incomplete = perf_file_truncated(input->file);
+	facts->lost_records = perf_input_lost_count(input);
+	if (!result && facts->lost_records)
+		result = pipeline_note(&replay->pipeline, PERF_LOSS_ADVICE);
 	return result ?: pipeline_mark(&replay->pipeline, ITEM_END, facts);
 }
 

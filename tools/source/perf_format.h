@@ -59,6 +59,9 @@ enum perf_feature {
 	PERF_FEATURE_DIR_FORMAT = 24,
 };
 
+/* In a PERF_RECORD_LOST_SAMPLES: the user's own BPF filter refused them. */
+#define PERF_LOST_TO_FILTER (1 << 15)
+
 #define PERF_BUILD_ID_MAX 20
 #define PERF_BUILD_ID_HAS_SIZE (1 << 15)
 
