@@ -97,6 +97,20 @@ START_TEST(perf_map_in_pieces)
 }
 END_TEST
 
+START_TEST(perf_map_with_carriage_returns_alone)
+{
+	static const char text[] = "1000 10 first\r2000 10 second\r";
+	__cleanup(perf_map_deinit) struct perf_map map = {};
+
+	ck_assert(!perf_map_feed(&map, text, strlen(text)));
+	ck_assert_uint_eq(map.entries.count, 2);
+	ck_assert_str_eq(map.names.items + perf_map_find(&map, 0x1000)->name,
+			 "first");
+	ck_assert_str_eq(map.names.items + perf_map_find(&map, 0x2000)->name,
+			 "second");
+}
+END_TEST
+
 static const char *const cgroups[][2] = {
 	{ "0::/system.slice/docker-" ID ".scope\n", "docker:0123456789ab" },
 	{ "4:cpu:/\n3:pids:/docker/" ID "\n0::/\n", "docker:0123456789ab" },
@@ -125,5 +139,6 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, name_that_expands_for_ever);
 	tcase_add_test(tests, kallsyms);
 	tcase_add_loop_test(tests, perf_map_in_pieces, 0, 37);
+	tcase_add_test(tests, perf_map_with_carriage_returns_alone);
 	tcase_add_loop_test(tests, containers, 0, ARRAY_SIZE(cgroups));
 }

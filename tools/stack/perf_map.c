@@ -8,7 +8,7 @@
 #define BUCKET_SHIFT 14
 #define ENTRY_SIZE_MAX (64UL << 20)
 #define MAP_BYTES_MAX (128UL << 20)
-#define BLANKS " \t\r"
+#define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct perf_map_bucket {
@@ -97,16 +97,25 @@ static int line_parse(struct perf_map *map, const char *line)
 	return length ? entry_add(map, start, size, line, length) : 0;
 }
 
+/* A line ends at CR or LF. The empty one that lies between the two is skipped. */
+static size_t line_span(const char *text, size_t size)
+{
+	size_t length = 0;
+
+	while (length < size && text[length] != '\n' && text[length] != '\r')
+		length++;
+	return length;
+}
+
 int perf_map_feed(struct perf_map *map, const char *text, size_t size)
 {
 	while (size && map->bytes_used < MAP_BYTES_MAX) {
-		const char *newline = memchr(text, '\n', size);
-		size_t length = newline ? (size_t)(newline - text) : size;
+		size_t length = line_span(text, size);
 		size_t room = sizeof(map->line) - 1 - map->line_length;
 
 		memcpy(map->line + map->line_length, text, MIN(length, room));
 		map->line_length += MIN(length, room);
-		if (!newline)
+		if (length == size)
 			break;
 
 		map->line[map->line_length] = '\0';
