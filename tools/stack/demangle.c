@@ -82,18 +82,28 @@ static const char *brackets_skip(const char *text)
 	return text;
 }
 
-/* How much of text stays as it is, though it may have brackets. */
-static size_t verbatim_length(const char *text)
+/* An operator's own '<' comes first: a later one opens template arguments. */
+static size_t operator_length(const char *text)
 {
-	static const char *const phrases[] = { "(anonymous namespace)",
-					       "operator()", "->" };
+	const char *end = text + strlen("operator");
+
+	if (starts_with(end, "()"))
+		return strlen("operator()");
+	end += strspn(end, "<");
+	return end + strspn(end, ">=-&") - text;
+}
+
+/* How much of text stays as it is, though it may have brackets. */
+static size_t verbatim_length(const char *text, char before)
+{
+	static const char *const phrases[] = { "(anonymous namespace)", "->" };
+	bool in_word = isalnum((unsigned char)before) || before == '_';
 
 	for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
 		if (starts_with(text, phrases[i]))
 			return strlen(phrases[i]);
-	if (starts_with(text, "operator"))
-		return strlen("operator") +
-		       strspn(text + strlen("operator"), "<>=-");
+	if (!in_word && starts_with(text, "operator"))
+		return operator_length(text);
 	return 0;
 }
 
@@ -111,17 +121,19 @@ static void shorten(char *name)
 	char *out = name;
 
 	while (*in) {
-		size_t length = verbatim_length(in);
-		bool follows_name = out > name && !strchr(":&< ", out[-1]);
+		char before = out > name ? out[-1] : ' ';
+		size_t length = verbatim_length(in, before);
+		bool follows_name = !strchr(":&< ", before);
 
 		if (length) {
 			out = (char *)memmove(out, in, length) + length;
 			in += length;
+			if (*in == '<')
+				in = brackets_skip(in);
 		} else if (starts_with(in, "::<") &&
 			   !starts_with(in, "::<impl ")) {
 			in = brackets_skip(in + strlen("::"));
-		} else if (starts_with(in, " <") && out > name &&
-			   out[-1] == '<') {
+		} else if (starts_with(in, " <") && before == '<') {
 			in = brackets_skip(in + 1);
 		} else if (starts_with(in, "[abi:") ||
 			   (follows_name && (*in == '<' || *in == '('))) {
