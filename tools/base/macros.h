@@ -10,7 +10,8 @@
 #define container_of(pointer, type, member) \
 	((type *)((char *)(pointer)-offsetof(type, member)))
 
-/* Both evaluate an argument twice. */
+/* These three evaluate an argument twice. */
+#define compare_numbers(a, b) (((a) > (b)) - ((a) < (b)))
 #ifndef MIN
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

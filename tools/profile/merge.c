@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "base/macros.h"
-
 struct ordering {
 	entry_order *order;
 	const void *context;

@@ -3,6 +3,7 @@
 #ifndef PROFILE_MERGE_H
 #define PROFILE_MERGE_H
 
+#include "base/macros.h"
 #include "profile/profile.h"
 
 struct merged {
@@ -27,7 +28,6 @@ void merged_list_deinit(struct merged_list *list);
 void merged_list_sort(struct merged_list *list);
 
 /* For building an order. Strings and stacks may be NULL. */
-#define compare_numbers(a, b) (((a) > (b)) - ((a) < (b)))
 int compare_strings(const char *a, const char *b);
 /* By name, then if lines is set by file and line; never by offset. */
 int compare_stacks(const struct stack *a, const struct stack *b, bool lines);

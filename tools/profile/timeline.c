@@ -24,7 +24,7 @@ static int compare_spans(const void *first, const void *second)
 
 	if (a->entry != b->entry)
 		return a->entry->id < b->entry->id ? -1 : 1;
-	return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+	return compare_numbers(a->start_ns, b->start_ns);
 }
 
 /* The spans are sorted. */

@@ -214,7 +214,7 @@ static int span_compare(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return compare_numbers(a->start, b->start);
 }
 
 static void spans_finish(struct spans *spans)

@@ -100,9 +100,8 @@ static int symbol_compare(const void *left, const void *right)
 {
 	const struct kernel_symbol *a = left, *b = right;
 
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return (a->name > b->name) - (a->name < b->name);
+	return compare_numbers(a->address, b->address) ?:
+		       compare_numbers(a->name, b->name);
 }
 
 /* Sorts the modules, and merges them with the many that are in order. */

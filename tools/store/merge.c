@@ -91,20 +91,19 @@ int merge_add(struct merge *merge, const char *name,
 	return array_push(&merge->parts, part);
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_by_run(const void *left, const void *right)
 {
 	const struct part *a = left, *b = right;
 
-	return COMPARE(a->run, b->run) ?: COMPARE(a->start_ns, b->start_ns);
+	return compare_numbers(a->run, b->run) ?:
+		       compare_numbers(a->start_ns, b->start_ns);
 }
 
 static int compare_by_age(const void *left, const void *right)
 {
 	const struct part *a = left, *b = right;
 
-	return COMPARE(a->run_realtime_ns, b->run_realtime_ns) ?:
+	return compare_numbers(a->run_realtime_ns, b->run_realtime_ns) ?:
 		       compare_by_run(a, b);
 }
 
