@@ -32,6 +32,16 @@ struct pool {
 	struct stack_entry *stacks[2];
 };
 
+uint32_t stack_user_depth(const struct stack *stack)
+{
+	uint32_t depth = 0;
+
+	while (depth < stack->count &&
+	       !(stack->frames[depth]->flags & FRAME_KERNEL))
+		depth++;
+	return depth;
+}
+
 struct pool *pool_create(void)
 {
 	return calloc(1, sizeof(struct pool));

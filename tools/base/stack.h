@@ -47,6 +47,9 @@ struct stack {
 	const struct frame *frames[];
 };
 
+/* How many frames come before the kernel's. */
+uint32_t stack_user_depth(const struct stack *stack);
+
 struct pool;
 
 struct pool *pool_create(void);

@@ -158,12 +158,7 @@ void profile_scale(struct profile *profile, double factor)
 
 uint32_t call_site_depth(const struct stack *stack)
 {
-	uint32_t depth = 0;
-
-	while (depth < stack->count &&
-	       !(stack->frames[depth]->flags & FRAME_KERNEL))
-		depth++;
-	return depth ?: stack->count;
+	return stack_user_depth(stack) ?: stack->count;
 }
 
 static int compare_sites(const struct stack *a, const struct stack *b)

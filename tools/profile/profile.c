@@ -298,15 +298,13 @@ static const struct stack *stack_trim(const struct profile *profile,
 				      const struct stack *stack)
 {
 	const struct profile_config *config = &profile->config;
-	uint32_t user = 0, first, end;
+	uint32_t user, first, end;
 
 	if (!config->no_user_frames && !config->no_kernel_frames)
 		return stack;
 	if (stack->count == 1 && stack->frames[0]->flags & FRAME_MARKER)
 		return stack;
-	while (user < stack->count &&
-	       !(stack->frames[user]->flags & FRAME_KERNEL))
-		user++;
+	user = stack_user_depth(stack);
 	first = config->no_user_frames ? user : 0;
 	end = config->no_kernel_frames ? user : stack->count;
 	return pool_stack(profile->info.pool, stack->frames + first,
