@@ -17,7 +17,7 @@
 struct binary_key {
 	const char *path; /* pooled */
 	const char *build_id; /* pooled; NULL if there is none */
-	uint64_t size;
+	uint64_t size; /* 0 if the file was not to be had */
 	uint64_t modified_ns;
 	uint64_t owner;
 	/* Only without a build id. */

@@ -7,7 +7,6 @@
 #include <utlist.h>
 
 #include "base/duration.h"
-#include "base/macros.h"
 #include "stack/words.h"
 
 /* Enough for the compiler, the linker and their libraries to be read once. */

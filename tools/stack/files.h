@@ -7,7 +7,8 @@
 
 /*
  * Each gives a descriptor of a regular file, or a negative errno without a
- * message. The caller checks that it is the file it wants.
+ * message. The caller checks that it is the file it wants. The first three
+ * refuse an empty one.
  */
 struct stack_files {
 	/* As pid sees the path, and never outside its root. 0 is ourselves. */
