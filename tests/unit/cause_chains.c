@@ -318,6 +318,27 @@ START_TEST(a_ticker_that_is_joined_is_not_the_path)
 }
 END_TEST
 
+/* The time is that of both stacks, and so must the count be. */
+START_TEST(a_finding_counts_all_its_sleeps)
+{
+	const struct stack *stacks[] = {
+		stack_of("main get body retry|__x64_sys_nanosleep"),
+		stack_of("main put body retry|__x64_sys_nanosleep"),
+	};
+	const struct thread *thread = thread_new("client", 0);
+	const struct diagnosis *diagnosis;
+
+	begin(0);
+	for (int i = 0; i < (_i ? 7 : 1); i++)
+		put_sleep((struct sleep){ thread, stacks[i % 2],
+					  .start_ns = MS(100) * i,
+					  .end_ns = MS(100) * (i + 1) });
+	diagnosis = end(MS(800));
+	assert_has(diagnosis->findings.items[0].text,
+		   _i ? "(700 ms in 7 sleeps)" : "(100 ms in 1 sleep)");
+}
+END_TEST
+
 /* One thread that gets half a CPU is crowded out; eight on four CPUs are too many. */
 START_TEST(other_programs_load_is_no_finding)
 {
@@ -365,6 +386,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, the_path_goes_through_the_child_that_ended_last);
 	tcase_add_test(tests, a_child_heard_of_early_does_not_cut_the_path);
 	tcase_add_test(tests, a_ticker_that_is_joined_is_not_the_path);
+	tcase_add_loop_test(tests, a_finding_counts_all_its_sleeps, 0, 2);
 	tcase_add_loop_test(tests, other_programs_load_is_no_finding, 0, 2);
 	tcase_add_test(tests, cycles_in_a_corrupt_stream_do_no_harm);
 }

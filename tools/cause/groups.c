@@ -82,8 +82,8 @@ static void spots_join(struct inquiry *inquiry)
 
 static void group_add_task(struct group *group, struct task *task)
 {
-	bool recurs = group->task_count >= LOOP_COUNT;
-	uint64_t ns = group->task_ns;
+	uint64_t ns = group->task_ns, count = group->task_count;
+	bool recurs = count >= LOOP_COUNT;
 	uint64_t busy_ns = MAX(elapsed(task->idle_ns, task->life_ns), ns);
 
 	group->task_ns = 0;
@@ -96,6 +96,7 @@ static void group_add_task(struct group *group, struct task *task)
 	group->threads++;
 	group->main_threads += task == task->process->leader;
 	group->time_ns += ns;
+	group->count += count;
 	group->weight_ns += ns;
 	group->busy_ns += busy_ns;
 	group->life_ns += task->life_ns;
@@ -190,6 +191,7 @@ static const char *say_burden(struct inquiry *inquiry,
 {
 	const struct spot *spot = group->largest;
 	const char *who = say_actor(inquiry, &finding->subject.actor);
+	unsigned long long sleeps = group->count / COUNT_ONE;
 	const char *rounds = "";
 
 	if (group->threads > 1)
@@ -198,8 +200,8 @@ static const char *say_burden(struct inquiry *inquiry,
 								  "threads",
 			  finding->subject.actor.name);
 	if (spot->wait.kind == WAIT_TIMER || spot->wait.kind == WAIT_BACKOFF)
-		rounds = say(inquiry, " in %llu sleeps",
-			     (unsigned long long)(spot->count / COUNT_ONE));
+		rounds = say(inquiry, " in %llu sleep%s", sleeps,
+			     sleeps == 1 ? "" : "s");
 	return say(inquiry, "%s spent %d%% of %s %stime (%s%s) %s", who,
 		   percent((double)group->time_ns, (double)group->busy_ns),
 		   group->threads > 1 ? "their" : "its",

@@ -50,6 +50,7 @@ struct group {
 	uint32_t threads;
 	uint32_t main_threads;
 	uint64_t time_ns;
+	uint64_t count; /* times COUNT_ONE */
 	uint64_t busy_ns;
 	uint64_t life_ns;
 	struct task *worst;
