@@ -289,6 +289,22 @@ def test_killed_run_leaves_no_file(host, sleepprof, tmp_path):
     assert os.listdir(tmp_path) == []
 
 
+@pytest.mark.parametrize("command", [
+    "{0} --format json -o /dev/stdout -- echo spoken | cat",
+    "{0} record -o /dev/stdout -- echo spoken | {0} report --format json -",
+])
+def test_a_pipe_stays_clean_under_another_name(host, sleepprof, command):
+    done = host.run(command.format(sleepprof), check=True)
+    assert json.loads(done.stdout)["schema"] == 1
+    assert "spoken" in done.stderr
+
+
+def test_discarded_output_stays_discarded(host, sleepprof):
+    done = host.run(f"{sleepprof} -f -o /dev/null -- echo spoken >/dev/null",
+                    check=True)
+    assert "spoken" not in done.stderr
+
+
 def trace_events(stream, *options):
     text = stream.run("--format", "trace", *options).stdout
     return json.loads(text)["traceEvents"]

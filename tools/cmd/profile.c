@@ -26,7 +26,7 @@ static int run(struct live_options *live, const struct view_options *options)
 	error = view_create(options, &view);
 	if (error)
 		return error;
-	live->divert_output = view_needs_stdout(view);
+	live->divert_output = view_needs_stdout(options);
 	return live_run(live, pool, view_sink(view));
 }
 

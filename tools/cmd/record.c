@@ -8,6 +8,7 @@
 #include "cmd/interval.h"
 #include "cmd/live.h"
 #include "cmd/record_file.h"
+#include "output/file.h"
 
 struct record_options {
 	struct live_options live;
@@ -69,7 +70,7 @@ static int parse(struct record_options *options, int argc, char **argv)
 		live->selection.states |= BIT(BLOCKED_STATE_COUNT) - 1;
 	live->wakers = options->view.filter.wakers;
 	live->running_ledgers = true;
-	live->divert_output = !strcmp(options->path, "-");
+	live->divert_output = output_shares_stdout(options->path);
 	if (options->view.path && !strcmp(options->view.path, options->path))
 		return log_fail(-EINVAL, "-o and --report name the same file");
 	return 0;

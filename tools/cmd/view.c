@@ -102,8 +102,8 @@ struct sink *view_sink(struct view *view)
 	return &view->sink;
 }
 
-bool view_needs_stdout(const struct view *view)
+bool view_needs_stdout(const struct view_options *options)
 {
-	return view->format != &tree_format &&
-	       output_file_stream(view->file) == stdout;
+	return view_format(options) != &tree_format &&
+	       output_shares_stdout(options->path);
 }

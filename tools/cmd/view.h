@@ -56,6 +56,6 @@ DEFINE_CLEANUP(struct view *, view_destroy)
 struct sink *view_sink(struct view *view);
 
 /* Whether a format other than tree goes to standard output. */
-bool view_needs_stdout(const struct view *view);
+bool view_needs_stdout(const struct view_options *options);
 
 #endif

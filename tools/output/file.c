@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -96,6 +95,21 @@ static bool is_standard_stream(const struct stat *status, int fd)
 	       stream.st_ino == status->st_ino;
 }
 
+static bool means_stdout(const char *path)
+{
+	return !path || !strcmp(path, "-");
+}
+
+bool output_shares_stdout(const char *path)
+{
+	struct stat status;
+
+	/* Nothing parses what goes to a terminal or to /dev/null. */
+	return means_stdout(path) ||
+	       (!stat(path, &status) && !S_ISCHR(status.st_mode) &&
+		is_standard_stream(&status, STDOUT_FILENO));
+}
+
 static int open_path(struct output_file *file)
 {
 	size_t length = strlen(file->name);
@@ -118,7 +132,7 @@ int output_file_open(const char *path, struct output_file **result)
 {
 	__cleanup(output_file_destroyp) struct output_file *file =
 		calloc(1, sizeof(*file));
-	bool standard = !path || !strcmp(path, "-");
+	bool standard = means_stdout(path);
 	__cleanup(closep) int fd = -1;
 
 	if (!file)

@@ -3,6 +3,8 @@
 #ifndef OUTPUT_FILE_H
 #define OUTPUT_FILE_H
 
+#include <stdbool.h>
+
 #include "base/cleanup.h"
 
 struct output_file;
@@ -18,6 +20,12 @@ void output_file_destroy(struct output_file *file);
 DEFINE_CLEANUP(struct output_file *, output_file_destroy)
 
 FILE *output_file_stream(const struct output_file *file);
+
+/*
+ * Whether what is written to path would mix with what a launched command writes
+ * to standard output, as with NULL, "-" and "/dev/stdout".
+ */
+bool output_shares_stdout(const char *path);
 
 /*
  * Flushes, checks that every write succeeded, and puts the file in its place.
