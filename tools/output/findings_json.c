@@ -1,23 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * json_pack() and json_array_append_new() take over their arguments and fail on
+ * json_pack() and json_push() take over their arguments and fail on
  * NULL, so a failed allocation anywhere comes out as NULL at the top.
  */
 #include "output/findings.h"
 
 #include "output/json_value.h"
 
-#define json_list(items, count, convert)                                   \
-	({                                                                 \
-		json_t *list_ = json_array();                              \
-		for (size_t i_ = 0; list_ && i_ < (count); i_++) {         \
-			if (!json_array_append_new(list_,                  \
-						   convert(&(items)[i_]))) \
-				continue;                                  \
-			json_decref(list_);                                \
-			list_ = NULL;                                      \
-		}                                                          \
-		list_;                                                     \
+#define json_list(items, count, convert)                          \
+	({                                                        \
+		json_t *list_ = json_array();                     \
+		for (size_t i_ = 0; i_ < (count); i_++)           \
+			json_push(&list_, convert(&(items)[i_])); \
+		list_;                                            \
 	})
 
 #define json_array_of(array, convert) \
@@ -26,11 +21,6 @@
 static json_t *remark_json(const char *const *remark)
 {
 	return json_text(*remark);
-}
-
-static json_t *id_json(int32_t id)
-{
-	return id ? json_integer(id) : json_null();
 }
 
 /* Takes over both, and gives the first with the members of the second. */
@@ -46,8 +36,8 @@ static json_t *step_json(const struct step *step)
 {
 	return json_pack(
 		"{so,so,so,ss,so,so,so}", "name", json_text(step->actor.name),
-		"pid", id_json(step->actor.pid), "tid",
-		id_json(step->actor.tid), "wait",
+		"pid", json_id(step->actor.pid), "tid",
+		json_id(step->actor.tid), "wait",
 		wait_class(step->wait.kind)->name, "object",
 		json_text(step->object), "function",
 		json_text(step->wait.function), "syscall",
@@ -87,7 +77,7 @@ static json_t *stuck_json(const struct stuck_thread *stuck)
 	return merged(step_json(&stuck->step),
 		      json_pack("{ss,so}", "verdict",
 				verdict_name(stuck->verdict), "owner_tid",
-				id_json(stuck->owner_tid)));
+				json_id(stuck->owner_tid)));
 }
 
 static json_t *timed_step_json(const struct timed_step *step)
@@ -112,7 +102,7 @@ static json_t *process_json(const struct diagnosis *diagnosis,
 	return json_pack("{so,so,si,so,sI,sI,so,so}", "name",
 			 json_text(process->actor.name), "command",
 			 json_text(process->command), "pid", process->actor.pid,
-			 "parent_pid", id_json(process->parent_pid), "start_ns",
+			 "parent_pid", json_id(process->parent_pid), "start_ns",
 			 (json_int_t)process->start_ns, "elapsed_ns",
 			 (json_int_t)process->elapsed_ns, "on_cpu_ns",
 			 json_u64_if(diagnosis->knows_cpu_time,

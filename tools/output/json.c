@@ -97,11 +97,6 @@ static json_t *json_states(const struct totals *totals)
 	return states;
 }
 
-static json_t *json_id(int32_t id)
-{
-	return id ? json_integer(id) : json_null();
-}
-
 static json_t *json_thread(const struct profile *profile,
 			   const struct profile_thread *own)
 {

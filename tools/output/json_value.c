@@ -31,6 +31,11 @@ json_t *json_u64_if(bool known, uint64_t value)
 	return known ? json_u64(value) : json_null();
 }
 
+json_t *json_id(int32_t id)
+{
+	return id ? json_integer(id) : json_null();
+}
+
 void json_push(json_t **array, json_t *value)
 {
 	if (json_array_append_new(*array, value))

@@ -14,6 +14,8 @@ json_t *json_text(const char *text);
 json_t *json_u64(uint64_t value);
 /* The value, or null if it is not known. */
 json_t *json_u64_if(bool known, uint64_t value);
+/* A pid or a tid; null for 0. */
+json_t *json_id(int32_t id);
 
 /* Takes value over. On a failure the array is released, and becomes NULL. */
 void json_push(json_t **array, json_t *value);
