@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* sleepprof diff: which waits grew and which shrank between two runs. */
-#include <math.h>
 #include <string.h>
 
 #include "base/duration.h"

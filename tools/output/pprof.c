@@ -4,7 +4,6 @@
  * their lists joined, so each part is written as soon as it is known.
  */
 #define ZLIB_CONST
-#include <string.h>
 #include <zlib.h>
 
 #include "output/label.h"
