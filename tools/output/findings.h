@@ -9,8 +9,8 @@
 #include "cause/diagnosis.h"
 
 /*
- * Each writes nothing, or paragraphs that end with an empty line, wrapped or cut
- * to width columns. The findings go above the tree. The details go below it:
+ * Each writes nothing, or paragraphs that end with an empty line, wrapped to
+ * width columns. The findings go above the tree. The details go below it:
  * chains, stuck threads, the critical path and the processes.
  */
 int findings_write(FILE *out, const struct diagnosis *diagnosis,
