@@ -107,16 +107,22 @@ def test_one_stripped_file_keeps_its_call_sites_apart(diff):
 
 
 def test_a_program_that_was_really_rebuilt(host, sleepprof, build, tmp_path):
-    for name, flags, rounds in ("a", ["-O0"], 2), ("b", ["-O2", "-no-pie"], 8):
-        host.run([sleepprof, "record", "-o", tmp_path / name, "--",
-                  build("split.c", *flags, name=f"split-{name}"), rounds, 0],
-                 check=True)
+    def sleeps(name, rounds, *flags):
+        """By the workload's own count: a round need not sleep."""
+        done = host.run([sleepprof, "record", "-o", tmp_path / name, "--",
+                         build("split.c", *flags, name=f"split-{name}"),
+                         rounds, 0], check=True)
+        return dict(re.findall(r"slept (\w+) (\d+) times", done.stdout))
+
+    before, after = sleeps("a", 2, "-O0"), sleeps("b", 8, "-O2", "-no-pie")
     done = host.run([sleepprof, "diff", "--threshold=10%", tmp_path / "a",
                      tmp_path / "b"])
     assert done.returncode == 1
-    grew = sections(done.stdout)[0]
-    assert re.search(r" 2 -> 8 .*long_wait > select", grew[0])
-    assert re.search(r" 2 -> 8 .*short_wait", grew[1])
+    # A page fault, or a wait for a CPU, can put any row first.
+    grew = "\n".join(sections(done.stdout)[0])
+    for site, call in ("long_wait", "select"), ("short_wait", "nanosleep"):
+        assert re.search(f" {before[site]} -> {after[site]} .*{site}.*{call}",
+                         grew)
 
 
 @pytest.mark.parametrize("options", [[], ["--format=html"]])

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from harness.stream import (HOSTILE, US, Stream, add_idle_pool, hostile,
+from harness.recordings import Recording
+from harness.stream import (HOSTILE, MS, US, Stream, add_idle_pool, hostile,
                             many_stacks, server)
 from lib.browser import Browser
 
@@ -160,14 +161,15 @@ def test_empty_page_says_why(show):
 
 
 def test_comparison(show, host, sleepprof, tmp_path):
-    for name, length in ("before", "0.1"), ("after", "0.5"):
-        host.run([sleepprof, "record", "-o", tmp_path / name, "--", "sleep",
-                  length], check=True)
+    for name, ms in ("before", 100), ("after", 500):
+        Recording().sleep(["main"], ms * MS, comm="sleep").write(
+            tmp_path / name)
     host.run([sleepprof, "diff", "-o", tmp_path / "page.html",
               tmp_path / "before", tmp_path / "after"], check=True)
     page = show(None)
     page.click(frames(page)["sleep"])
-    assert re.match(r"sleep: \+.* before, .* after", page.text("#status"))
+    assert page.text("#status") == (
+        "sleep: +400 ms (400%); 100 ms before, 500 ms after")
     red, _, blue = map(float, re.findall(r"[\d.]+",
                                          frames(page)["sleep"]["colour"]))
     assert red > blue
