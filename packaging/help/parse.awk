@@ -43,15 +43,14 @@ function option_start(    label, words, count, i, gap) {
 	option_describe($0)
 }
 
-# The choices are an argument like "a|b", or a help that is only "a, b or c".
+# The choices are a help that is only "a, b or c", remarks aside.
 function option_describe(text) {
 	help[current] = text
 	gsub(/ \([^)]*\)/, "", text)
-	if (argument[current] ~ /\|/)
-		text = argument[current]
-	else if (argument[current] == "" || text !~ /^[a-z]+((,| or) [a-z]+)+$/)
+	sub(/ for .*/, "", text)
+	if (argument[current] == "" || text !~ /^[a-z]+((,|,? or) [a-z]+)+$/)
 		return
-	gsub(/\||, | or /, " ", text)
+	gsub(/,? or |, /, " ", text)
 	choices[current] = text
 }
 
