@@ -65,6 +65,7 @@ static struct trace_event_call *const calls[CALL_COUNT] = {
 
 /* Nests inside the tracing core's event_mutex, which a module cannot take. */
 static DEFINE_MUTEX(calls_mutex);
+static bool loaded;
 static bool closed;
 
 /*
@@ -93,11 +94,21 @@ call_is_wanted(struct trace_event_call *call,
 	return false;
 }
 
+/*
+ * A listener without PERF_SAMPLE_PERIOD asks for a sample for each nanosecond,
+ * and only perf's limit for one tick ends that loop. With interrupts on, the
+ * next tick could renew the limit first, for hours.
+ */
 static void call_sample_finish(void *call, struct sleepprof_finish_event *event,
 			       u64 blocked_ns)
 {
-	if (call_is_wanted(call, &event->header))
-		perf_trace_sched_switch_finish_class(call, event, blocked_ns);
+	unsigned long flags;
+
+	if (!call_is_wanted(call, &event->header))
+		return;
+	local_irq_save(flags);
+	perf_trace_sched_switch_finish_class(call, event, blocked_ns);
+	local_irq_restore(flags);
 }
 
 static void call_sample_wake(void *call, struct sleepprof_wake_event *event)
@@ -109,8 +120,12 @@ static void call_sample_wake(void *call, struct sleepprof_wake_event *event)
 static int call_add_listener(struct trace_event_call *call, enum trace_reg type,
 			     void *data)
 {
-	int err = hooks_get();
+	int err;
 
+	/* A failed load frees the module, whatever a perf event pins. */
+	if (closed || (type == TRACE_REG_PERF_REGISTER && !loaded))
+		return -ENODEV;
+	err = hooks_get();
 	if (err)
 		return err;
 	event_class_sched_switch_finish_class.perf_probe = call_sample_finish;
@@ -141,7 +156,7 @@ static int call_register(struct trace_event_call *call, enum trace_reg type,
 	case TRACE_REG_REGISTER:
 	case TRACE_REG_PERF_REGISTER:
 		mutex_lock(&calls_mutex);
-		err = closed ? -ENODEV : call_add_listener(call, type, data);
+		err = call_add_listener(call, type, data);
 		mutex_unlock(&calls_mutex);
 		return err;
 	case TRACE_REG_UNREGISTER:
@@ -163,6 +178,13 @@ void calls_init(void)
 
 	for (i = 0; i < CALL_COUNT; i++)
 		calls[i]->flags |= TRACE_EVENT_FL_CAP_ANY;
+}
+
+void calls_admit_perf(void)
+{
+	mutex_lock(&calls_mutex);
+	loaded = true;
+	mutex_unlock(&calls_mutex);
 }
 
 static struct trace_event_file *call_find_file(struct trace_event_call *call)

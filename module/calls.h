@@ -15,6 +15,9 @@ enum call_index {
 /* Lets ordinary users read the events of their own tasks. */
 void calls_init(void);
 
+/* Once the load can no longer fail. */
+void calls_admit_perf(void);
+
 /* Drops the listeners that remain, which disarms the hooks. */
 void calls_deinit(void);
 

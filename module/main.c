@@ -21,6 +21,7 @@ static int __init sleepprof_init(void)
 	err = snapshot_init();
 	if (err)
 		goto deinit_attributes;
+	calls_admit_perf();
 	return 0;
 
 deinit_attributes:

@@ -140,6 +140,17 @@ def test_stock_perf_gets_one_finish_for_each_switch(each_kernel):
     assert 0.9 * 5 * 50 * MS < blocked <= clock
 
 
+def test_a_sample_for_each_nanosecond_is_throttled(guest):
+    """Unthrottled, one sleep would keep a CPU busy for hours."""
+    done = guest.run(
+        "perf record -q -N -B --no-bpf-event -o /dev/shm/perf.data -c 1 "
+        "--no-period -g -e sched:sched_switch_finish "
+        "--filter 'blocked_ns > 400000000' sleep 0.5 && "
+        "perf report --stats -i /dev/shm/perf.data && rm /dev/shm/perf.data",
+        check=True)
+    assert re.search(r" THROTTLE events: +[1-9]", done.stdout)
+
+
 def test_overflow_is_counted_and_no_time_is_wrong(guest):
     before = counter(guest, "overflows")
     with table_of(guest, 64):
