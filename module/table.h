@@ -15,6 +15,7 @@
 #include "ledger.h"
 
 #define TABLE_REACH 64U
+/* Only keeps the rounding in range: kvmalloc() refuses this many ledgers. */
 #define TABLE_MAX_SLOTS (1U << 24)
 
 struct table {

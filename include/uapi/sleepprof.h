@@ -121,7 +121,7 @@ struct sleepprof_wake_event {
 
 /*
  * Where a task stands now. The caller sets size and tid. It needs CAP_PERFMON,
- * or to have opened a perf event that gets this task's finish events.
+ * or to have opened a perf event of this module that sees the task.
  */
 struct sleepprof_snapshot {
 	__u32 size;
