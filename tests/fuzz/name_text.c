@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The text that names come from: perf maps, kallsyms, /proc and symbols. */
+/* The text that names come from: perf maps, kallsyms and symbols. */
 #include <assert.h>
 #include <string.h>
 
 #include "fuzz.h"
-#include "source/container.h"
 #include "stack/kallsyms.h"
 #include "stack/perf_map.h"
 
@@ -36,19 +35,6 @@ static void kallsyms_try(const char *text)
 	kallsyms_find_object(&table, "ext4");
 }
 
-static void proc_try(const char *text)
-{
-	__cleanup(freep) char *cgroups = strdup(text);
-	__cleanup(freep) char *maps = strdup(text);
-	char name[CONTAINER_NAME_SIZE];
-	struct task_status status;
-	struct region region;
-
-	task_status_parse(text, &status);
-	container_name(cgroup_parse(cgroups) ?: "", name);
-	region_parse(maps, 0x1000, &region);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	__cleanup(freep) char *text = strndup((const char *)data, size);
@@ -56,7 +42,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	perf_map_try((const char *)data, size);
 	kallsyms_try(text);
-	proc_try(text);
 	assert(strlen(demangle(pool, text)) <= NAME_LENGTH_MAX);
 	return 0;
 }

@@ -5,7 +5,22 @@
 
 #include "base/cleanup.h"
 #include "fuzz.h"
-#include "source/proc.h"
+#include "source/cgroup.h"
+#include "source/container.h"
+#include "source/maps.h"
+
+static void identity_try(const char *text)
+{
+	__cleanup(freep) char *cgroups = strdup(text);
+	__cleanup(freep) char *maps = strdup(text);
+	char name[CONTAINER_NAME_SIZE];
+	struct proc_status status;
+	struct region region;
+
+	proc_parse_status(text, &status);
+	container_name(cgroup_parse(cgroups).shown ?: "", name);
+	region_parse(maps, 0x1000, &region);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -16,6 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct proc_stat stat;
 	const char *names[4];
 
+	identity_try(text);
 	if (!proc_parse_stat(text, &stat))
 		assert(strstr(text, stat.comm));
 	if (!proc_parse_mapping(line, &mapping))

@@ -8,7 +8,7 @@
 
 #include "base/macros.h"
 #include "cmd/naming.h"
-#include "source/proc.h"
+#include "source/maps.h"
 #include "suite.h"
 
 #define FRAME __attribute__((noinline, optimize("no-optimize-sibling-calls")))

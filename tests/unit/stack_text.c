@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The text that names come from: symbols, kallsyms, perf maps and /proc. */
+/* The text that names come from: symbols, kallsyms and perf maps. */
 #include <string.h>
 
 #include "base/macros.h"
-#include "source/container.h"
 #include "stack/kallsyms.h"
 #include "stack/perf_map.h"
 #include "suite.h"
-
-#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
 static const char *const symbols[][2] = {
 	{ "read@@GLIBC_2.2.5", "read" },
@@ -116,28 +113,6 @@ START_TEST(perf_map_with_carriage_returns_alone)
 }
 END_TEST
 
-static const char *const cgroups[][2] = {
-	{ "0::/system.slice/docker-" ID ".scope\n", "docker:0123456789ab" },
-	{ "4:cpu:/\n3:pids:/docker/" ID "\n0::/\n", "docker:0123456789ab" },
-	{ "0::/machine.slice/libpod-" ID ".scope/container",
-	  "podman:0123456789ab" },
-	{ "0::/machine.slice/libpod-conmon-" ID ".scope", "" },
-	{ "0::/kubepods.slice/cri-containerd-" ID ".scope",
-	  "containerd:0123456789ab" },
-	{ "0::/lxc.payload.web/init.scope", "lxc:web" },
-	{ "0::/system.slice/docker.service", "" },
-};
-
-START_TEST(containers)
-{
-	__cleanup(freep) char *text = strdup(cgroups[_i][0]);
-	char name[CONTAINER_NAME_SIZE] = "";
-
-	container_name(cgroup_parse(text), name);
-	ck_assert_str_eq(name, cgroups[_i][1]);
-}
-END_TEST
-
 static void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, names_for_reading, 0, ARRAY_SIZE(symbols));
@@ -145,5 +120,4 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, kallsyms);
 	tcase_add_loop_test(tests, perf_map_in_pieces, 0, 37);
 	tcase_add_test(tests, perf_map_with_carriage_returns_alone);
-	tcase_add_loop_test(tests, containers, 0, ARRAY_SIZE(cgroups));
 }

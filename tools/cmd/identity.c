@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "source/cgroup.h"
 #include "source/container.h"
 #include "source/files.h"
 
@@ -28,7 +29,7 @@ void identifier_init(struct identifier *identifier, struct pool *pool,
 		.pool = pool,
 		.live = live,
 		.arguments = arguments,
-		.own_namespace = live ? pid_namespace_read(getpid()) :
+		.own_namespace = live ? proc_read_pid_namespace(getpid()) :
 					INITIAL_PID_NAMESPACE,
 	};
 }
@@ -80,9 +81,10 @@ int identifier_record(struct identifier *identifier,
 static void command_fill(const struct identifier *identifier,
 			 struct thread *thread, bool exec)
 {
-	char *command = identifier->live ? command_read(thread->pid,
-							identifier->arguments) :
-					   NULL;
+	char *command =
+		identifier->live ?
+			proc_read_command(thread->pid, identifier->arguments) :
+			NULL;
 
 	if (!command && !exec)
 		return;
@@ -96,11 +98,11 @@ static int cgroup_fill(const struct identifier *identifier,
 	size_t size;
 	__cleanup(freep) char *text =
 		files_read_of(thread->pid, "cgroup", &size);
-	const char *path = cgroup_parse(text);
+	const char *path = cgroup_parse(text).shown;
 
 	/* On some kernels a process that is exiting shows as in the root. */
 	if (!path || (thread->cgroup && !strcmp(path, "/") &&
-		      !pid_namespace_read(thread->pid)))
+		      !proc_read_pid_namespace(thread->pid)))
 		return 0;
 	thread->cgroup = pool_string(identifier->pool, path);
 	return thread->cgroup ? 0 : -ENOMEM;
@@ -125,10 +127,10 @@ static int container_fill(const struct identifier *identifier,
 
 static void inner_ids_fill(struct thread *thread)
 {
-	struct task_status status;
+	struct proc_status status;
 
-	if (task_status_read(thread->pid, thread->tid, &status) ||
-	    !status.nested)
+	if (proc_read_status(thread->tid, &status) ||
+	    status.pid != thread->pid || !status.nested)
 		return;
 	thread->inner_pid = status.inner_pid;
 	thread->inner_tid = status.inner_tid;
@@ -151,7 +153,7 @@ int identifier_fill(struct identifier *identifier, struct thread *thread,
 	if (!creator && !namespace)
 		command_fill(identifier, thread, told && identifier->exec);
 	if (identifier->live && !namespace) {
-		namespace = pid_namespace_read(thread->pid);
+		namespace = proc_read_pid_namespace(thread->pid);
 		if (cgroup_fill(identifier, thread))
 			return -ENOMEM;
 	}

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "cmd/session.h"
+#include "source/maps.h"
 
 /* Processes that are remembered as mapped; the rest are read again. */
 #define MAPPED_MAX 4096

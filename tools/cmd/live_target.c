@@ -178,7 +178,8 @@ int target_list_threads(struct session *session, struct id_list *tids)
 				return -ENOMEM;
 		return 0;
 	case TARGET_CGROUP:
-		return proc_list_cgroup(session->cgroup.text, tids) == -ENOMEM ?
+		return cgroup_list_threads(session->cgroup.text, tids) ==
+				       -ENOMEM ?
 			       -ENOMEM :
 			       0;
 	case TARGET_ALL:

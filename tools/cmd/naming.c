@@ -7,10 +7,9 @@
 
 #include "base/macros.h"
 #include "cmd/identity.h"
-#include "source/container.h"
+#include "source/maps.h"
 #include "source/debuginfod.h"
 #include "source/files.h"
-#include "source/proc.h"
 #include "stack/resolver.h"
 
 #define REGION_CACHE_SIZE 64

@@ -9,7 +9,7 @@
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "source/files.h"
 
 DEFINE_CLEANUP(FILE *, endmntent)
 
@@ -57,19 +57,79 @@ int cgroup_find(const char *name, struct cgroup_path *folder)
 		       -ENOENT;
 }
 
-int cgroup_of_thread(int32_t tid, struct cgroup_path *folder)
+struct cgroup_names cgroup_parse(char *text)
 {
-	char text[2 * PATH_MAX] = "\n";
+	struct cgroup_names names = {};
 	char *line;
 
-	file_read_text(text + 1, sizeof(text) - 1, "/proc/%d/cgroup", tid);
-	line = strstr(text, ":perf_event:") ?: strstr(text, "\n0::");
-	line = line ? strchr(line, '/') : NULL;
-	if (!line)
-		return -ENOENT;
-	line[strcspn(line, "\n")] = '\0';
-	if (!line[1] || find_below_root(line, folder) ||
+	while ((line = strsep(&text, "\n"))) {
+		bool unified = !strcmp(strsep(&line, ":"), "0");
+		const char *controllers = strsep(&line, ":");
+
+		if (!line || line[0] != '/')
+			continue;
+		if (!names.shown || !names.shown[1] || (unified && line[1]))
+			names.shown = line;
+		if (strstr(controllers, "perf_event") ||
+		    (unified && !names.perf))
+			names.perf = line;
+	}
+	return names;
+}
+
+int cgroup_of_thread(int32_t tid, struct cgroup_path *folder)
+{
+	size_t size;
+	__cleanup(freep) char *text = files_read_of(tid, "cgroup", &size);
+	const char *name = cgroup_parse(text).perf;
+
+	if (!name || !name[1] || find_below_root(name, folder) ||
 	    !is_cgroup(folder->text))
 		return -ENOENT;
 	return 0;
+}
+
+static int list_members(const char *folder, const char *name,
+			struct id_list *list)
+{
+	__cleanup(fclosep) FILE *file = NULL;
+	char path[PATH_MAX];
+	char line[32];
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	file = fopen(path, "re");
+	if (!file)
+		return -errno;
+	while (fgets(line, sizeof(line), file)) {
+		/* A thread outside our pid namespace is listed as 0. */
+		int32_t tid = (int32_t)strtol(line, NULL, 10);
+
+		if (tid > 0 && array_push(&list->ids, tid))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int cgroup_list_threads(const char *folder, struct id_list *list)
+{
+	__cleanup(closedirp) DIR *children = opendir(folder);
+	int error = list_members(folder, "cgroup.threads", list);
+	const struct dirent *entry;
+
+	if (error == -ENOENT)
+		error = list_members(folder, "tasks", list);
+	while (!error && children && (entry = readdir(children))) {
+		__cleanup(freep) char *child = NULL;
+
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+		if (asprintf(&child, "%s/%s", folder, entry->d_name) < 0) {
+			child = NULL;
+			return -ENOMEM;
+		}
+		if (cgroup_list_threads(child, list) == -ENOMEM)
+			return -ENOMEM;
+	}
+	return error;
 }

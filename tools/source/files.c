@@ -15,7 +15,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "source/container.h"
+#include "source/proc.h"
 
 #define PATH_FLAGS (O_PATH | O_CLOEXEC)
 #define PROC_PATH_SIZE 96
@@ -170,31 +170,27 @@ char *files_read_of(int32_t pid, const char *name, size_t *size)
 
 static time_t start_time(int32_t pid)
 {
-	size_t size;
-	__cleanup(freep) char *text = files_read_of(pid, "stat", &size);
-	const char *field = text ? strrchr(text, ')') : NULL;
 	struct timespec uptime;
+	struct proc_stat stat;
 
-	/* It is the 22nd field, and the name that was skipped is the second. */
-	for (int number = 2; field && number < 22; number++)
-		field = strchr(field + 1, ' ');
-	if (!field || clock_gettime(CLOCK_BOOTTIME, &uptime))
+	if (proc_read_stat(pid, &stat) ||
+	    clock_gettime(CLOCK_BOOTTIME, &uptime))
 		return 0;
 	return time(NULL) - uptime.tv_sec +
-	       strtol(field, NULL, 10) / sysconf(_SC_CLK_TCK);
+	       (time_t)stat.start_ticks / sysconf(_SC_CLK_TCK);
 }
 
 struct perf_map_place *perf_map_locate(int32_t pid, bool live)
 {
 	struct perf_map_place *place = malloc(sizeof(*place));
-	struct task_status status;
+	struct proc_status status;
 
 	if (!place)
 		return NULL;
 	*place = (struct perf_map_place){ .pid = pid,
 					  .folder = -1,
 					  .owner = geteuid() };
-	if (live && !task_status_read(pid, pid, &status)) {
+	if (live && !proc_read_status(pid, &status)) {
 		place->folder = resolve(pid, "/tmp");
 		place->inner_pid = status.inner_pid;
 		place->owner = status.uid;

@@ -3,12 +3,15 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <uapi/sleepprof.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "source/files.h"
+
+#define COMMAND_SIZE 4096
 
 void id_list_deinit(struct id_list *list)
 {
@@ -43,32 +46,15 @@ int proc_parse_stat(const char *text, struct proc_stat *stat)
 	char letter;
 
 	if (!open || !close || close < open ||
-	    sscanf(close, ") %c %" SCNd32 " %*d %*d %*d %*d %" SCNu32, &letter,
-		   &stat->parent_pid, &stat->flags) != 3)
+	    sscanf(close,
+		   ") %c %" SCNd32 " %*s %*s %*s %*s %" SCNu32
+		   " %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64,
+		   &letter, &stat->parent_pid, &stat->flags,
+		   &stat->start_ticks) != 4)
 		return -EINVAL;
 	snprintf(stat->comm, sizeof(stat->comm), "%.*s",
 		 (int)(close - open - 1), open + 1);
 	stat->state = state_of_letter(letter);
-	return 0;
-}
-
-int proc_parse_mapping(char *line, struct proc_mapping *mapping)
-{
-	char permissions[5] = "";
-	int path = 0;
-
-	line[strcspn(line, "\n")] = '\0';
-	if (sscanf(line,
-		   "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %" SCNx32
-		   ":%" SCNx32 " %" SCNu64 " %n",
-		   &mapping->start, &mapping->end, permissions,
-		   &mapping->offset, &mapping->major, &mapping->minor,
-		   &mapping->inode, &path) != 7 ||
-	    mapping->end < mapping->start)
-		return -EINVAL;
-	mapping->executable = permissions[2] == 'x';
-	/* This is what perf's records call a mapping with no file. */
-	mapping->path = line[path] ? line + path : "//anon";
 	return 0;
 }
 
@@ -139,16 +125,81 @@ int proc_read_cpu_time(int32_t tid, uint64_t *cpu_ns)
 	return error ?: value > 0 ? 0 : -ENODATA;
 }
 
+/* The last of the numbers on a line. Returns how many there are. */
+static int numbers_parse(const char *text, const char *label, long *last)
+{
+	const char *at = strstr(text, label);
+	int count = 0;
+	char *end;
+
+	if (!at)
+		return 0;
+	for (at += strlen(label); *at == '\t'; at = end, count++)
+		*last = strtol(at + 1, &end, 10);
+	return count;
+}
+
+/* The kernel escapes a newline in the task's name, so labels cannot be faked. */
+int proc_parse_status(const char *text, struct proc_status *status)
+{
+	long pid = 0, tid = 0, uid = 0;
+
+	if (!numbers_parse(text, "\nTgid:", &pid) ||
+	    !numbers_parse(text, "\nPid:", &tid) ||
+	    !numbers_parse(text, "\nUid:", &uid))
+		return -EINVAL;
+	status->pid = (int32_t)pid;
+	status->uid = (uid_t)uid;
+	/* A kernel without pid namespaces has no such lines. */
+	status->nested = numbers_parse(text, "\nNStgid:", &pid) > 1;
+	numbers_parse(text, "\nNSpid:", &tid);
+	status->inner_pid = (int32_t)pid;
+	status->inner_tid = (int32_t)tid;
+	return 0;
+}
+
+int proc_read_status(int32_t tid, struct proc_status *status)
+{
+	size_t size;
+	__cleanup(freep) char *text = files_read_of(tid, "status", &size);
+
+	return text ? proc_parse_status(text, status) : -ESRCH;
+}
+
+uint64_t proc_read_pid_namespace(int32_t pid)
+{
+	struct stat status;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/pid", pid);
+	return stat(path, &status) ? 0 : status.st_ino;
+}
+
 int32_t proc_read_tgid(int32_t tid)
 {
-	static const char key[] = "\nTgid:";
-	char text[512];
-	int length = file_read_text(text, sizeof(text), "/proc/%d/status", tid);
-	const char *line = strstr(text, key);
+	struct proc_status status;
 
-	if (length < 0)
-		return length;
-	return line ? (int32_t)strtol(line + strlen(key), NULL, 10) : -EINVAL;
+	return proc_read_status(tid, &status) ?: status.pid;
+}
+
+char *proc_read_command(int32_t pid, bool arguments)
+{
+	char text[COMMAND_SIZE];
+	int size = file_read_text(text, sizeof(text), "/proc/%d/cmdline", pid);
+
+	while (size > 0 && !text[size - 1])
+		size--;
+	if (size <= 0)
+		return NULL;
+	text[size] = '\0';
+
+	/* A process that sets its title joins the words itself. */
+	if (!arguments)
+		return strndup(text, strcspn(text, " "));
+	for (int i = 0; i < size; i++)
+		if (!text[i])
+			text[i] = ' ';
+	return strdup(text);
 }
 
 static int list_numbers(const char *path, struct id_list *list)
@@ -178,71 +229,4 @@ int proc_list_threads(int32_t pid, struct id_list *list)
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 	return list_numbers(path, list);
-}
-
-static int list_members(const char *folder, const char *name,
-			struct id_list *list)
-{
-	__cleanup(fclosep) FILE *file = NULL;
-	char path[PATH_MAX];
-	char line[32];
-
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	file = fopen(path, "re");
-	if (!file)
-		return -errno;
-	while (fgets(line, sizeof(line), file)) {
-		/* A thread outside our pid namespace is listed as 0. */
-		int32_t tid = (int32_t)strtol(line, NULL, 10);
-
-		if (tid > 0 && array_push(&list->ids, tid))
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-int proc_list_cgroup(const char *folder, struct id_list *list)
-{
-	__cleanup(closedirp) DIR *children = opendir(folder);
-	int error = list_members(folder, "cgroup.threads", list);
-	const struct dirent *entry;
-
-	if (error == -ENOENT)
-		error = list_members(folder, "tasks", list);
-	while (!error && children && (entry = readdir(children))) {
-		__cleanup(freep) char *child = NULL;
-
-		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
-		    !strcmp(entry->d_name, ".."))
-			continue;
-		if (asprintf(&child, "%s/%s", folder, entry->d_name) < 0) {
-			child = NULL;
-			return -ENOMEM;
-		}
-		if (proc_list_cgroup(child, list) == -ENOMEM)
-			return -ENOMEM;
-	}
-	return error;
-}
-
-int proc_visit_mappings(int32_t tid,
-			int (*visit)(void *context,
-				     const struct proc_mapping *mapping),
-			void *context)
-{
-	__cleanup(fclosep) FILE *file = NULL;
-	__cleanup(freep) char *line = NULL;
-	size_t capacity = 0;
-	char path[32];
-	int error = 0;
-
-	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	file = fopen(path, "re");
-	while (file && !error && getline(&line, &capacity, file) > 0) {
-		struct proc_mapping mapping;
-
-		if (!proc_parse_mapping(line, &mapping) && mapping.executable)
-			error = visit(context, &mapping);
-	}
-	return error;
 }

@@ -3,6 +3,8 @@
 #ifndef SOURCE_PROC_H
 #define SOURCE_PROC_H
 
+#include <sys/types.h>
+
 #include "base/array.h"
 #include "source/event.h"
 
@@ -15,17 +17,17 @@ struct proc_stat {
 	uint32_t state; /* SLEEPPROF_STATE_* */
 	int32_t parent_pid;
 	uint32_t flags;
+	uint64_t start_ticks; /* since the boot, in _SC_CLK_TCK */
 };
 
-struct proc_mapping {
-	uint64_t start;
-	uint64_t end;
-	uint64_t offset;
-	uint64_t inode;
-	uint32_t major;
-	uint32_t minor;
-	bool executable;
-	const char *path;
+struct proc_status {
+	int32_t pid;
+	/* In the task's own pid namespace. */
+	int32_t inner_pid;
+	int32_t inner_tid;
+	/* That namespace lies below the one of /proc. */
+	bool nested;
+	uid_t uid; /* the one that its files get */
 };
 
 struct id_list {
@@ -37,30 +39,27 @@ bool id_list_has(const struct id_list *list, int32_t id);
 
 /* The parsers take a file's text, and give 0 or -EINVAL. */
 int proc_parse_stat(const char *text, struct proc_stat *stat);
-/* Cuts the newline off the line, into which the path then points. */
-int proc_parse_mapping(char *line, struct proc_mapping *mapping);
+int proc_parse_status(const char *text, struct proc_status *status);
 /* Sets the registers that the text gives. */
 int proc_parse_syscall(const char *text, struct raw_stack *stack);
 /* Cuts text up into names, leaf first, and returns how many. */
 uint32_t proc_parse_stack(char *text, const char **names, uint32_t capacity);
 
 int proc_read_stat(int32_t tid, struct proc_stat *stat);
-
+int proc_read_status(int32_t tid, struct proc_status *status);
 int proc_read_cpu_time(int32_t tid, uint64_t *cpu_ns);
 
 /* Gives the process that a thread belongs to, or a negative errno. */
 int32_t proc_read_tgid(int32_t tid);
 
+/* The inode of a process's pid namespace, or 0. */
+uint64_t proc_read_pid_namespace(int32_t pid);
+
+/* The arguments joined by spaces, or only the first. For free(); or NULL. */
+char *proc_read_command(int32_t pid, bool arguments);
+
 /* Each appends to list. */
 int proc_list_processes(struct id_list *list);
 int proc_list_threads(int32_t pid, struct id_list *list);
-/* The threads of a cgroup and of all below it. */
-int proc_list_cgroup(const char *folder, struct id_list *list);
-
-/* Calls visit for each executable mapping, until it fails. */
-int proc_visit_mappings(int32_t tid,
-			int (*visit)(void *context,
-				     const struct proc_mapping *mapping),
-			void *context);
 
 #endif
