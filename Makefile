@@ -6,7 +6,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
 PACKAGES := libtracefs libtraceevent libdw libelf jansson libzstd libxxhash \
-	ncursesw libprotobuf-c zlib
+	ncursesw libprotobuf-c zlib liblzma
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 \
 	-Wmissing-prototypes -Wstrict-prototypes $(if $(WERROR),-Werror)
 

@@ -99,11 +99,8 @@ static const char *public_name(const char *name)
 struct essence stack_essence(const struct stack *stack)
 {
 	const struct frame *const *frames = stack->frames;
-	struct essence part = { .kernel_end = stack->count };
-
-	while (part.kernel < stack->count &&
-	       !(frames[part.kernel]->flags & FRAME_KERNEL))
-		part.kernel++;
+	struct essence part = { .kernel = stack_user_depth(stack),
+				.kernel_end = stack->count };
 
 	for (part.program_end = part.kernel;
 	     part.program_end && in_c_library(frames[part.program_end - 1]);

@@ -42,17 +42,10 @@ static int add_note(struct profile *profile, const char *note)
 	return array_push(&profile->notes, note);
 }
 
-static void selection_narrow(struct selection *wanted,
-			     const struct selection *held)
-{
-	wanted->min_ns = MAX(wanted->min_ns, held->min_ns);
-	if (held->max_ns && (!wanted->max_ns || held->max_ns < wanted->max_ns))
-		wanted->max_ns = held->max_ns;
-}
-
 static int take_begin(struct profile *profile, const struct run_info *info)
 {
-	selection_narrow(&profile->config.filter.selection, &info->selection);
+	selection_narrow_lengths(&profile->config.filter.selection,
+				 &info->selection);
 	profile->info = *info;
 	return keep_string(profile, &profile->info.title) ?:
 		       keep_string(profile, &profile->info.kernel);

@@ -40,6 +40,16 @@ struct selection {
 	bool on_cpu;
 };
 
+static inline void selection_narrow_lengths(struct selection *selection,
+					    const struct selection *other)
+{
+	if (other->min_ns > selection->min_ns)
+		selection->min_ns = other->min_ns;
+	if (other->max_ns &&
+	    (!selection->max_ns || other->max_ns < selection->max_ns))
+		selection->max_ns = other->max_ns;
+}
+
 enum backend {
 	BACKEND_MODULE,
 	BACKEND_STOCK,

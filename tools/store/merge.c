@@ -59,10 +59,7 @@ static void narrow(struct merge *merge, const struct run_info *info)
 	whole->knows &= info->knows;
 	kept->states &= info->selection.states;
 	kept->on_cpu &= info->selection.on_cpu;
-	kept->min_ns = MAX(kept->min_ns, info->selection.min_ns);
-	if (!kept->max_ns ||
-	    (info->selection.max_ns && info->selection.max_ns < kept->max_ns))
-		kept->max_ns = info->selection.max_ns;
+	selection_narrow_lengths(kept, &info->selection);
 }
 
 static int adopt(struct merge *merge, const struct run_info *info)
