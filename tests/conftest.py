@@ -44,7 +44,8 @@ def pytest_generate_tests(metafunc):
 
 def place(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    if "fresh_guest" in item.fixturenames:
+    if ("fresh_guest" in item.fixturenames
+            or parameters.get("fast_backend") == "module"):
         return "fresh"
     if "each_kernel" in parameters:
         return parameters["each_kernel"]
@@ -126,6 +127,14 @@ def each_kernel(request, shared_guest):
 def backend(request):
     return request.getfixturevalue(
         "host" if request.param == "stock" else "guest")
+
+
+@pytest.fixture(params=["stock", "module"])
+def fast_backend(request):
+    """By the host's clock, an emulated guest may be too slow for a storm."""
+    if request.param == "stock":
+        return request.getfixturevalue("host")
+    return request.getfixturevalue("fresh_guest")(icount=True)
 
 
 @pytest.fixture

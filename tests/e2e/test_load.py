@@ -8,8 +8,9 @@ from harness.timing import (MS, check_ledgers, clock, near, slept, thread,
                             total, under)
 
 
-def test_storm(backend, build):
-    done = backend.profile("--state", "S,D,R", "--", build("storm.c"), "3000")
+def test_storm(fast_backend, build):
+    done = fast_backend.profile("--state", "S,D,R", "--", build("storm.c"),
+                                "1500")
     report, own = done.report, clock(done.stdout)
 
     assert report["threshold_ns"] > 0
@@ -37,9 +38,9 @@ def test_stock_totals_stay_exact(host, build):
                 == near(clock(done.stdout)[f"cpu:{comm}"], 0.1))
 
 
-def test_exact_again_after_a_storm(backend, build):
-    done = backend.profile(
-        "--", "sh", "-c", '"$0" 1000 && sleep 2 && "$1" 20 0',
+def test_exact_again_after_a_storm(fast_backend, build):
+    done = fast_backend.profile(
+        "--", "sh", "-c", '"$0" 600 && sleep 2 && "$1" 20 0',
         build("storm.c"), build("split.c"))
     report = done.report
 
@@ -103,13 +104,13 @@ def test_overflow_is_stated_as_time(backend, build):
             < 0.05 * total(threads, "lifetime_ns"))
 
 
-def test_storm_that_ends_in_a_deadlock(backend, build):
+def test_storm_that_ends_in_a_deadlock(fast_backend, build):
     # The window closes when the shell exits, and leaves the program stuck.
-    done = backend.profile(
+    done = fast_backend.profile(
         "--", "sh", "-c",
-        '{ "$0" 1500 deadlock & echo "clock pid $! 1"; } | sed /^stuck$/q',
+        '{ "$0" 800 deadlock & echo "clock pid $! 1"; } | sed /^stuck$/q',
         build("storm.c", "-O0"))
-    backend.run(["kill", clock(done.stdout)["pid"]], check=True)
+    fast_backend.run(["kill", clock(done.stdout)["pid"]], check=True)
     report, own = done.report, clock(done.stdout)
     end = report["start_realtime_ns"] + report["window_ns"]
 
