@@ -13,16 +13,16 @@ HELP_TOOL ?= $(BUILD)/sleepprof
 
 MODULE_FILES = Kbuild $(filter-out %.mod.c,$(wildcard module/*.[ch] include/uapi/*.h))
 
-.PHONY: help-files install uninstall install-dkms uninstall-dkms
+.PHONY: install uninstall install-dkms uninstall-dkms
 
-help-files: $(HELP_TOOL)
-	$(Q)packaging/help/generate $(HELP_TOOL) $(BUILD)/help
-
-install: all help-files
+# Under sudo, a folder made in $(BUILD) could not be cleaned by its owner.
+install: all $(HELP_TOOL)
 	$(INSTALL) -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(BUILD)/sleepprof
-	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(BUILD)/help/*.1
-	$(INSTALL) -D -m 644 $(BUILD)/help/sleepprof.bash "$(DESTDIR)$(BASHDIR)/sleepprof"
-	$(INSTALL) -D -m 644 $(BUILD)/help/sleepprof.zsh "$(DESTDIR)$(ZSHDIR)/_sleepprof"
+	set -e; help=$$(mktemp -d); trap 'rm -r "$$help"' EXIT; \
+	packaging/help/generate $(HELP_TOOL) "$$help"; \
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" "$$help"/*.1; \
+	$(INSTALL) -D -m 644 "$$help/sleepprof.bash" "$(DESTDIR)$(BASHDIR)/sleepprof"; \
+	$(INSTALL) -D -m 644 "$$help/sleepprof.zsh" "$(DESTDIR)$(ZSHDIR)/_sleepprof"
 
 uninstall:
 	$(RM) "$(DESTDIR)$(BINDIR)/sleepprof" "$(DESTDIR)$(BASHDIR)/sleepprof" \
