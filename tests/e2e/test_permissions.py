@@ -98,6 +98,15 @@ def test_level_3_says_what_to_change(guest):
     assert f"sudo sysctl {PARANOID}=1" in check.stdout
 
 
+def test_level_3_does_not_yield_to_cap_perfmon(guest):
+    with guest.sysctl(PARANOID, 3):
+        done = guest.run(["setpriv", "--bounding-set=-all,+perfmon",
+                          guest.sleepprof, "--", "true"])
+
+    assert done.returncode == 125
+    assert f"sudo sysctl {PARANOID}=1" in done.stderr
+
+
 def test_check_finds_no_limit_for_root(guest, sleepprof):
     lines = guest.run([sleepprof, "check"], check=True).stdout.splitlines()
 

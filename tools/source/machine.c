@@ -25,7 +25,8 @@ static bool is_namespace(const char *path, ino_t inode)
 	return stat(path, &status) || status.st_ino == inode;
 }
 
-static bool is_perfmon_capable(void)
+/* Debian's level 3 yields to CAP_SYS_ADMIN alone. */
+static bool overrides_paranoid(const struct machine *machine)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3,
 						   0 };
@@ -34,8 +35,9 @@ static bool is_perfmon_capable(void)
 	if (syscall(SYS_capget, &header, sets) ||
 	    !is_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
 		return false;
-	return (sets[CAP_TO_INDEX(CAP_PERFMON)].effective &
-		CAP_TO_MASK(CAP_PERFMON)) ||
+	return (!(machine->paranoid > 2 && machine->perf_error) &&
+		(sets[CAP_TO_INDEX(CAP_PERFMON)].effective &
+		 CAP_TO_MASK(CAP_PERFMON))) ||
 	       (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective &
 		CAP_TO_MASK(CAP_SYS_ADMIN));
 }
@@ -54,7 +56,7 @@ static enum access probe_access(struct machine *machine)
 	if (perf_try(perf, &attr, PERF_SCOPE_ALL, sched_getcpu()))
 		return ACCESS_STACKS;
 	/* Not tried: closing a tracepoint's event waits for a grace period. */
-	if (machine->paranoid >= 0 && !is_perfmon_capable())
+	if (machine->paranoid >= 0 && !overrides_paranoid(machine))
 		return ACCESS_CPU_WIDE;
 	return ACCESS_FIELDS;
 }
@@ -123,7 +125,7 @@ struct advice machine_advise_access(const struct machine *machine,
 		snprintf(
 			advice.text, sizeof(advice.text),
 			"this kernel or sandbox has no perf_event_open; use a kernel with CONFIG_PERF_EVENTS=y");
-	else if (machine->paranoid > level && !is_perfmon_capable())
+	else if (machine->paranoid > level && !overrides_paranoid(machine))
 		snprintf(
 			advice.text, sizeof(advice.text),
 			"kernel.perf_event_paranoid is %lld; run under sudo, or: sudo sysctl kernel.perf_event_paranoid=%d",
