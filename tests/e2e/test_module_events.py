@@ -140,6 +140,7 @@ def test_stock_perf_gets_one_finish_for_each_switch(each_kernel):
     assert 0.9 * 5 * 50 * MS < blocked <= clock
 
 
+@pytest.mark.full
 def test_a_sample_for_each_nanosecond_is_throttled(guest):
     """Unthrottled, one sleep would keep a CPU busy for hours."""
     done = guest.run(

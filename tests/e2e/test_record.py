@@ -45,6 +45,14 @@ def test_so_does_that_of_a_sampled_storm(host, build, tmp_path):
     assert report(host, tmp_path / "rec") == live
 
 
+@pytest.mark.parametrize("first, second", [("a", "a"), ("-", "/dev/stdout")])
+def test_recording_and_report_need_two_files(host, tmp_path, first, second):
+    done = record(host, "-o", first, "--report", second, "--", "echo", "ran",
+                  cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (125, "")
+    assert "same file" in done.stderr
+
+
 def test_filters_can_be_chosen_later(host, build, tmp_path):
     done = record(host, "--", build("split.c"), 5, 0, cwd=tmp_path, check=True)
 

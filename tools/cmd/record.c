@@ -71,7 +71,8 @@ static int parse(struct record_options *options, int argc, char **argv)
 	live->wakers = options->view.filter.wakers;
 	live->running_ledgers = true;
 	live->divert_output = output_shares_stdout(options->path);
-	if (options->view.path && !strcmp(options->view.path, options->path))
+	if (options->view.path &&
+	    output_paths_clash(options->view.path, options->path))
 		return log_fail(-EINVAL, "-o and --report name the same file");
 	return 0;
 }

@@ -110,6 +110,12 @@ bool output_shares_stdout(const char *path)
 		is_standard_stream(&status, STDOUT_FILENO));
 }
 
+bool output_paths_clash(const char *a, const char *b)
+{
+	return !strcmp(a, b) ||
+	       (output_shares_stdout(a) && output_shares_stdout(b));
+}
+
 static int open_path(struct output_file *file)
 {
 	size_t length = strlen(file->name);

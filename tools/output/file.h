@@ -26,6 +26,7 @@ FILE *output_file_stream(const struct output_file *file);
  * to standard output, as with NULL, "-" and "/dev/stdout".
  */
 bool output_shares_stdout(const char *path);
+bool output_paths_clash(const char *a, const char *b);
 
 /*
  * Flushes, checks that every write succeeded, and puts the file in its place.
