@@ -10,7 +10,7 @@ from .postgres import Postgres
 
 
 def run(options: Options) -> None:
-    rounds, seconds = (2, 2) if options.quick else (9, 5)
+    rounds, seconds = (2, 2) if options.quick else (30, 5)
     postgres = Postgres(options.scratch)
     output = options.scratch / "throughput.json"
     profilers: dict[str, list[Word]] = {

@@ -226,6 +226,13 @@ static bool is_due(uint64_t *due_ns, uint64_t period_ns, uint64_t now_ns)
 	return true;
 }
 
+static uint64_t round_period_ns(const struct session *session)
+{
+	size_t threads = tracker_live_count(session->pipeline.tracker);
+
+	return (uint64_t)(ROUND_NS * pace_restraint(&session->pace, threads));
+}
+
 static int step(struct session *session, struct schedule *schedule,
 		struct status *status)
 {
@@ -242,7 +249,8 @@ static int step(struct session *session, struct schedule *schedule,
 		return result;
 	if (!result && is_due(&schedule->tick_ns, TICK_NS, now_ns))
 		result = tick(session, status, now_ns);
-	if (!result && is_due(&schedule->round_ns, ROUND_NS, now_ns))
+	if (!result &&
+	    is_due(&schedule->round_ns, round_period_ns(session), now_ns))
 		result = look_around(session, now_ns);
 	if (!result && is_due(&schedule->ledger_ns, LEDGER_NS, now_ns))
 		result = flush_ledgers(session);

@@ -45,6 +45,12 @@ int level_start(struct session *session)
 	return plan->has_stacks ? 0 : announce(session, STOCK_THRESHOLD_NS);
 }
 
+static uint64_t next_pause_ns(struct session *session)
+{
+	return pace_pause_ns(&session->pace,
+			     tracker_live_count(session->pipeline.tracker));
+}
+
 static void turn_window(struct session *session, uint64_t now_ns)
 {
 	uint64_t length_ns = CLOSING_NS;
@@ -55,7 +61,7 @@ static void turn_window(struct session *session, uint64_t now_ns)
 	} else if (session->level == LEVEL_OPEN) {
 		select_level(session, LEVEL_CLOSING);
 	} else {
-		length_ns = pace_pause_ns(&session->pace);
+		length_ns = next_pause_ns(session);
 		select_level(session, LEVEL_SHUT);
 	}
 	session->level_until_ns = now_ns + length_ns;
@@ -68,8 +74,8 @@ static int adjust_windows(struct session *session, bool thin, uint64_t now_ns)
 			turn_window(session, now_ns);
 		return 0;
 	}
-	session->level_until_ns =
-		thin ? now_ns + pace_pause_ns(&session->pace) : UINT64_MAX;
+	session->level_until_ns = thin ? now_ns + next_pause_ns(session) :
+					 UINT64_MAX;
 	return thin ? change_level(session, LEVEL_SHUT, STOCK_THRESHOLD_NS) :
 		      change_level(session, LEVEL_EXACT, 0);
 }

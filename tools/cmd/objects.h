@@ -14,7 +14,7 @@ DEFINE_CLEANUP(struct objects *, objects_destroy)
 /* Takes each record about a task of the target. */
 int objects_record(struct objects *objects, const struct record *record);
 
-/* Called every 10 to 20 ms, between rounds of records. */
+/* Called every 15 to 60 ms, between rounds of records. */
 int objects_tick(struct objects *objects, uint64_t now_ns);
 
 /* As in struct namer. */

@@ -18,6 +18,11 @@
 #define HEADROOM 0.6
 #define STACKS_PER_WINDOW 25.0
 #define SHORTEST_WINDOW_NS (50 * NS_PER_US)
+/* Restraint grows with the sleeps a second beyond this many. */
+#define CALM_RATE 2500.0
+#define RESTRAINT_MAX 4.0
+/* A second. Each thread's time is shared out among its own stacks. */
+#define STACKS_PER_THREAD 10.0
 
 void pace_init(struct pace *pace, const uint64_t *thresholds_ns,
 	       int threshold_count, uint64_t now_ns)
@@ -128,7 +133,18 @@ int pace_decide(struct pace *pace, uint64_t now_ns)
 	return pace->level;
 }
 
-uint64_t pace_pause_ns(struct pace *pace)
+double pace_restraint(const struct pace *pace, size_t thread_count)
+{
+	double affordable =
+		BUDGET / (STACKS_PER_THREAD * (double)MAX(thread_count, 1));
+	double wanted = MIN(pace->switch_rate / CALM_RATE, RESTRAINT_MAX);
+
+	if (pace->thresholds_ns || !pace->level)
+		return 1;
+	return MAX(MIN(wanted, affordable), 1);
+}
+
+uint64_t pace_pause_ns(struct pace *pace, size_t thread_count)
 {
 	/* A window that ran over is paid for by a longer pause. */
 	double owed =
@@ -136,7 +152,7 @@ uint64_t pace_pause_ns(struct pace *pace)
 
 	/* At random, or the windows would keep step with a loop in the program. */
 	return (uint64_t)((0.5 + erand48(pace->seed)) * owed / BUDGET *
-			  NS_PER_S);
+			  pace_restraint(pace, thread_count) * NS_PER_S);
 }
 
 uint64_t pace_window_ns(const struct pace *pace)

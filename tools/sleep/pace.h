@@ -42,8 +42,14 @@ void pace_count(struct pace *pace, const struct record *record);
 /* Gives the level that should be in force now. */
 int pace_decide(struct pace *pace, uint64_t now_ns);
 
+/*
+ * By what factor, from 1 on, to space out all that can wait: windows, and looks
+ * at /proc. In a storm the switch records alone cost the target enough.
+ */
+double pace_restraint(const struct pace *pace, size_t thread_count);
+
 /* Stock, while it thins: how long to wait for the next window, and its length. */
-uint64_t pace_pause_ns(struct pace *pace);
+uint64_t pace_pause_ns(struct pace *pace, size_t thread_count);
 uint64_t pace_window_ns(const struct pace *pace);
 
 #endif

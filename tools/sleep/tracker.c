@@ -200,6 +200,11 @@ bool tracker_knows(const struct tracker *tracker, int32_t tid)
 	return hash_find(tracker->tasks, tid);
 }
 
+size_t tracker_live_count(const struct tracker *tracker)
+{
+	return tracker->live_count;
+}
+
 uint64_t tracker_emptied_ns(const struct tracker *tracker)
 {
 	return tracker->live_count ? 0 : tracker->last_exit_ns;

@@ -82,5 +82,6 @@ int tracker_list(struct tracker *tracker, enum thread_query query,
 
 /* All but time_ns and lost_records, which are the caller's to set. */
 const struct progress *tracker_progress(const struct tracker *tracker);
+size_t tracker_live_count(const struct tracker *tracker);
 
 #endif

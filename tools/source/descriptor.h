@@ -64,7 +64,7 @@ int descriptors_follow(struct descriptors *descriptors, int32_t pid);
 /* Its last threads may yet be heard of, so it is kept a little longer. */
 void descriptors_forget(struct descriptors *descriptors, int32_t pid);
 
-/* Call it every 10 to 20 ms. */
+/* Call it every 15 to 60 ms. */
 int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns);
 
 /* Looks now, whatever the budget, and keeps looking for a while. */

@@ -21,7 +21,7 @@ DEFINE_CLEANUP(struct lookout *, lookout_destroy)
 int lookout_follow(struct lookout *lookout, int32_t pid, int32_t tid);
 void lookout_forget(struct lookout *lookout, int32_t tid);
 
-/* Call it every 10 to 20 ms. */
+/* Call it every 15 to 60 ms. */
 int lookout_tick(struct lookout *lookout, uint64_t now_ns);
 
 /*
