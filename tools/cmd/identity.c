@@ -10,9 +10,6 @@
 #include "source/container.h"
 #include "source/files.h"
 
-/* The kernel's PROC_PID_INIT_INO. */
-#define INITIAL_PID_NAMESPACE 0xeffffffc
-
 /* No record tells that a cgroup is gone, so the oldest make way. */
 #define CGROUP_MAX 16384
 

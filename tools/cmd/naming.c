@@ -7,9 +7,9 @@
 
 #include "base/macros.h"
 #include "cmd/identity.h"
-#include "source/maps.h"
 #include "source/debuginfod.h"
 #include "source/files.h"
+#include "source/maps.h"
 #include "stack/resolver.h"
 
 #define REGION_CACHE_SIZE 64

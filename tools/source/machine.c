@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "source/proc.h"
 
-/* PROC_PID_INIT_INO, which is part of the kernel's ABI. */
-#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+/* The kernel's PROC_USER_INIT_INO. */
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
 
 static bool is_namespace(const char *path, ino_t inode)

@@ -12,6 +12,9 @@
 #define PROC_EXITING 0x4
 #define PROC_KERNEL_THREAD 0x200000
 
+/* The kernel's PROC_PID_INIT_INO. */
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+
 struct proc_stat {
 	char comm[64];
 	uint32_t state; /* SLEEPPROF_STATE_* */
