@@ -123,8 +123,8 @@ static int parse_folded(const struct option_spec *spec, const char *text,
 
 const struct option_spec filter_option_specs[] = {
 	{ "state", 0, "LIST",
-	  "of S, D, I, T, and R for preempted time; a report shows S,D by default", parse_states,
-	  FILTER(selection.states) },
+	  "of S, D, I, T, and R for preempted time; a report shows S,D by default",
+	  parse_states, FILTER(selection.states) },
 	{ "min", 0, "TIME", "leave out sleeps shorter than this",
 	  option_duration, FILTER(selection.min_ns) },
 	{ "max", 0, "TIME", "leave out sleeps longer than this", parse_limit,
