@@ -164,9 +164,17 @@ def test_objects_are_named(backend):
 
 @module_if_full
 def test_reused_descriptor_is_not_misnamed(backend, disk):
-    done = plant(backend, "reuse", disk, source="planted_objects.c")
-    seen = {(frame["name"], Path(stack["object"]).name)
-            for stack in done.report["stacks"]
-            if stack["wait"] == "sync" and stack["object"]
-            for frame in stack["frames"] if frame["name"].startswith("to_")}
-    assert seen == {("to_first", "first.log"), ("to_second", "second.log")}
+    """No run may give a wrong name. The second file gets its right one only if
+    a look falls inside a sampled sleep, which about one run in eight lacks."""
+    right = {("to_first", "first.log"), ("to_second", "second.log")}
+    for _ in range(8):
+        done = plant(backend, "reuse", disk, source="planted_objects.c")
+        seen = {(frame["name"], Path(stack["object"]).name)
+                for stack in done.report["stacks"]
+                if stack["wait"] == "sync" and stack["object"]
+                for frame in stack["frames"]
+                if frame["name"].startswith("to_")}
+        assert seen <= right
+        if seen == right:
+            break
+    assert seen == right
