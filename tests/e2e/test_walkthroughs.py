@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The findings lead to the cause in the programs of docs/walkthroughs.md."""
 
+import json
 import re
 import tempfile
 from pathlib import Path
@@ -20,10 +21,14 @@ def folder():
         yield Path(name)
 
 
-def first_finding(host, folder, script):
+def report_of(host, folder, script):
     """The script's sleepprof writes a report to standard output."""
-    text = host.run(f"set -e; sleepprof={host.sleepprof}\n{script}",
+    return host.run(f"set -e; sleepprof={host.sleepprof}\n{script}",
                     cwd=folder, check=True).stdout
+
+
+def first_finding(host, folder, script):
+    text = report_of(host, folder, script)
     found = re.search(r"^  1\. (.*(\n {5}\S.*)*)", text, re.MULTILINE)
     assert found, text
     return " ".join(found[1].split())
@@ -31,7 +36,7 @@ def first_finding(host, folder, script):
 
 def test_postgres_waits_for_row_locks_held_over_the_log_sync(host, folder):
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    finding = first_finding(host, folder, f"""
+    text = report_of(host, folder, f"""
         pg() {{ name=$1; shift; {AS_NOBODY} {programs}/$name "$@" >&2; }}
         pg initdb --no-sync --auth=trust data
         pg pg_ctl -D data -l log -o "-c listen_addresses= -k $PWD" start
@@ -40,9 +45,14 @@ def test_postgres_waits_for_row_locks_held_over_the_log_sync(host, folder):
         pg pgbench -h "$PWD" -c 8 -T 600 postgres 2>/dev/null &
         parent=$(head -1 data/postmaster.pid)
         until [ $(pgrep -cf -P $parent local) -ge 8 ]; do sleep 0.2; done
-        $sleepprof -p $(pgrep -d, -P $parent) --duration 5s""")
-    assert re.search(r"^8 processes .* waiting for a row lock .* released by "
-                     r"postgres.* in fdatasync on \S+/pg_wal/", finding)
+        $sleepprof -p $(pgrep -d, -P $parent) --duration 5s \\
+            --format json""")
+    report = json.loads(text)
+    assert re.match(r"8 processes .* waiting for a row lock .* released by "
+                    r"postgres", report["findings"][0]["text"])
+    # On a fast disk it is not among the two causes that the sentence names.
+    assert any(step["wait"] == "sync" and "/pg_wal/" in (step["object"] or "")
+               for chain in report["chains"] for step in chain["steps"][1:])
 
 
 def test_redis_names_its_log_across_a_rewrite(host, folder):
