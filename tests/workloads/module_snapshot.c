@@ -13,12 +13,12 @@
 
 #ifdef __aarch64__
 /* There a task forgets its system call before it takes a signal. */
-#define STOPPED_IN(number) (-1)
+#define STOPPED_READ (-1)
 static const int system_call_regs[] = {
 	0, 1, 2, 3, 4, 5, PERF_REG_ARM64_SP, PERF_REG_ARM64_PC
 };
 #else
-#define STOPPED_IN(number) (number)
+#define STOPPED_READ SYS_read
 static const int system_call_regs[] = {
 	PERF_REG_X86_DI, PERF_REG_X86_SI, PERF_REG_X86_DX, PERF_REG_X86_R10,
 	PERF_REG_X86_R8, PERF_REG_X86_R9, PERF_REG_X86_SP, PERF_REG_X86_IP,
@@ -111,7 +111,7 @@ static void scene_views(const char *unused)
 	describe("self", gettid());
 	kill(young, SIGSTOP);
 	waitid(P_PID, young, &info, WSTOPPED);
-	wait_until_in(young, STOPPED_IN(SYS_read));
+	wait_until_in(young, STOPPED_READ);
 	describe("stopped", young);
 	kill(young, SIGKILL);
 }
