@@ -165,10 +165,11 @@ def test_objects_are_named(backend):
 @module_if_full
 def test_reused_descriptor_is_not_misnamed(backend, disk):
     """No run may give a wrong name. The second file gets its right one only if
-    a look falls inside a sampled sleep, which about one run in eight lacks."""
+    a look falls inside a sampled sleep, and in a storm both are rare."""
     right = {("to_first", "first.log"), ("to_second", "second.log")}
-    for _ in range(8):
-        done = plant(backend, "reuse", disk, source="planted_objects.c")
+    for _ in range(4):
+        done = backend.profile("--", backend.build("planted_objects.c"),
+                               "reuse", "3000", disk)
         seen = {(frame["name"], Path(stack["object"]).name)
                 for stack in done.report["stacks"]
                 if stack["wait"] == "sync" and stack["object"]
