@@ -15,7 +15,7 @@ static struct {
 static struct perf_event_attr accepted;
 
 static int pretend_open(struct perf_event_attr *attr, int pid, int cpu,
-			unsigned long flags)
+			int leader, unsigned long flags)
 {
 	ck_assert(flags & PERF_FLAG_FD_CLOEXEC);
 	for (size_t i = age.size; i < attr->size; i++) {

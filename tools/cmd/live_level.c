@@ -51,7 +51,7 @@ static uint64_t next_pause_ns(struct session *session)
 			     tracker_live_count(session->pipeline.tracker));
 }
 
-static void turn_window(struct session *session, uint64_t now_ns)
+static void turn_window(struct session *session)
 {
 	uint64_t length_ns = CLOSING_NS;
 
@@ -64,14 +64,16 @@ static void turn_window(struct session *session, uint64_t now_ns)
 		length_ns = next_pause_ns(session);
 		select_level(session, LEVEL_SHUT);
 	}
-	session->level_until_ns = now_ns + length_ns;
+	/* The change itself takes time, as it visits every thread. */
+	session->level_until_ns = clock_now() + length_ns;
 }
 
 static int adjust_windows(struct session *session, bool thin, uint64_t now_ns)
 {
-	if (thin == (session->level != LEVEL_EXACT)) {
+	/* A window runs its course, so that every change starts from a shut gate. */
+	if (session->level != (thin ? LEVEL_EXACT : LEVEL_SHUT)) {
 		if (now_ns >= session->level_until_ns)
-			turn_window(session, now_ns);
+			turn_window(session);
 		return 0;
 	}
 	session->level_until_ns = thin ? now_ns + next_pause_ns(session) :

@@ -57,12 +57,21 @@ static int set_filter(struct events *events, const struct event_plan *plan,
 	return 0;
 }
 
+/* A plan with a gate is opened on one scope, so the gates are the first events. */
+static int leader_for(const struct events *events,
+		      const struct event_plan *plan, size_t cpu_index)
+{
+	return plan->gated ? events->open.items[cpu_index].fd : -1;
+}
+
 static int open_one(struct events *events, const struct event_plan *plan,
 		    struct perf_scope scope, size_t cpu_index)
 {
 	struct machine *machine = events->machine;
-	__cleanup(closep) int fd = perf_open(&machine->perf, &plan->attr, scope,
-					     machine->cpus.items[cpu_index]);
+	__cleanup(closep) int fd =
+		perf_open_member(&machine->perf, &plan->attr, scope,
+				 machine->cpus.items[cpu_index],
+				 leader_for(events, plan, cpu_index));
 	struct open_event event = { .fd = fd, .plan = plan };
 	int error;
 
@@ -125,9 +134,21 @@ static void request(const struct events *events, uint32_t mask,
 			ioctl(event->fd, command, 0);
 }
 
+/*
+ * The gate goes last. A tracepoint that joins an open software group may not
+ * fire until its thread has next been switched in.
+ */
+static void enable(const struct events *events, uint32_t mask)
+{
+	uint32_t gate = events->plan->has_gate ? BIT(0) : 0;
+
+	request(events, mask & ~gate, PERF_EVENT_IOC_ENABLE);
+	request(events, mask & gate, PERF_EVENT_IOC_ENABLE);
+}
+
 void events_select(struct events *events, uint32_t wanted)
 {
-	request(events, wanted & ~events->enabled, PERF_EVENT_IOC_ENABLE);
+	enable(events, wanted & ~events->enabled);
 	request(events, events->enabled & ~wanted, PERF_EVENT_IOC_DISABLE);
 	events->changed |= wanted ^ events->enabled;
 	events->enabled = wanted;
@@ -135,8 +156,7 @@ void events_select(struct events *events, uint32_t wanted)
 
 void events_confirm(struct events *events)
 {
-	request(events, events->changed & events->enabled,
-		PERF_EVENT_IOC_ENABLE);
+	enable(events, events->changed & events->enabled);
 	request(events, events->changed & ~events->enabled,
 		PERF_EVENT_IOC_DISABLE);
 	events->changed = 0;

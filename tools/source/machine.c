@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "source/gate.h"
 #include "source/proc.h"
 
 /* The kernel's PROC_USER_INIT_INO. */
@@ -101,6 +102,7 @@ int machine_init(struct machine *machine)
 			 "/proc/sys/kernel/perf_event_max_stack");
 	machine->has_cgroup_ids =
 		perf_has_feature(&machine->perf, PERF_FEATURE_CGROUP);
+	machine->has_gates = gate_passes_records(&machine->perf);
 	module_read_info(&machine->module);
 	tracepoints_read(&machine->tracepoints);
 	return read_cpus(machine);

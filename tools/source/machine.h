@@ -29,6 +29,7 @@ struct machine {
 	long long paranoid;
 	long long max_stack; /* frames in a callchain */
 	bool has_cgroup_ids;
+	bool has_gates; /* see gate.h */
 	bool global_ids; /* ours is the initial pid namespace */
 	char release[65];
 	/* Present ones, which may be offline. */

@@ -41,9 +41,9 @@ static bool (*const features[])(struct perf_event_attr *attr, bool on) = {
 };
 
 static int system_open(struct perf_event_attr *attr, int pid, int cpu,
-		       unsigned long flags)
+		       int leader, unsigned long flags)
 {
-	long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags);
+	long fd = syscall(SYS_perf_event_open, attr, pid, cpu, leader, flags);
 
 	return fd < 0 ? -errno : (int)fd;
 }
@@ -73,7 +73,7 @@ struct perf_event_attr perf_dummy_attr(void)
  * optional fields lie beyond the clock's, so those are dropped.
  */
 static int open_sized(struct perf_kernel *kernel, struct perf_event_attr attr,
-		      struct perf_scope scope, int cpu)
+		      struct perf_scope scope, int cpu, int leader)
 {
 	unsigned long flags = PERF_FLAG_FD_CLOEXEC;
 	int pid = scope.tid;
@@ -84,12 +84,12 @@ static int open_sized(struct perf_kernel *kernel, struct perf_event_attr attr,
 		pid = scope.cgroup_fd;
 	}
 	attr.size = sizeof(attr);
-	fd = kernel->open(&attr, pid, cpu, flags);
+	fd = kernel->open(&attr, pid, cpu, leader, flags);
 	if (fd != -E2BIG || attr.size < PERF_ATTR_SIZE_VER3 ||
 	    attr.size >= sizeof(attr))
 		return fd;
 	memset((char *)&attr + attr.size, 0, sizeof(attr) - attr.size);
-	return kernel->open(&attr, pid, cpu, flags);
+	return kernel->open(&attr, pid, cpu, leader, flags);
 }
 
 /* An unknown bit gives only EINVAL, so each is tried alone, on first need. */
@@ -104,7 +104,7 @@ bool perf_has_feature(struct perf_kernel *kernel, enum perf_feature feature)
 		if (feature == PERF_FEATURE_CGROUP)
 			attr.sample_type = PERF_SAMPLE_CGROUP;
 		features[feature](&attr, true);
-		fd = open_sized(kernel, attr, PERF_SCOPE_SELF, -1);
+		fd = open_sized(kernel, attr, PERF_SCOPE_SELF, -1, -1);
 		kernel->probed |= BIT(feature);
 		if (fd < 0)
 			kernel->missing |= BIT(feature);
@@ -114,15 +114,22 @@ bool perf_has_feature(struct perf_kernel *kernel, enum perf_feature feature)
 	return !(kernel->missing & BIT(feature));
 }
 
-int perf_open(struct perf_kernel *kernel, const struct perf_event_attr *wanted,
-	      struct perf_scope scope, int cpu)
+int perf_open_member(struct perf_kernel *kernel,
+		     const struct perf_event_attr *wanted,
+		     struct perf_scope scope, int cpu, int leader)
 {
 	struct perf_event_attr attr = *wanted;
 
 	for (enum perf_feature i = 0; i < PERF_FEATURE_COUNT; i++)
 		if (features[i](&attr, false))
 			features[i](&attr, perf_has_feature(kernel, i));
-	return open_sized(kernel, attr, scope, cpu);
+	return open_sized(kernel, attr, scope, cpu, leader);
+}
+
+int perf_open(struct perf_kernel *kernel, const struct perf_event_attr *wanted,
+	      struct perf_scope scope, int cpu)
+{
+	return perf_open_member(kernel, wanted, scope, cpu, -1);
 }
 
 int perf_try(struct perf_kernel *kernel, const struct perf_event_attr *attr,

@@ -28,7 +28,7 @@ enum perf_feature {
 
 struct perf_kernel {
 	/* The system call, with a negative errno for a failure. */
-	int (*open)(struct perf_event_attr *attr, int pid, int cpu,
+	int (*open)(struct perf_event_attr *attr, int pid, int cpu, int leader,
 		    unsigned long flags);
 	/* Bits by enum perf_feature: those tried so far, and those refused. */
 	uint32_t probed;
@@ -45,6 +45,11 @@ bool perf_has_feature(struct perf_kernel *kernel, enum perf_feature feature);
 /* Gives a close-on-exec descriptor or, silently, a negative errno. */
 int perf_open(struct perf_kernel *kernel, const struct perf_event_attr *wanted,
 	      struct perf_scope scope, int cpu);
+
+/* perf_open(), in the group of the event whose descriptor is leader; or -1. */
+int perf_open_member(struct perf_kernel *kernel,
+		     const struct perf_event_attr *wanted,
+		     struct perf_scope scope, int cpu, int leader);
 
 /* perf_open(), closed again: 0 or a negative errno. */
 int perf_try(struct perf_kernel *kernel, const struct perf_event_attr *attr,

@@ -9,6 +9,7 @@
 #include "base/macros.h"
 
 #define ALL_LEVELS UINT32_MAX
+#define UNLESS_SHUT (~(uint32_t)BIT(LEVEL_SHUT))
 /* Enough for most runtimes; rare samples can afford STACK_SIZE_MAX. */
 #define FREQUENT_STACK_SIZE 32768
 /* A ring must hold a burst of this many stacks. */
@@ -293,7 +294,7 @@ static void plan_stock(const struct planner *planner)
 	const struct tracepoints *known = &machine->tracepoints;
 	uint32_t waking_levels = planner->wishes->wakers ?
 					 ~(uint32_t)BIT(LEVEL_EXACT) :
-					 ~(uint32_t)BIT(LEVEL_SHUT);
+					 UNLESS_SHUT;
 	struct plan *plan = planner->plan;
 
 	plan->has_states = machine->access >= ACCESS_FIELDS &&
@@ -313,6 +314,35 @@ static void plan_stock(const struct planner *planner)
 		add_known_tracepoint(planner, "sched:sched_waking",
 				     &known->sched_waking, EVENT_WAKING,
 				     waking_levels);
+}
+
+/*
+ * An attached thread gets none: it would take a descriptor more for each CPU,
+ * and a fork between two opens can leave the leader in the child's context.
+ */
+static bool wants_gate(const struct planner *planner)
+{
+	return planner->machine->has_gates && planner->plan->has_stacks &&
+	       planner->wishes->reach == REACH_COMMAND &&
+	       !planner->wishes->exact;
+}
+
+static void plan_gated_stock(const struct planner *planner)
+{
+	struct plan *plan = planner->plan;
+
+	plan->has_gate = true;
+	add_event(planner, "a group's leader", EVENT_OTHER, UNLESS_SHUT);
+	plan_stock(planner);
+	for (size_t i = 1; i < plan->count; i++) {
+		struct event_plan *event = &plan->events[i];
+
+		event->gated = event->layout.role == EVENT_OTHER ||
+			       !(event->levels & BIT(LEVEL_SHUT));
+		/* The gate turns it on and off. */
+		if (event->levels == UNLESS_SHUT)
+			event->levels = ALL_LEVELS;
+	}
 }
 
 static void plan_cpu_clock(const struct planner *planner)
@@ -347,6 +377,8 @@ void plan_make(struct plan *plan, const struct machine *machine,
 	plan->has_stacks = machine->access >= ACCESS_STACKS;
 	if (wishes->module)
 		plan_module(&planner);
+	else if (wants_gate(&planner))
+		plan_gated_stock(&planner);
 	else
 		plan_stock(&planner);
 	if (wishes->on_cpu)

@@ -61,17 +61,22 @@ struct event_plan {
 	struct event_layout layout;
 	enum ring_kind ring;
 	uint32_t levels; /* a bit for each level at which it is enabled */
+	bool gated; /* a member of the gate's group */
 	char filter[PLAN_FILTER_MAX];
 };
 
 struct plan {
-	/* The first reports the tasks and their mappings. */
+	/*
+	 * The first reports the tasks and their mappings, unless it is the gate
+	 * of gate.h, which only a command gets.
+	 */
 	struct event_plan events[PLAN_EVENT_MAX];
 	size_t count;
 	/* The module's thresholds, from 0 up. The stock back end has one. */
 	uint64_t thresholds_ns[PLAN_LEVEL_MAX];
 	int threshold_count;
 	uint32_t stack_size; /* the largest */
+	bool has_gate;
 	bool has_stacks;
 	bool has_states;
 	bool has_wakers;
