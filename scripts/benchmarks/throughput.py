@@ -1,37 +1,78 @@
 # SPDX-License-Identifier: GPL-2.0
 """What profiling costs PostgreSQL, natively, beside perf."""
 
-from statistics import median
+import random
+from collections.abc import Callable, Sequence
+from itertools import cycle, islice, permutations
+from statistics import median, quantiles
 
 from lib.common import Word
 
 from .frame import PERF_DWARF, Options, table
 from .postgres import Postgres
 
+RESAMPLINGS = 2000
 
-def run(options: Options) -> None:
-    rounds, seconds = (2, 2) if options.quick else (30, 5)
+# Transactions a second, by profiler.
+Round = dict[str, float]
+Loss = Callable[[Sequence[Round], str], float]
+
+
+def loss_of_medians(rounds: Sequence[Round], name: str) -> float:
+    return 1 - (median(rates[name] for rates in rounds)
+                / median(rates["none"] for rates in rounds))
+
+
+def median_loss(rounds: Sequence[Round], name: str) -> float:
+    """Each run is compared within its round, so a machine's drift cancels."""
+    return 1 - median(rates[name] / rates["none"] for rates in rounds)
+
+
+def over_perf(loss: Loss, rounds: Sequence[Round]) -> float:
+    return loss(rounds, "sleepprof") / max(loss(rounds, "perf"), 1e-9)
+
+
+def interval(loss: Loss, rounds: Sequence[Round]) -> str:
+    """The middle 90% of over_perf(), with the rounds drawn again at random."""
+    cuts = quantiles((over_perf(loss, random.choices(rounds, k=len(rounds)))
+                      for _ in range(RESAMPLINGS)), n=20)
+    return f"{cuts[0]:.2f} to {cuts[-1]:.2f}"
+
+
+def measure(options: Options) -> list[Round]:
+    # A long run is about as noisy as a short one, so there are many short.
+    count, seconds = (2, 2) if options.quick else (84, 4)
     postgres = Postgres(options.scratch)
     output = options.scratch / "throughput.json"
     profilers: dict[str, list[Word]] = {
         "none": [],
         "sleepprof": [options.sleepprof, "-o", output, "--"],
         "perf": [*PERF_DWARF, "-o", output, "--"]}
-    names = list(profilers)
-    rates: dict[str, list[float]] = {name: [] for name in names}
+    rounds: list[Round] = []
 
-    for number in range(rounds):
-        # Each takes every place in the order.
-        for name in names[number % 3:] + names[:number % 3]:
+    # In every order, as a run may suffer from the one before.
+    for order in islice(cycle(permutations(profilers)), count):
+        rounds.append({})
+        for name in order:
             with postgres.serving(*profilers[name]):
-                rates[name].append(postgres.pgbench(seconds))
+                rounds[-1][name] = postgres.pgbench(seconds)
             output.unlink(missing_ok=True)
+    return rounds
 
-    lost = {name: 1 - median(rates[name]) / median(rates["none"])
-            for name in names}
-    table(["Profiler", "Median tps", "Range", "Lost"],
+
+def run(options: Options) -> None:
+    rounds = measure(options)
+    rates = {name: [each[name] for each in rounds] for name in rounds[0]}
+    losses: dict[str, Loss] = {"of the medians": loss_of_medians,
+                               "in the median round": median_loss}
+
+    table(["Profiler", "Median tps", "Range",
+           *(f"Loss {how}" for how in losses)],
           [(name, f"{median(values):,.0f}",
-            f"{min(values):,.0f} to {max(values):,.0f}", f"{lost[name]:.1%}")
+            f"{min(values):,.0f} to {max(values):,.0f}",
+            *(f"{loss(rounds, name):.1%}" for loss in losses.values()))
            for name, values in rates.items()])
-    options.target("throughput lost, over what perf loses",
-                   lost["sleepprof"] / max(lost["perf"], 1e-9), at_most=1 / 3)
+    for how, loss in losses.items():
+        options.target(f"loss {how}, over perf's "
+                       f"(90% interval {interval(loss, rounds)})",
+                       over_perf(loss, rounds), at_most=1 / 3)
