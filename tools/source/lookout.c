@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/lookout.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -10,8 +8,10 @@
 #include <utlist.h>
 
 #include "base/duration.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "source/proc.h"
 
 #define LOOKS_PER_TICK 2
 /* Unused looks add up to this many. */
@@ -22,12 +22,6 @@
 
 #define TID_LIMIT (1 << 22)
 #define MUTEX_KIND_MASK 0x3ff
-
-struct call {
-	long number;
-	uint64_t argument;
-	uint64_t second;
-};
 
 /* What was behind a call's first argument: a mutex's holder, or a polled descriptor. */
 struct sighting {
@@ -41,7 +35,7 @@ struct watched {
 	UT_hash_handle hh;
 	int32_t tid;
 	int32_t pid;
-	struct call call;
+	struct proc_call call;
 	uint64_t due_ns;
 	uint64_t pause_ns;
 	/* The latest first. A sleep is asked about when the next has begun. */
@@ -104,28 +98,23 @@ void lookout_forget(struct lookout *lookout, int32_t tid)
 }
 
 /* The number is -1 unless the thread is blocked in a system call. */
-static struct call current_call(int32_t pid, int32_t tid)
+static struct proc_call current_call(int32_t pid, int32_t tid)
 {
-	struct call call = { .number = -1 };
-	__cleanup(closep) int fd = -1;
-	char text[64];
-	ssize_t length;
+	struct proc_call call;
+	char text[256];
 
-	snprintf(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, tid);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	length = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
-	text[MAX(length, 0)] = '\0';
-	if (sscanf(text, "%ld %" SCNx64 " %" SCNx64, &call.number,
-		   &call.argument, &call.second) != 3)
-		call.number = -1;
+	file_read_text(text, sizeof(text), "/proc/%d/task/%d/syscall", pid,
+		       tid);
+	if (proc_parse_call(text, &call))
+		return (struct proc_call){ .number = -1 };
 	return call;
 }
 
 bool thread_is_blocked_on(int32_t pid, int32_t tid, uint64_t argument)
 {
-	struct call call = current_call(pid, tid);
+	struct proc_call call = current_call(pid, tid);
 
-	return call.number >= 0 && call.argument == argument;
+	return call.number >= 0 && call.arguments[0] == argument;
 }
 
 static bool memory_read(int32_t tid, uint64_t address, void *to, size_t size)
@@ -169,7 +158,7 @@ static bool takes_descriptor(long number)
 }
 
 /* The one descriptor that the call polls for input, or -1. */
-static int polled_descriptor(int32_t tid, const struct call *call)
+static int polled_descriptor(int32_t tid, const struct proc_call *call)
 {
 	bool is_poll = call->number == SYS_ppoll;
 	struct pollfd entry;
@@ -177,8 +166,8 @@ static int polled_descriptor(int32_t tid, const struct call *call)
 #ifdef SYS_poll
 	is_poll |= call->number == SYS_poll;
 #endif
-	if (!is_poll || call->second != 1 ||
-	    !memory_read(tid, call->argument, &entry, sizeof(entry)))
+	if (!is_poll || call->arguments[1] != 1 ||
+	    !memory_read(tid, call->arguments[0], &entry, sizeof(entry)))
 		return -1;
 	return entry.events & POLLOUT ? -1 : entry.fd;
 }
@@ -186,11 +175,11 @@ static int polled_descriptor(int32_t tid, const struct call *call)
 static int look_at(struct lookout *lookout, struct watched *thread)
 {
 	uint64_t now_ns = clock_now();
-	struct call call = current_call(thread->pid, thread->tid);
+	struct proc_call call = current_call(thread->pid, thread->tid);
 	bool moved = call.number != thread->call.number ||
-		     call.argument != thread->call.argument;
+		     call.arguments[0] != thread->call.arguments[0];
 	int32_t owner = call.number == SYS_futex ?
-				mutex_owner(thread->tid, call.argument) :
+				mutex_owner(thread->tid, call.arguments[0]) :
 				0;
 	int fd = polled_descriptor(thread->tid, &call);
 
@@ -203,12 +192,12 @@ static int look_at(struct lookout *lookout, struct watched *thread)
 
 	if (owner || fd >= 0) {
 		thread->sightings[1] = thread->sightings[0];
-		thread->sightings[0] = (struct sighting){ call.argument, now_ns,
-							  clock_now(),
+		thread->sightings[0] = (struct sighting){ call.arguments[0],
+							  now_ns, clock_now(),
 							  owner ?: fd };
 	}
 	if (takes_descriptor(call.number))
-		fd = (int)call.argument;
+		fd = (int)call.arguments[0];
 	return fd < 0 ? 0 :
 			descriptors_look(lookout->descriptors, thread->pid, fd);
 }

@@ -58,15 +58,8 @@ int proc_parse_stat(const char *text, struct proc_stat *stat)
 	return 0;
 }
 
-static void set_register(struct raw_stack *stack, int index, uint64_t value)
+int proc_parse_call(const char *text, struct proc_call *call)
 {
-	stack->regs[index] = value;
-	stack->regs_mask |= BIT(index);
-}
-
-int proc_parse_syscall(const char *text, struct raw_stack *stack)
-{
-	static const int arguments[SYSCALL_ARG_COUNT] = ARCH_SYSCALL_ARGS;
 	/* The number, the arguments if it is in a system call, sp and pc. */
 	uint64_t words[SYSCALL_ARG_COUNT + 3];
 	size_t count = 0;
@@ -79,10 +72,30 @@ int proc_parse_syscall(const char *text, struct raw_stack *stack)
 	}
 	if (count != 3 && count != ARRAY_SIZE(words))
 		return -EINVAL;
-	for (size_t i = 0; i + 3 < count; i++)
-		set_register(stack, arguments[i], words[i + 1]);
-	set_register(stack, ARCH_REG_SP, words[count - 2]);
-	set_register(stack, ARCH_REG_PC, words[count - 1]);
+	*call = (struct proc_call){ .number = count == 3 ? -1 : (long)words[0],
+				    .sp = words[count - 2],
+				    .pc = words[count - 1] };
+	memcpy(call->arguments, words + 1, (count - 3) * sizeof(*words));
+	return 0;
+}
+
+static void set_register(struct raw_stack *stack, int index, uint64_t value)
+{
+	stack->regs[index] = value;
+	stack->regs_mask |= BIT(index);
+}
+
+int proc_parse_syscall(const char *text, struct raw_stack *stack)
+{
+	static const int arguments[SYSCALL_ARG_COUNT] = ARCH_SYSCALL_ARGS;
+	struct proc_call call;
+
+	if (proc_parse_call(text, &call))
+		return -EINVAL;
+	for (size_t i = 0; call.number >= 0 && i < SYSCALL_ARG_COUNT; i++)
+		set_register(stack, arguments[i], call.arguments[i]);
+	set_register(stack, ARCH_REG_SP, call.sp);
+	set_register(stack, ARCH_REG_PC, call.pc);
 	return 0;
 }
 

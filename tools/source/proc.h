@@ -33,6 +33,14 @@ struct proc_status {
 	uid_t uid; /* the one that its files get */
 };
 
+/* Where a thread that is off the CPU stands. */
+struct proc_call {
+	long number; /* -1 outside a system call, and the arguments 0 */
+	uint64_t arguments[SYSCALL_ARG_COUNT];
+	uint64_t sp;
+	uint64_t pc;
+};
+
 struct id_list {
 	ARRAY(int32_t) ids;
 };
@@ -43,7 +51,8 @@ bool id_list_has(const struct id_list *list, int32_t id);
 /* The parsers take a file's text, and give 0 or -EINVAL. */
 int proc_parse_stat(const char *text, struct proc_stat *stat);
 int proc_parse_status(const char *text, struct proc_status *status);
-/* Sets the registers that the text gives. */
+int proc_parse_call(const char *text, struct proc_call *call);
+/* The same file, as the registers that it gives. */
 int proc_parse_syscall(const char *text, struct raw_stack *stack);
 /* Cuts text up into names, leaf first, and returns how many. */
 uint32_t proc_parse_stack(char *text, const char **names, uint32_t capacity);
