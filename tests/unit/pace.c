@@ -36,12 +36,14 @@ START_TEST(windows_grow_rarer_with_the_load)
 	while (now_ns < SECONDS * NS_PER_S) {
 		uint64_t window_ns = pace_window_ns(&pace);
 		double taken = rate * (double)window_ns / NS_PER_S;
+		double restraint;
 
 		pass_time(&pace, &now_ns, window_ns, rate);
 		pace.tokens -= taken;
 		stacks += taken;
-		pass_time(&pace, &now_ns,
-			  pace_pause_ns(&pace, loads[_i].threads), rate);
+		restraint = pace_restraint(&pace, loads[_i].threads);
+		pass_time(&pace, &now_ns, pace_pause_ns(&pace, restraint),
+			  rate);
 	}
 	/* The windows themselves take time, and a pause may pay for a debt. */
 	ck_assert_double_le(stacks / SECONDS, 1.1 * loads[_i].stack_rate);

@@ -228,9 +228,7 @@ static bool is_due(uint64_t *due_ns, uint64_t period_ns, uint64_t now_ns)
 
 static uint64_t round_period_ns(const struct session *session)
 {
-	size_t threads = tracker_live_count(session->pipeline.tracker);
-
-	return (uint64_t)(ROUND_NS * pace_restraint(&session->pace, threads));
+	return (uint64_t)(ROUND_NS * level_restraint(session));
 }
 
 static int step(struct session *session, struct schedule *schedule,

@@ -45,10 +45,15 @@ int level_start(struct session *session)
 	return plan->has_stacks ? 0 : announce(session, STOCK_THRESHOLD_NS);
 }
 
+double level_restraint(const struct session *session)
+{
+	return pace_restraint(&session->pace,
+			      tracker_live_count(session->pipeline.tracker));
+}
+
 static uint64_t next_pause_ns(struct session *session)
 {
-	return pace_pause_ns(&session->pace,
-			     tracker_live_count(session->pipeline.tracker));
+	return pace_pause_ns(&session->pace, level_restraint(session));
 }
 
 static void turn_window(struct session *session)

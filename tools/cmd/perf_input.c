@@ -73,16 +73,18 @@ void perf_input_close(struct perf_input *input)
 	perf_file_closep(&input->file);
 }
 
+/* A malformed record is reported when its turn comes. */
 static void count_loss(struct perf_input *input,
-		       const struct perf_event_header *header, uint64_t time_ns)
+		       const struct perf_event_header *header)
 {
 	struct cursor body =
 		cursor_over(header + 1, header->size - sizeof(*header));
+	struct record loss;
 
-	if (header->type == PERF_RECORD_LOST) {
-		cursor_u64(&body); /* the event's id */
-		input->lost_by_rings += cursor_u64(&body);
-		input->loss_until_ns = MAX(input->loss_until_ns, time_ns);
+	if (header->type == PERF_RECORD_LOST &&
+	    !decoder_decode(input->decoder, header, &loss)) {
+		input->lost_by_rings += loss.gap.count;
+		input->loss_until_ns = MAX(input->loss_until_ns, loss.time_ns);
 	} else if (header->type == PERF_RECORD_LOST_SAMPLES &&
 		   !(header->misc & PERF_LOST_TO_FILTER)) {
 		input->lost_by_perf += cursor_u64(&body);
@@ -109,7 +111,7 @@ static int read_more(struct perf_input *input)
 				-EBADMSG,
 				"%s is corrupt: a record has an impossible time",
 				input->name);
-		count_loss(input, header, time_ns);
+		count_loss(input, header);
 		return rounds_add(&input->rounds, header, time_ns);
 	}
 	input->drained = !header;

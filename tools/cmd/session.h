@@ -79,6 +79,8 @@ int probe_snapshots(struct session *session, enum thread_query query,
 int level_start(struct session *session);
 /* Follows the pace, and sets level_until_ns to when it must be called again. */
 int level_adjust(struct session *session, uint64_t now_ns);
+/* pace_restraint(), for the threads of this moment. */
+double level_restraint(const struct session *session);
 /* Whether the stock back end is taking every stack for a moment, under load. */
 bool level_is_window(const struct session *session);
 

@@ -144,7 +144,7 @@ double pace_restraint(const struct pace *pace, size_t thread_count)
 	return MAX(MIN(wanted, affordable), 1);
 }
 
-uint64_t pace_pause_ns(struct pace *pace, size_t thread_count)
+uint64_t pace_pause_ns(struct pace *pace, double restraint)
 {
 	/* A window that ran over is paid for by a longer pause. */
 	double owed =
@@ -152,7 +152,7 @@ uint64_t pace_pause_ns(struct pace *pace, size_t thread_count)
 
 	/* At random, or the windows would keep step with a loop in the program. */
 	return (uint64_t)((0.5 + erand48(pace->seed)) * owed / BUDGET *
-			  pace_restraint(pace, thread_count) * NS_PER_S);
+			  restraint * NS_PER_S);
 }
 
 uint64_t pace_window_ns(const struct pace *pace)

@@ -49,7 +49,7 @@ int pace_decide(struct pace *pace, uint64_t now_ns);
 double pace_restraint(const struct pace *pace, size_t thread_count);
 
 /* Stock, while it thins: how long to wait for the next window, and its length. */
-uint64_t pace_pause_ns(struct pace *pace, size_t thread_count);
+uint64_t pace_pause_ns(struct pace *pace, double restraint);
 uint64_t pace_window_ns(const struct pace *pace);
 
 #endif

@@ -26,9 +26,17 @@ static bool is_namespace(const char *path, ino_t inode)
 	return stat(path, &status) || status.st_ino == inode;
 }
 
-/* Debian's level 3 yields to CAP_SYS_ADMIN alone. */
+static bool is_effective(const struct __user_cap_data_struct *sets,
+			 int capability)
+{
+	return sets[CAP_TO_INDEX(capability)].effective &
+	       CAP_TO_MASK(capability);
+}
+
 static bool overrides_paranoid(const struct machine *machine)
 {
+	/* Debian's level 3 yields to CAP_SYS_ADMIN alone. */
+	bool admin_only = machine->paranoid > 2 && machine->perf_error;
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3,
 						   0 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
@@ -36,11 +44,8 @@ static bool overrides_paranoid(const struct machine *machine)
 	if (syscall(SYS_capget, &header, sets) ||
 	    !is_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
 		return false;
-	return (!(machine->paranoid > 2 && machine->perf_error) &&
-		(sets[CAP_TO_INDEX(CAP_PERFMON)].effective &
-		 CAP_TO_MASK(CAP_PERFMON))) ||
-	       (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective &
-		CAP_TO_MASK(CAP_SYS_ADMIN));
+	return is_effective(sets, CAP_SYS_ADMIN) ||
+	       (!admin_only && is_effective(sets, CAP_PERFMON));
 }
 
 static enum access probe_access(struct machine *machine)
