@@ -6,6 +6,7 @@ import pytest
 from harness.attach import attach
 from harness.timing import (MS, check_ledgers, clock, near, slept, thread,
                             total, under)
+from lib.kernels import KERNELS
 
 
 def test_storm(fast_backend, build):
@@ -38,17 +39,31 @@ def test_stock_totals_stay_exact(host, build):
                 == near(clock(done.stdout)[f"cpu:{comm}"], 0.1))
 
 
-def test_exact_again_after_a_storm(fast_backend, build):
-    done = fast_backend.profile(
+def check_storm_and_calm(machine):
+    done = machine.profile(
         "--", "sh", "-c", '"$0" 600 && sleep 2 && "$1" 20 0',
-        build("storm.c"), build("split.c"))
+        machine.build("storm.c"), machine.build("split.c"))
     report = done.report
 
     assert report["threshold_ns"] > 0
+    assert total(under(report, "storm_wait"), "error_ns") > 0
     stacks = [stack for stack in under(report, "short_wait")
               if stack["state"] == "S"]
     assert total(stacks, "count") == slept(done.stdout)["short_wait"]
     assert total(stacks, "error_ns") == 0
+    return report
+
+
+def test_exact_again_after_a_storm(fast_backend):
+    check_storm_and_calm(fast_backend)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_stock_windows_on_each_kernel(fresh_guest, kernel):
+    """Between windows, switch records must get past a disabled leader."""
+    check_ledgers(check_storm_and_calm(
+        fresh_guest(kernel, icount=True, load_module=False)))
 
 
 def test_exact_never_samples(backend, build):
