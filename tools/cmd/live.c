@@ -10,12 +10,13 @@
 #include "cmd/commands.h"
 #include "cmd/session.h"
 #include "cmd/status.h"
-#include "source/priority.h"
 
 /* How often the rings are read at the least, and overdue threads looked at. */
 #define ROUND_NS (15 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
 #define LEDGER_NS NS_PER_S
+/* Some 100 us of reading. */
+#define SWITCHES_PER_CHECK 512
 
 /* When each periodic job is next due; UINT64_MAX for never. */
 struct schedule {
@@ -45,10 +46,15 @@ static int handle_record(void *context, const struct record *record)
 {
 	struct session *session = context;
 
-	if (record->type == RECORD_SWITCH_OUT)
+	if (record->type == RECORD_SWITCH_OUT) {
 		pace_count_switch(&session->pace, record);
-	else if (record->type != RECORD_SWITCH_IN || session->options->cgroup)
+		/* If we are being starved, the end of the round may be far off. */
+		if (!(++session->switch_count % SWITCHES_PER_CHECK))
+			level_prioritise(session, clock_now());
+	} else if (record->type != RECORD_SWITCH_IN ||
+		   session->options->cgroup) {
 		return handle_in_full(session, record);
+	}
 	return tracker_record(session->pipeline.tracker, record);
 }
 
@@ -291,6 +297,7 @@ static int watch(struct session *session)
 		    start_ns);
 	while (!result && !has_exited(session)) {
 		uint64_t deadline_ns = MIN(schedule.round_ns, schedule.cut_ns);
+		uint64_t now_ns;
 
 		if (level_is_window(session))
 			deadline_ns = UINT64_MAX;
@@ -300,8 +307,10 @@ static int watch(struct session *session)
 			       deadline_ns) &&
 		    child_take_signals(session->child))
 			break;
-		if (clock_now() >= schedule.end_ns)
+		now_ns = clock_now();
+		if (now_ns >= schedule.end_ns)
 			break;
+		session->priority.due_ns = MIN(deadline_ns, now_ns);
 		result = step(session, &schedule, &status);
 	}
 	return MIN(result, 0);
@@ -314,9 +323,12 @@ static int watch(struct session *session)
 static int window_close(struct session *session)
 {
 	struct progress facts = {};
-	int error = drain_until(session->drain, clock_now()) ?:
-			    refresh_totals(session);
+	int error;
 
+	/* The last look at the sleepers should come as near the end as it can. */
+	priority_hold(&session->priority);
+	error = drain_until(session->drain, clock_now()) ?:
+			refresh_totals(session);
 	/* We may have been slow to notice that the last thread had gone. */
 	facts.time_ns = tracker_emptied_ns(session->pipeline.tracker) ?:
 				clock_now();
@@ -349,7 +361,7 @@ static int session_run(struct session *session, struct sink *sink)
 				    options->divert_output);
 	if (result)
 		return result;
-	priority_raise();
+	priority_init(&session->priority);
 	result = machine_init(&session->machine)     ?:
 			 capture_prepare(session)    ?:
 			 session_wire(session, sink) ?:

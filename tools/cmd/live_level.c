@@ -62,6 +62,8 @@ static void turn_window(struct session *session)
 
 	if (session->level == LEVEL_SHUT) {
 		length_ns = pace_window_ns(&session->pace);
+		/* First, so that we are not preempted with the window open. */
+		priority_adjust(&session->priority, true, clock_now());
 		select_level(session, LEVEL_OPEN);
 	} else if (session->level == LEVEL_OPEN) {
 		select_level(session, LEVEL_CLOSING);
@@ -92,7 +94,15 @@ bool level_is_window(const struct session *session)
 	return !session->wishes.module && session->level == LEVEL_OPEN;
 }
 
-int level_adjust(struct session *session, uint64_t now_ns)
+/* Between a storm's windows the rings fill slowly, and nothing is to turn off. */
+void level_prioritise(struct session *session, uint64_t now_ns)
+{
+	bool urgent = level_is_window(session) || level_restraint(session) <= 1;
+
+	priority_adjust(&session->priority, urgent, now_ns);
+}
+
+static int follow_pace(struct session *session, uint64_t now_ns)
 {
 	int level;
 
@@ -104,4 +114,12 @@ int level_adjust(struct session *session, uint64_t now_ns)
 	if (level == session->level || session->events.unfiltered)
 		return 0;
 	return change_level(session, level, session->plan.thresholds_ns[level]);
+}
+
+int level_adjust(struct session *session, uint64_t now_ns)
+{
+	int error = follow_pace(session, now_ns);
+
+	level_prioritise(session, now_ns);
+	return error;
 }

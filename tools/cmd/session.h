@@ -11,6 +11,7 @@
 #include "source/cgroup.h"
 #include "source/child.h"
 #include "source/events.h"
+#include "source/priority.h"
 #include "source/snapshot.h"
 
 /* The stock back end's threshold, until a longer sleep goes without a stack. */
@@ -48,6 +49,8 @@ struct session {
 	struct pace pace;
 	int level;
 	uint64_t level_until_ns;
+	struct priority priority;
+	unsigned int switch_count;
 
 	/* What has gone wrong, to mend or to mention. */
 	bool tasks_lost;
@@ -79,6 +82,8 @@ int probe_snapshots(struct session *session, enum thread_query query,
 int level_start(struct session *session);
 /* Follows the pace, and sets level_until_ns to when it must be called again. */
 int level_adjust(struct session *session, uint64_t now_ns);
+/* Gives us the priority that the level needs. level_adjust() does so too. */
+void level_prioritise(struct session *session, uint64_t now_ns);
 /* pace_restraint(), for the threads of this moment. */
 double level_restraint(const struct session *session);
 /* Whether the stock back end is taking every stack for a moment, under load. */
