@@ -12,8 +12,8 @@ static const struct {
 	size_t threads;
 	double stack_rate;
 } loads[] = {
-	{ 2000, 2, 1000 },   { 5000, 2, 500 },	     { 100000, 2, 250 },
-	{ 100000, 50, 500 }, { 100000, 5000, 1000 },
+	{ 2000, 2, 1000 },  { 5000, 2, 500 },	 { 10000, 2, 250 },
+	{ 100000, 2, 125 }, { 100000, 50, 500 }, { 100000, 5000, 1000 },
 };
 
 static void pass_time(struct pace *pace, uint64_t *now_ns, uint64_t ns,

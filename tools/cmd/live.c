@@ -13,6 +13,8 @@
 
 /* How often the rings are read at the least, and overdue threads looked at. */
 #define ROUND_NS (15 * NS_PER_MS)
+/* In a storm. A sleep that is over before we look has no stack of its own. */
+#define LONGEST_ROUND_NS (60 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
 #define LEDGER_NS NS_PER_S
 /* Some 100 us of reading. */
@@ -234,7 +236,9 @@ static bool is_due(uint64_t *due_ns, uint64_t period_ns, uint64_t now_ns)
 
 static uint64_t round_period_ns(const struct session *session)
 {
-	return (uint64_t)(ROUND_NS * level_restraint(session));
+	uint64_t period_ns = (uint64_t)(ROUND_NS * level_restraint(session));
+
+	return MIN(period_ns, LONGEST_ROUND_NS);
 }
 
 static int step(struct session *session, struct schedule *schedule,

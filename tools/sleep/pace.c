@@ -20,7 +20,7 @@
 #define SHORTEST_WINDOW_NS (50 * NS_PER_US)
 /* Restraint grows with the sleeps a second beyond this many. */
 #define CALM_RATE 2500.0
-#define RESTRAINT_MAX 4.0
+#define RESTRAINT_MAX 8.0
 /* A second. Each thread's time is shared out among its own stacks. */
 #define STACKS_PER_THREAD 10.0
 
