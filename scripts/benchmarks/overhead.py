@@ -5,6 +5,7 @@ import json
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from lib.common import say
 from lib.guest import Guest
@@ -14,6 +15,7 @@ from lib.qemu import Hardware
 from .frame import PERF_DWARF, PERF_RECORD, Options, clocks, in_guest, table
 
 REPORT = "/dev/shm/report.json"
+IDLE_ROUNDS = 11
 # Its search for build ids, at exit, is slow and would not be counted.
 PERF_OUTPUT = ["-B", "-N", "-o", "/dev/shm/perf.data", "--"]
 PERF_POINTERS = [*PERF_RECORD, "-g", "-e", "sched:sched_switch"]
@@ -83,14 +85,16 @@ def per_sleep(guest: Guest, script: str) -> tuple[float, float]:
 
 def bare_and_idle(guest: Guest, script: str) -> tuple[float, float]:
     """A sleep with no module, and what one with no listener adds."""
-    def least() -> float:
-        # The guest's own background work can only add to a run.
-        return min(per_sleep(guest, script)[0] for _ in range(3))
+    bare: list[float] = []
+    idle: list[float] = []
 
-    in_guest(guest, "rmmod", "sleepprof")
-    bare = least()
-    in_guest(guest, "insmod", guest.environment["SLEEPPROF_KO"])
-    return bare, least() - bare
+    # In turns, as single runs differ by up to 20 and drift after the boot.
+    for _ in range(IDLE_ROUNDS):
+        in_guest(guest, "rmmod", "sleepprof")
+        bare.append(per_sleep(guest, script)[0])
+        in_guest(guest, "insmod", guest.environment["SLEEPPROF_KO"])
+        idle.append(per_sleep(guest, script)[0])
+    return median(bare), median(idle) - median(bare)
 
 
 def whole_share(guest: Guest) -> str:
