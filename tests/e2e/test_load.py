@@ -39,9 +39,9 @@ def test_stock_totals_stay_exact(host, build):
                 == near(clock(done.stdout)[f"cpu:{comm}"], 0.1))
 
 
-def check_storm_and_calm(machine):
+def check_storm_and_calm(machine, storm_ms=600):
     done = machine.profile(
-        "--", "sh", "-c", '"$0" 600 && sleep 2 && "$1" 20 0',
+        "--", "sh", "-c", f'"$0" {storm_ms} && sleep 2 && "$1" 20 0',
         machine.build("storm.c"), machine.build("split.c"))
     report = done.report
 
@@ -62,8 +62,11 @@ def test_exact_again_after_a_storm(fast_backend):
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_stock_windows_on_each_kernel(fresh_guest, kernel):
     """Between windows, switch records must get past a disabled leader."""
-    check_ledgers(check_storm_and_calm(
-        fresh_guest(kernel, icount=True, load_module=False)))
+    guest = fresh_guest(kernel, icount=True, load_module=False)
+    # Under KASAN and lockdep it takes longer to use up the budget.
+    storm_ms = 2500 if kernel == "debug" else 600
+
+    check_ledgers(check_storm_and_calm(guest, storm_ms))
 
 
 def test_exact_never_samples(backend, build):
