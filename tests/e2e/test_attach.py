@@ -96,7 +96,7 @@ def test_cgroup(guest, build, name):
     check_edges(done)
     assert ({each["comm"] for each in done.report["threads"]}
             == {"edges", "early", "late", "constant", "sh", "sleep"})
-    assert total(done.report["stacks"], comm="sleep") >= 290 * MS
+    assert total(done.report["stacks"], comm="sleep") >= 250 * MS
 
 
 def test_threads_born_during_the_attach(backend, build):

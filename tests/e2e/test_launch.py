@@ -10,10 +10,16 @@ from harness.timing import (MS, check_ledgers, clock, elapsed, near, slept,
 SITES = "short_wait", "long_wait"
 
 
+def check_site(done, site):
+    """For a profile with R: a site's clock counts a wait for a CPU too."""
+    # The two clocks differ by what a busy host takes from a guest.
+    assert (0.98 * clock(done.stdout)[site] <= total(under(done.report, site))
+            <= 1.02 * elapsed(done.stdout)[site])
+
+
 def check_split(machine):
-    # With R, a wait for a CPU inside a site counts, as it does on its clock.
     done = machine.profile("--state", "S,R", "--", machine.build("split.c"))
-    report, own = done.report, clock(done.stdout)
+    report = done.report
     asleep = [stack for stack in report["stacks"] if stack["state"] == "S"]
 
     assert sorted(site for stack in asleep for site in SITES
@@ -22,9 +28,7 @@ def check_split(machine):
         whole_through(report, "main", site)
         assert (total(under(report, site), "count", state="S")
                 == slept(done.stdout)[site])
-        # The two clocks differ by what a busy host takes from a guest.
-        assert (0.98 * own[site] <= total(under(report, site))
-                <= 1.02 * elapsed(done.stdout)[site])
+        check_site(done, site)
     assert not total(under(report, "busy_work"), kind="blocked")
     assert report["threshold_ns"] == 0
     check_ledgers(report)
@@ -110,21 +114,24 @@ def test_wall_explains_the_elapsed_time(backend, build):
     assert total(stacks, kind="on_cpu") > 0
 
 
-def test_follows_children_from_exec_on(backend):
-    report = backend.profile("--", "sh", "-c", "sleep 0.2 & wait").report
+def test_follows_children_from_exec_on(backend, build):
+    done = backend.profile("--state", "S,R", "--", "sh", "-c",
+                           '"$0" 20 0 & wait', build("split.c"))
+    report = done.report
 
-    assert {each["comm"] for each in report["threads"]} == {"sh", "sleep"}
-    assert total(report["stacks"], comm="sleep", state="S") >= 200 * MS
-    assert thread(report, "sleep")["parent_pid"] == thread(report, "sh")["pid"]
+    assert {each["comm"] for each in report["threads"]} == {"sh", "split"}
+    assert {stack["comm"] for stack in under(report, "long_wait")} == {"split"}
+    check_site(done, "long_wait")
+    assert thread(report, "split")["parent_pid"] == thread(report, "sh")["pid"]
     check_ledgers(report)
 
 
 def test_exec_from_another_thread(backend, build):
-    done = backend.profile("--", build("usurper.c"))
+    done = backend.profile("--state", "S,D,R", "--", build("usurper.c"))
 
-    assert total(under(done.report, "before_exec")) >= 99 * MS
-    assert (total(under(done.report, "after_exec"))
-            == near(clock(done.stdout)["after_exec"], 0.1))
+    for site in "before_exec", "after_exec":
+        assert (total(under(done.report, site))
+                == near(clock(done.stdout)[site], 0.1))
     assert len(done.report["threads"]) == 2
     assert not done.report["anomalies"]
     check_ledgers(done.report)

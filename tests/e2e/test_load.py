@@ -24,7 +24,7 @@ def test_storm(fast_backend, build):
     long_one, = (stack for stack in under(report, "long_sleep")
                  if stack["state"] == "S")
     assert (long_one["count"], long_one["error_ns"]) == (1, 0)
-    assert long_one["time_ns"] >= 199 * MS
+    assert long_one["time_ns"] == near(own["long_sleep"], 0.1)
     check_ledgers(report)
 
 

@@ -63,7 +63,7 @@ def test_filters_can_be_chosen_later(host, build, tmp_path):
     total_ns = long_ns + clock(done.stdout)["short_wait"]
     assert blocked() == pytest.approx(total_ns, rel=0.05)
     assert blocked("--only-frame=select") == pytest.approx(long_ns, rel=0.05)
-    assert blocked("--min=39ms") >= 200 * MS
+    assert blocked("--min=30ms") >= 0.95 * long_ns
     assert blocked("--min=1h") == blocked("--state=T") == 0
     assert (blocked("--until=100ms") + blocked("--from=100ms")
             == pytest.approx(blocked(), abs=2))
@@ -77,10 +77,10 @@ def test_every_blocked_state_is_kept(host, tmp_path):
 
 
 def test_through_a_pipe(host, sleepprof, build):
-    done = host.run(f"{sleepprof} record -o - -- {build('split.c')} 2 0 |"
+    done = host.run(f"{sleepprof} record -o - -- {build('split.c')} 8 0 |"
                     f"{sleepprof} report --format json -", check=True)
-    assert time_under(json.loads(done.stdout), "long_wait") >= 80 * MS
-    assert "clock long_wait" in done.stderr
+    assert time_under(json.loads(done.stdout), "long_wait") == pytest.approx(
+        clock(done.stderr)["long_wait"], rel=0.05)
 
 
 def test_the_status_is_the_commands(host, tmp_path):

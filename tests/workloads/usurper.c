@@ -7,7 +7,7 @@
 
 static FRAME void before_exec(void)
 {
-	nap(100 * MS);
+	nap(300 * MS);
 }
 
 static FRAME void after_exec(void)
@@ -17,7 +17,10 @@ static FRAME void after_exec(void)
 
 static void *usurp(void *path)
 {
-	before_exec();
+	struct site site = { .name = "before_exec" };
+
+	OFF_CPU(&site, before_exec());
+	site_print(&site);
 	execl(path, path, "again", NULL);
 	return NULL;
 }
@@ -32,7 +35,7 @@ int main(int argc, char **argv)
 		pthread_join(thread, NULL);
 		return 1;
 	}
-	TIMED(&site, after_exec());
+	OFF_CPU(&site, after_exec());
 	site_print(&site);
 	return 0;
 }
