@@ -126,6 +126,48 @@ START_TEST(a_command_that_starts_inside_a_gap)
 }
 END_TEST
 
+/* Its events are enabled a moment before the kernel reports the exec. */
+START_TEST(a_command_preempted_before_its_exec_record)
+{
+	struct sleepprof_finish_event resumed = {
+		.state = SLEEPPROF_STATE_PREEMPTED,
+		.start_ns = AT(30),
+		.blocked_ns = 5 * NS_PER_MS,
+		.rank = UINT64_MAX,
+		.totals.preempted_ns = 5 * NS_PER_MS,
+	};
+	struct sleepprof_totals_event end = {
+		.reason = SLEEPPROF_TOTALS_EXIT,
+		.time_ns = AT(90),
+		.totals = { .preempted_ns = 5 * NS_PER_MS,
+			    .on_cpu_ns = 55 * NS_PER_MS },
+	};
+	bool module = _i;
+
+	replay_begin(module ? BACKEND_MODULE : BACKEND_STOCK, BIT(STATE_R),
+		     AT(90));
+	info.command_pid = 1;
+	if (module) {
+		feed_sample(1, AT(35), EVENT_FINISH, 0,
+			    (struct sample_record){ .finish = resumed });
+	} else {
+		feed_out(1, AT(30), 0, -1);
+		feed_in(1, AT(35));
+	}
+	feed(1, AT(36),
+	     (struct record){ .type = RECORD_COMM,
+			      .comm = { .name = "a", .exec = true } });
+	if (module)
+		feed_sample(1, AT(90), EVENT_TOTALS, -1,
+			    (struct sample_record){ .totals = end });
+	replay_end();
+
+	ASSERT_MS(sums[1].preempted_ns, 5);
+	ASSERT_MS(sums[1].on_cpu_ns, 55);
+	ASSERT_MS(sums[1].life_ns, 60);
+}
+END_TEST
+
 START_TEST(totals_give_the_time_of_lost_events)
 {
 	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
@@ -194,6 +236,8 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, snapshot_between_a_switch_and_its_finish);
 	tcase_add_test(tests, no_pairing_across_a_gap);
 	tcase_add_test(tests, a_command_that_starts_inside_a_gap);
+	tcase_add_loop_test(tests, a_command_preempted_before_its_exec_record,
+			    0, 2);
 	tcase_add_test(tests, totals_give_the_time_of_lost_events);
 	tcase_add_test(tests, two_levels_at_once_count_once);
 	tcase_add_test(tests, thread_attached_twice_counts_once);

@@ -210,7 +210,7 @@ static int task_create(struct tracker *tracker, const struct record *record,
 	task->ledger.from_ns = joined_late(tracker, record) ? record->time_ns :
 							      born_ns;
 	task->known_ns = record->time_ns;
-	/* A launched command is watched from its exec on. */
+	/* A launched command writes the record of its exec itself. */
 	if (born_ns && record->type == RECORD_COMM)
 		task->phase = PHASE_RUNNING;
 	error = task_list(tracker, task);
@@ -220,6 +220,18 @@ static int task_create(struct tracker *tracker, const struct record *record,
 	tracker->keeper->begin(tracker, task, record);
 	*created = task;
 	return task_name(tracker, task, "?");
+}
+
+/*
+ * A launched command is watched from its exec on. Its first record need not be
+ * the exec's: it can be preempted just after its events are enabled.
+ */
+static uint64_t birth_of_stranger(const struct tracker *tracker,
+				  const struct record *record)
+{
+	bool is_command = record->tid == tracker->config.info->command_pid;
+
+	return is_command ? record->time_ns : 0;
 }
 
 int task_of_record(struct tracker *tracker, const struct record *record,
@@ -233,7 +245,8 @@ int task_of_record(struct tracker *tracker, const struct record *record,
 	}
 	if (tracker->config.known_threads_only || record->tid <= 0)
 		return 0;
-	return task_create(tracker, record, 0, task) ?:
+	return task_create(tracker, record, birth_of_stranger(tracker, record),
+			   task) ?:
 		       task_identify(tracker, *task, NULL);
 }
 
@@ -311,17 +324,6 @@ static int take_over_leader(struct tracker *tracker, const struct record *exec)
 	return task_list(tracker, task);
 }
 
-static int task_exec(struct tracker *tracker, const struct record *record)
-{
-	struct task *task;
-	int error = take_over_leader(tracker, record);
-
-	if (error || task_find(tracker, record->tid) ||
-	    record->pid != tracker->config.info->command_pid)
-		return error;
-	return task_create(tracker, record, record->time_ns, &task);
-}
-
 int task_update(struct tracker *tracker, const struct record *record)
 {
 	bool is_comm = record->type == RECORD_COMM;
@@ -336,7 +338,7 @@ int task_update(struct tracker *tracker, const struct record *record)
 		return task_found(tracker, record);
 
 	if (is_comm && record->comm.exec)
-		error = task_exec(tracker, record);
+		error = take_over_leader(tracker, record);
 	if (!error)
 		error = task_of_record(tracker, record, &task);
 	if (error || !task)
