@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/fs.h>
 #include <linux/miscdevice.h>
+#include <linux/mm_types.h>
 #include <linux/module.h>
 #include <linux/pid.h>
 #include <linux/sched/task.h>
@@ -77,6 +78,18 @@ static int snapshot_take(struct sleepprof_snapshot *snapshot,
 	return 0;
 }
 
+/* Only a hint, and one that user space cannot get without waiting. */
+static bool mmap_is_locked(struct task_struct *task)
+{
+	bool locked;
+
+	/* Exec and exit take the mm away under this lock before they put it. */
+	task_lock(task);
+	locked = task->mm && rwsem_is_locked(&task->mm->mmap_lock);
+	task_unlock(task);
+	return locked;
+}
+
 static int snapshot_fill(struct sleepprof_snapshot *snapshot)
 {
 	struct task_struct *task;
@@ -93,6 +106,8 @@ static int snapshot_fill(struct sleepprof_snapshot *snapshot)
 		err = snapshot_take(snapshot, task);
 		hooks_unlock();
 	}
+	if (mmap_is_locked(task))
+		snapshot->flags |= SLEEPPROF_FLAG_MMAP_LOCKED;
 	/* Afterwards, so that a setuid exec cannot slip in between the two. */
 	if (!access_is_allowed(task))
 		err = READ_ONCE(task->flags) & PF_EXITING ? -ESRCH : -EPERM;

@@ -42,6 +42,8 @@
 #define SLEEPPROF_FLAG_ON_CPU 0x4
 /* Snapshots only: regs is filled in. */
 #define SLEEPPROF_FLAG_REGS 0x8
+/* Snapshots only: its mmap lock was taken, so reading its memory may block. */
+#define SLEEPPROF_FLAG_MMAP_LOCKED 0x10
 
 /* No wake-up was seen, as for a preempted task. */
 #define SLEEPPROF_WAKER_NONE 0

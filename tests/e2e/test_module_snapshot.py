@@ -33,6 +33,11 @@ def test_snapshot_agrees_with_proc(each_kernel):
     assert stopped.since_ns - stopped.sum == young.since_ns - young.sum
 
 
+def test_snapshot_tells_of_a_taken_mmap_lock(each_kernel):
+    [idle], [busy] = play(each_kernel, SCENES, "mapping").values()
+    assert idle.locked == 0 < busy.locked
+
+
 def test_tid_is_in_the_callers_namespace(guest):
     done = guest.run(["unshare", "-pf", "--mount-proc", guest.build(SCENES),
                       "views"], check=True)

@@ -89,6 +89,38 @@ START_TEST(snapshot_between_a_switch_and_its_finish)
 }
 END_TEST
 
+static size_t count_overdue(int ms)
+{
+	struct thread_list list = {};
+	size_t count;
+
+	ck_assert(!tracker_list(tracker, THREADS_OVERDUE, AT(ms), &list));
+	count = list.ids.count;
+	array_deinit(&list.ids);
+	return count;
+}
+
+START_TEST(a_look_that_met_the_mmap_lock_is_repeated)
+{
+	struct sleepprof_snapshot look = { .state = S,
+					   .flags = SLEEPPROF_FLAG_MMAP_LOCKED,
+					   .since_ns = AT(25),
+					   .time_ns = AT(150) };
+
+	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(900));
+	feed_finish(10, 20, 10, UINT64_MAX);
+	ck_assert_uint_eq(count_overdue(150), 1);
+	feed(1, AT(150),
+	     (struct record){ .type = RECORD_SNAPSHOT,
+			      .snapshot.module = &look });
+
+	ck_assert_uint_eq(count_overdue(165), 0);
+	ck_assert_uint_eq(count_overdue(300), 1);
+	ck_assert_uint_eq(count_overdue(800), 0);
+	replay_end();
+}
+END_TEST
+
 /* A wanted sleep goes into the loss, and a filtered one comes out of it. */
 START_TEST(no_pairing_across_a_gap)
 {
@@ -234,6 +266,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, the_same_after_sorting_by_time);
 	tcase_add_test(tests, finish_stamped_before_its_switch);
 	tcase_add_test(tests, snapshot_between_a_switch_and_its_finish);
+	tcase_add_test(tests, a_look_that_met_the_mmap_lock_is_repeated);
 	tcase_add_test(tests, no_pairing_across_a_gap);
 	tcase_add_test(tests, a_command_that_starts_inside_a_gap);
 	tcase_add_loop_test(tests, a_command_preempted_before_its_exec_record,

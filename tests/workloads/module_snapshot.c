@@ -116,6 +116,45 @@ static void scene_views(const char *unused)
 	kill(young, SIGKILL);
 }
 
+static void remap_for_ever(void)
+{
+	const size_t size = 16 << 20;
+
+	for (;;) {
+		void *area = mmap(NULL, size, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+				  -1, 0);
+
+		MUST(area != MAP_FAILED && !munmap(area, size));
+	}
+}
+
+static void count_locked(const char *line, pid_t tid)
+{
+	struct sleepprof_snapshot snapshot;
+	int locked = 0;
+
+	for (int i = 0; i < 50; i++) {
+		nap(2 * MS);
+		MUST(!snapshot_take(device, tid, &snapshot));
+		locked += !!(snapshot.flags & SLEEPPROF_FLAG_MMAP_LOCKED);
+	}
+	printf("{\"line\": \"%s\", \"locked\": %d}\n", line, locked);
+}
+
+/* The child spends nearly all of its time under its mmap lock. */
+static void scene_mapping(const char *unused)
+{
+	pid_t idle = sleeper_settle(), busy = fork();
+
+	if (!busy)
+		remap_for_ever();
+	listener_open("totals_id", 0, NULL);
+	count_locked("idle", idle);
+	count_locked("busy", busy);
+	kill(busy, SIGKILL);
+}
+
 static void scene_errors(const char *unused)
 {
 	struct sleepprof_snapshot twice[2] = {};
@@ -222,9 +261,8 @@ static void scene_guard(const char *setuid_copy)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "views", scene_views },
-		{ "errors", scene_errors },
-		{ "guard", scene_guard },
+		{ "views", scene_views },   { "mapping", scene_mapping },
+		{ "errors", scene_errors }, { "guard", scene_guard },
 		{ "idle", scene_idle },
 	};
 

@@ -148,13 +148,13 @@ static int start_attached(struct session *session)
 				 "%s has exited, or is sleepprof itself",
 				 session->title);
 	if (!error && !module)
-		error = probe_snapshots(session, THREADS_STACKLESS, true);
+		error = probe_snapshots(session, THREADS_STACKLESS);
 	if (error)
 		return error;
 	window_open(session);
 	error = pipeline_begin(&session->pipeline);
 	if (!error && module)
-		error = probe_snapshots(session, THREADS_LIVE, false);
+		error = probe_snapshots(session, THREADS_LIVE);
 	return error;
 }
 
@@ -171,15 +171,14 @@ static int mark(struct session *session, enum item_type type, uint64_t time_ns)
 /* The module's totals reach us only with a sample, or when we ask. */
 static int refresh_totals(struct session *session)
 {
-	return session->wishes.module ?
-		       probe_snapshots(session, THREADS_LIVE, false) :
-		       0;
+	return session->wishes.module ? probe_snapshots(session, THREADS_LIVE) :
+					0;
 }
 
 static int look_at_sleepers(struct session *session)
 {
 	return refresh_totals(session) ?:
-		       probe_snapshots(session, THREADS_STACKLESS, true);
+		       probe_snapshots(session, THREADS_STACKLESS);
 }
 
 static int cut(struct session *session)
@@ -221,7 +220,7 @@ static int look_around(struct session *session, uint64_t now_ns)
 		events_confirm(&session->events);
 	if (!error)
 		error = probe_cpu_times(session) ?:
-				probe_snapshots(session, THREADS_OVERDUE, true);
+				probe_snapshots(session, THREADS_OVERDUE);
 	return error ?: objects_tick(session->pipeline.objects, now_ns);
 }
 

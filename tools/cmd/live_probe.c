@@ -164,7 +164,7 @@ int probe_again(struct session *session)
 }
 
 static int probe_snapshot(struct session *session, struct thread_ids ids,
-			  bool with_stack)
+			  enum snapshot_depth depth)
 {
 	struct snapshot *snapshot = &session->snapshot;
 	struct record record = { .type = RECORD_SNAPSHOT,
@@ -172,7 +172,7 @@ static int probe_snapshot(struct session *session, struct thread_ids ids,
 				 .tid = ids.tid };
 
 	record.snapshot.began_ns = clock_now();
-	if (snapshot_take(snapshot, session->device, ids.tid, with_stack))
+	if (snapshot_take(snapshot, session->device, ids.tid, depth))
 		return 0;
 	record.time_ns = clock_now();
 	record.snapshot.state = snapshot->state;
@@ -208,8 +208,15 @@ int probe_cpu_times(struct session *session)
 	return error;
 }
 
-int probe_snapshots(struct session *session, enum thread_query query,
-		    bool with_stacks)
+/* In mid-run the rings would overflow while we waited for a lock. */
+static enum snapshot_depth depth_for(enum thread_query query)
+{
+	if (query == THREADS_OVERDUE)
+		return SNAPSHOT_STACK_UNLESS_LOCKED;
+	return query == THREADS_STACKLESS ? SNAPSHOT_STACK : SNAPSHOT_STATE;
+}
+
+int probe_snapshots(struct session *session, enum thread_query query)
 {
 	int error;
 
@@ -219,6 +226,6 @@ int probe_snapshots(struct session *session, enum thread_query query,
 			     &session->threads);
 	array_for_each(ids, &session->threads.ids)
 		if (!error)
-			error = probe_snapshot(session, *ids, with_stacks);
+			error = probe_snapshot(session, *ids, depth_for(query));
 	return error;
 }

@@ -75,8 +75,7 @@ int probe_before_record(struct session *session, const struct record *record);
 /* Makes up for lost records of tasks, from /proc. */
 int probe_again(struct session *session);
 int probe_cpu_times(struct session *session);
-int probe_snapshots(struct session *session, enum thread_query query,
-		    bool with_stacks);
+int probe_snapshots(struct session *session, enum thread_query query);
 
 /* live_level.c: starts at the most exact level that the capture has. */
 int level_start(struct session *session);

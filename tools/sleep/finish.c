@@ -270,6 +270,11 @@ static int take_snapshot(struct tracker *tracker, struct task *task,
 	struct sighting sighting;
 	int error;
 
+	if ((snapshot->flags & SLEEPPROF_FLAG_MMAP_LOCKED) &&
+	    !record->snapshot.has_stack) {
+		finish->stack_read = false;
+		finish->put_off_ns = record->time_ns;
+	}
 	/* Its finish event overtook the snapshot, and says more. */
 	if (finish->last_start_ns >= snapshot->since_ns)
 		return 0;

@@ -50,6 +50,8 @@ struct account {
 struct finish_state {
 	bool has_base;
 	bool stack_read;
+	/* When a look at its stack last gave way to its mmap lock. */
+	uint64_t put_off_ns;
 	/* The module's totals where the ledger begins, and the newest. */
 	struct account base;
 	struct account latest;

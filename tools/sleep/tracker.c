@@ -248,7 +248,9 @@ static bool take_if_overdue(const struct tracker *tracker, struct task *task,
  */
 static bool take_if_unread(struct task *task, uint64_t now_ns)
 {
-	if (task->finish.stack_read || now_ns < task->known_ns + SETTLED_NS)
+	uint64_t since_ns = MAX(task->known_ns, task->finish.put_off_ns);
+
+	if (task->finish.stack_read || now_ns < since_ns + SETTLED_NS)
 		return false;
 	task->finish.stack_read = true;
 	return true;

@@ -84,13 +84,16 @@ static void read_stack(struct snapshot *snapshot, int32_t tid)
 }
 
 static int take_with_module(struct snapshot *snapshot, int device, int32_t tid,
-			    bool with_stack)
+			    enum snapshot_depth depth)
 {
+	uint32_t obstacles = SLEEPPROF_FLAG_ON_CPU;
 	uint64_t since_ns;
 	int error = module_snapshot(device, tid, &snapshot->module);
 
-	if (error || !with_stack ||
-	    (snapshot->module.flags & SLEEPPROF_FLAG_ON_CPU))
+	if (depth == SNAPSHOT_STACK_UNLESS_LOCKED)
+		obstacles |= SLEEPPROF_FLAG_MMAP_LOCKED;
+	if (error || depth == SNAPSHOT_STATE ||
+	    (snapshot->module.flags & obstacles))
 		return error;
 	since_ns = snapshot->module.since_ns;
 	read_stack(snapshot, tid);
@@ -101,7 +104,7 @@ static int take_with_module(struct snapshot *snapshot, int device, int32_t tid,
 }
 
 int snapshot_take(struct snapshot *snapshot, int device, int32_t tid,
-		  bool with_stack)
+		  enum snapshot_depth depth)
 {
 	struct proc_stat stat;
 	int error;
@@ -110,7 +113,7 @@ int snapshot_take(struct snapshot *snapshot, int device, int32_t tid,
 	snapshot->denied = false;
 	snapshot->module.flags = 0;
 	if (device >= 0)
-		return take_with_module(snapshot, device, tid, with_stack);
+		return take_with_module(snapshot, device, tid, depth);
 
 	error = proc_read_stat(tid, &stat);
 	if (error)
@@ -118,7 +121,7 @@ int snapshot_take(struct snapshot *snapshot, int device, int32_t tid,
 	if (stat.state & (SLEEPPROF_STATE_DEAD | SLEEPPROF_STATE_ZOMBIE))
 		return -ESRCH;
 	snapshot->state = stat.state;
-	if (with_stack && stat.state != SLEEPPROF_STATE_RUNNING)
+	if (depth != SNAPSHOT_STATE && stat.state != SLEEPPROF_STATE_RUNNING)
 		read_stack(snapshot, tid);
 	return 0;
 }

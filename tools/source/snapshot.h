@@ -27,8 +27,18 @@ struct snapshot {
 	uint64_t memory[STACK_SIZE_MAX / sizeof(uint64_t)];
 };
 
+enum snapshot_depth {
+	SNAPSHOT_STATE,
+	/*
+	 * Reading a stack takes the target's mmap lock, whose holder may have
+	 * to wait long for a CPU. Only the module can tell beforehand.
+	 */
+	SNAPSHOT_STACK_UNLESS_LOCKED,
+	SNAPSHOT_STACK,
+};
+
 /* device is from module_open(), or negative. Gives 0 or a silent errno. */
 int snapshot_take(struct snapshot *snapshot, int device, int32_t tid,
-		  bool with_stack);
+		  enum snapshot_depth depth);
 
 #endif
