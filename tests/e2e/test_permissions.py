@@ -18,9 +18,9 @@ def run(machine, *arguments):
                         *arguments], user=USER)
 
 
-def profile_split(machine, *options):
+def profile_split(machine, *options, pause=()):
     done = run(machine, "--format", "json", *options, "--",
-               machine.build("split.c"), "10", "0")
+               machine.build("split.c"), "10", "0", *pause)
     assert done.returncode == 0, done.stderr
     report, own = json.loads(done.stdout), clock(done.stderr)
     main, = report["threads"]
@@ -32,8 +32,11 @@ def profile_split(machine, *options):
 @pytest.mark.parametrize("name", ["module", "stock"])
 def test_level_1_gives_whole_stacks(each_kernel, name):
     assert each_kernel.run("ls /sys/kernel/tracing", user=USER).returncode
+    # In a slow guest the loader's faults overflow a ring of 16 stacks, and the
+    # counts are estimates until the exact level is back.
     with each_kernel.sysctl(PARANOID, 1):
-        report, output = profile_split(each_kernel, "--backend", name)
+        report, output = profile_split(each_kernel, "--backend", name,
+                                       pause=["1500"])
 
     for site in "short_wait", "long_wait":
         stacks = whole_through(report, "main", site)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * split [ROUNDS [SPIN_MS]]
+ * split [ROUNDS [SPIN_MS [PAUSE_MS]]]
  *
  * Waits 10 ms in nanosleep() and 40 ms in select(), with spinning in between:
- * a 20/80 split of the blocked time.
+ * a 20/80 split of the blocked time. A pause can come before the first round.
  */
 #include <stdlib.h>
 #include <sys/select.h>
@@ -51,6 +51,8 @@ int main(int argc, char **argv)
 	struct wait waits[] = { { .site.name = "short_wait" },
 				{ .site.name = "long_wait" } };
 
+	if (argc > 3)
+		nap(atoi(argv[3]) * MS);
 	for (int i = 0; i < rounds; i++) {
 		MEASURED(&waits[0], short_wait());
 		busy_work(busy);
