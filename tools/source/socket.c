@@ -214,6 +214,11 @@ static void describe_row(const struct table *table, const struct row *own,
 {
 	bool is_loop = false;
 
+	/* In mid-handshake the other end has no row, or gets it as we read. */
+	info->provisional =
+		own->remote.port &&
+		(own->state == TCP_SYN_SENT ||
+		 strcmp(own->local.address, own->remote.address) == 0);
 	array_for_each(row, &table->rows) {
 		if (!endpoint_equals(&row->local, &own->remote) ||
 		    !endpoint_equals(&row->remote, &own->local))
@@ -221,7 +226,8 @@ static void describe_row(const struct table *table, const struct row *own,
 		is_loop = true;
 		info->peer_inode = row->inode;
 		info->provisional = !row->inode &&
-				    row->state == TCP_ESTABLISHED;
+				    (row->state == TCP_SYN_RECV ||
+				     row->state == TCP_ESTABLISHED);
 	}
 	info->role = inet_role(table, own, is_loop);
 	endpoint_append(

@@ -21,7 +21,7 @@ struct socket_info {
 	enum socket_role role;
 	/* The other end, if it is on this machine; or 0. */
 	uint32_t peer_inode;
-	/* The other end has not been accepted yet: ask again for it. */
+	/* The other end may be here, and not accepted yet: ask again for it. */
 	bool provisional;
 	/*
 	 * The server's path, or its address and port; may be empty. An accepted
