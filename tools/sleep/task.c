@@ -245,8 +245,7 @@ int task_of_record(struct tracker *tracker, const struct record *record,
 	}
 	if (tracker->config.known_threads_only || record->tid <= 0)
 		return 0;
-	return task_create(tracker, record, birth_of_stranger(tracker, record),
-			   task) ?:
+	return task_create(tracker, record, birth_of_stranger(tracker, record), task) ?:
 		       task_identify(tracker, *task, NULL);
 }
 
