@@ -74,6 +74,8 @@ def test_go(host, tmp_path, flags):
 @pytest.mark.full
 def test_node(host, tmp_path):
     script = SOURCES / "timers.js"
+    # Read from disk, node waits in places such as _init, which has no CFI.
+    host.run(["node", script, "2"], check=True)
     report = host.profile("--", "node", script, MILLISECONDS).report
     assert whole_share(report) > 0.99
 

@@ -29,7 +29,8 @@ def test_storm(fast_backend, build):
 
 
 def test_stock_totals_stay_exact(host, build):
-    done = host.profile("--", build("storm.c"), "1000")
+    """No reading corrects the CPU time of the last tenth of a second."""
+    done = host.profile("--", build("storm.c"), "3000")
 
     assert done.report["threshold_ns"] > 0
     assert (total(done.report["stacks"]) + done.report["filtered_ns"]

@@ -11,7 +11,7 @@ import pytest
 
 from harness.perfs import perf_command, perf_times
 from harness.recordings import report, time_under
-from harness.timing import MS, clock
+from harness.timing import MS, elapsed
 from lib.common import ROOT
 
 TRACEPOINTS = ("-e sched:sched_switch -g --filter 'prev_state == 1' "
@@ -35,7 +35,7 @@ def assert_split(times, clocks, rounds=20):
     for call, site, asked_ns in (("select", "long_wait", 40 * MS),
                                  ("nanosleep", "short_wait", 10 * MS)):
         under = max(times[name] for name in times if name and call in name)
-        assert 0.95 * rounds * asked_ns < under < 1.02 * clock(clocks)[site]
+        assert 0.95 * rounds * asked_ns < under < 1.01 * elapsed(clocks)[site]
 
 
 def times_of(result):
