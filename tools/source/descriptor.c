@@ -183,7 +183,6 @@ static int descriptor_change(struct descriptor *descriptor, const char *path,
 {
 	struct open_file *latest = descriptor->files;
 	struct open_file file = { .link = strdup(link),
-
 				  .looks_needed = LEAST_LOOKS };
 	struct stat status;
 
@@ -237,7 +236,7 @@ static int file_describe(struct descriptors *descriptors, int32_t pid,
 			(int64_t)(own_cpu_ns() - began_ns);
 	/* The older it gets, the less likely it is to change. */
 	file->describe_ns = descriptors->now_ns +
-			    MAX(RETRY_NS, clock_now() - file->first_ns);
+			    MAX(RETRY_NS, clock_now() - file->first.to_ns);
 	if (error || info.role == SOCKET_UNKNOWN)
 		return error;
 
@@ -271,7 +270,7 @@ static int descriptor_look(struct descriptors *descriptors,
 	} else {
 		if (descriptor_change(descriptor, path, link))
 			return -ENOMEM;
-		file->first_ns = after_ns;
+		file->first = (struct look){ before_ns, after_ns };
 	}
 	file->last_ns = before_ns;
 	file->recent[file->looks++ % ARRAY_SIZE(file->recent)] =
@@ -394,7 +393,8 @@ int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd)
 static bool file_seen_during(const struct open_file *file, uint64_t from_ns,
 			     uint64_t to_ns)
 {
-	if (file->first_ns >= from_ns || to_ns - from_ns > file->widest_gap_ns)
+	if (file->first.from_ns >= from_ns ||
+	    to_ns - from_ns > file->widest_gap_ns)
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(file->recent); i++)
 		if (file->recent[i].from_ns >= from_ns &&
@@ -422,7 +422,7 @@ int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
 	for (int i = FILES_KEPT - 1; i >= 0; i--) {
 		struct open_file *file = &descriptor->files[i];
 
-		if (!file->link || file->first_ns > to_ns ||
+		if (!file->link || file->first.to_ns > to_ns ||
 		    file->last_ns < from_ns)
 			continue;
 		/* A pipe or a socket that was closed does not come back. */

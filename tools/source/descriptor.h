@@ -39,7 +39,7 @@ struct open_file {
 	bool proven;
 
 	/* The looks that showed it, with no other thing in between. */
-	uint64_t first_ns;
+	struct look first;
 	uint64_t last_ns;
 	uint64_t widest_gap_ns;
 	struct look recent[4];
