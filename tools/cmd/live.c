@@ -240,13 +240,19 @@ static uint64_t round_period_ns(const struct session *session)
 	return MIN(period_ns, LONGEST_ROUND_NS);
 }
 
+/* A sleep that is under way now most likely began inside it, and has a stack. */
+static int end_window(struct session *session, uint64_t now_ns)
+{
+	return objects_seek_proof(session->pipeline.objects) ?:
+		       level_adjust(session, now_ns);
+}
+
 static int step(struct session *session, struct schedule *schedule,
 		struct status *status)
 {
 	uint64_t now_ns = clock_now();
 	/* A window is closed before the reading, which takes time. */
-	int result = level_is_window(session) ? level_adjust(session, now_ns) :
-						0;
+	int result = level_is_window(session) ? end_window(session, now_ns) : 0;
 
 	if (!result)
 		result = drain_until(session->drain, now_ns) ?:

@@ -41,6 +41,11 @@ struct objects {
 	struct lookout *lookout;
 	struct admitted *admitted;
 	ARRAY(struct stack_names) names; /* by the id of the stack */
+	/* The descriptor of the latest sleep that lacked proof; pid 0 if none. */
+	struct doubt {
+		int32_t pid;
+		int fd;
+	} doubt;
 };
 
 struct objects *objects_create(struct pool *pool, struct naming *naming)
@@ -93,6 +98,16 @@ int objects_tick(struct objects *objects, uint64_t now_ns)
 {
 	return lookout_tick(objects->lookout, now_ns) ?:
 		       descriptors_tick(objects->descriptors, now_ns);
+}
+
+int objects_seek_proof(struct objects *objects)
+{
+	struct doubt doubt = objects->doubt;
+
+	if (!doubt.pid)
+		return 0;
+	objects->doubt.pid = 0;
+	return descriptors_glance(objects->descriptors, doubt.pid, doubt.fd);
 }
 
 /* Gives 1 if the stack may have a name for this object, 0 if not, or -ENOMEM. */
@@ -263,10 +278,13 @@ static int name_descriptor(struct objects *objects, struct sleep *sleep,
 {
 	char text[sizeof(struct socket_info) + sizeof(OBJECT_SOCKET "with ")];
 	struct stack_names *names = &objects->names.items[sleep->stack->id];
+	struct doubt doubt = { sleep->thread->pid, (int)argument };
 	struct open_file *file;
 	const char *name;
 	int error = find_file(objects, sleep, argument, &file);
 
+	if (!file)
+		objects->doubt = doubt;
 	if (error || !file || !file_fits(file, wait->kind))
 		return error;
 	file->user_tid = sleep->thread->tid;
@@ -298,6 +316,8 @@ static int name_descriptor(struct objects *objects, struct sleep *sleep,
 		names->last_file = file->name;
 	if (names->last_file == file->name)
 		sleep->object.name = file->name;
+	else
+		objects->doubt = doubt;
 	return 0;
 }
 

@@ -17,6 +17,12 @@ int objects_record(struct objects *objects, const struct record *record);
 /* Called every 15 to 60 ms, between rounds of records. */
 int objects_tick(struct objects *objects, uint64_t now_ns);
 
+/*
+ * Looks at one descriptor that went unnamed, if any did. Call it at a moment
+ * when a sleep under way is likely to have a stack.
+ */
+int objects_seek_proof(struct objects *objects);
+
 /* As in struct namer. */
 int objects_name(struct objects *objects, struct sleep *sleep,
 		 const struct syscall_args *args);

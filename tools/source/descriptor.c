@@ -248,8 +248,7 @@ static int file_describe(struct descriptors *descriptors, int32_t pid,
 	return 0;
 }
 
-static int descriptor_look(struct descriptors *descriptors,
-			   struct descriptor *descriptor)
+static int descriptor_glance(struct descriptor *descriptor)
 {
 	struct open_file *file = descriptor->files;
 	char path[64], link[PATH_MAX];
@@ -275,10 +274,18 @@ static int descriptor_look(struct descriptors *descriptors,
 	file->last_ns = before_ns;
 	file->recent[file->looks++ % ARRAY_SIZE(file->recent)] =
 		(struct look){ before_ns, after_ns };
-	return descriptor->busy_until_ns ?
-		       file_describe(descriptors, descriptor->table->pid,
-				     file) :
-		       0;
+	return 0;
+}
+
+static int descriptor_look(struct descriptors *descriptors,
+			   struct descriptor *descriptor)
+{
+	int error = descriptor_glance(descriptor);
+
+	if (error || !descriptor->busy_until_ns)
+		return error;
+	return file_describe(descriptors, descriptor->table->pid,
+			     descriptor->files);
 }
 
 static int table_scan(struct descriptors *descriptors, struct table *table)
@@ -388,6 +395,14 @@ int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd)
 	int error = descriptor_use(descriptors, pid, fd, &descriptor);
 
 	return descriptor ? descriptor_look(descriptors, descriptor) : error;
+}
+
+int descriptors_glance(struct descriptors *descriptors, int32_t pid, int fd)
+{
+	struct descriptor *descriptor;
+	int error = descriptor_use(descriptors, pid, fd, &descriptor);
+
+	return descriptor ? descriptor_glance(descriptor) : error;
 }
 
 static bool file_seen_during(const struct open_file *file, uint64_t from_ns,

@@ -69,6 +69,8 @@ int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns);
 
 /* Looks now, whatever the budget, and keeps looking for a while. */
 int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd);
+/* The same in one system call or two: it leaves a socket to be described later. */
+int descriptors_glance(struct descriptors *descriptors, int32_t pid, int fd);
 
 /*
  * What fd stood for from from_ns to to_ns. *found is NULL unless that was seen in
