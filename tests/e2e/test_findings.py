@@ -163,18 +163,18 @@ def test_objects_are_named(backend):
 
 
 @module_if_full
-def test_reused_descriptor_is_not_misnamed(backend, disk):
+def test_reused_descriptor_is_not_misnamed(backend):
     """No run may give a wrong name. The second file gets its right one only if
-    a look falls inside a sampled sleep, and in a storm both are rare."""
-    right = {("to_first", "first.log"), ("to_second", "second.log")}
+    a look falls inside a sampled sleep, which is likely but not certain."""
+    right = {("from_first", "first.fifo"), ("from_second", "second.fifo")}
     for _ in range(4):
         done = backend.profile("--", backend.build("planted_objects.c"),
-                               "reuse", "3000", disk)
+                               "reuse", "4500", backend.stage.scratch())
         seen = {(frame["name"], Path(stack["object"]).name)
                 for stack in done.report["stacks"]
-                if stack["wait"] == "sync" and stack["object"]
+                if stack["wait"] == "pipe_read" and stack["object"]
                 for frame in stack["frames"]
-                if frame["name"].startswith("to_")}
+                if frame["name"].startswith("from_")}
         assert seen <= right
         if seen == right:
             break

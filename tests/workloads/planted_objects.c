@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <semaphore.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "planted.h"
@@ -89,36 +91,68 @@ static void each_kind(void)
 	nap(duration);
 }
 
-static void append(const char *path, uint64_t ns)
+struct fifo {
+	const char *path;
+	int writer;
+};
+
+static struct fifo first = { "first.fifo" }, second = { "second.fifo" };
+static struct fifo *_Atomic hungry;
+
+/* Sleeps that are as short as on a fast disk, whatever disk this machine has. */
+static void feeder(void)
 {
-	int fd = CHECK(open(path, O_WRONLY | O_CREAT | O_APPEND, 0644));
+	CHECK(prctl(PR_SET_TIMERSLACK, 1));
+	for (;;) {
+		const struct fifo *fifo = atomic_exchange(&hungry, NULL);
+
+		if (fifo)
+			CHECK(write(fifo->writer, "x", 1));
+		nap(20 * US);
+	}
+}
+
+static void fifo_create(struct fifo *fifo)
+{
+	CHECK(mkfifo(fifo->path, 0600));
+	fifo->writer = CHECK(open(fifo->path, O_RDWR));
+}
+
+static void consume(struct fifo *fifo, uint64_t ns)
+{
+	int fd = CHECK(open(fifo->path, O_RDONLY));
 	uint64_t end = now() + ns;
 
 	do {
-		CHECK(write(fd, "x", 1));
-		CHECK(fsync(fd));
+		hungry = fifo;
+		CHECK(read(fd, &byte, 1));
 	} while (now() < end);
 	close(fd);
 }
 
-static FRAME void to_first(uint64_t ns)
+static FRAME void from_first(uint64_t ns)
 {
-	append("first.log", ns);
+	consume(&first, ns);
 }
 
-static FRAME void to_second(uint64_t ns)
+static FRAME void from_second(uint64_t ns)
 {
-	append("second.log", ns);
+	consume(&second, ns);
 }
 
 /* One descriptor is each file in turn: for long, and then for a moment. */
 static void reuse(void)
 {
-	to_first(duration / 3);
-	to_second(duration / 3);
+	static struct job job = { "feeder", feeder };
+
+	fifo_create(&first);
+	fifo_create(&second);
+	job_start(&job);
+	from_first(duration / 3);
+	from_second(duration / 3);
 	do {
-		to_first(0);
-		to_second(0);
+		from_first(0);
+		from_second(0);
 	} while (going());
 }
 
