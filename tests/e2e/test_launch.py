@@ -50,7 +50,8 @@ def test_each_state_selects_its_time(backend, build, state):
 
     assert {stack["state"] for stack in report["stacks"]} == {state}
     # The clock cannot tell a wait for a CPU from the sleep next to it.
-    preempted = 0 if state == "R" else report["threads"][0]["preempted_ns"]
+    preempted = (total(under(report, "[CPU stolen]")) if state == "R"
+                 else report["threads"][0]["preempted_ns"])
     own = clock(done.stdout)[site]
     assert 0.85 * own - preempted <= total(under(report, site)) <= 1.15 * own
     assert total(under(report, site)) > 100 * MS
@@ -107,7 +108,8 @@ def test_wall_explains_the_elapsed_time(backend, build):
 
     assert total(stacks, kind="blocked") == near(own["sleeping"], 0.05)
     # A timer that a busy host keeps from a guest takes no sample.
-    missed = total(under(done.report, "[on CPU, not sampled]"))
+    missed = total(under(done.report, "[on CPU, not sampled]")
+                   + under(done.report, "[CPU stolen]"))
     assert (total(stacks, kind="on_cpu") + total(stacks, kind="preempted")
             + missed == near(own["spinning"], 0.1))
     assert missed < total(stacks, kind="on_cpu") or backend.name != "host"

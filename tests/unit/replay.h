@@ -18,6 +18,7 @@ struct sums {
 	int64_t filtered_ns;
 	/* Of the sleeps: all blocked ones, by site, and with a lost stack. */
 	uint64_t delivered_ns, site_ns[SITE_LIMIT], stack_lost_ns;
+	uint64_t delivered_preempted_ns, delivered_on_cpu_ns;
 	uint64_t sleep_end_ns, ledger_end_ns;
 };
 
@@ -54,6 +55,10 @@ static inline void sum_sleep(const struct sleep *sleep)
 			sleep->time_ns == sleep->end_ns - sleep->start_ns);
 		sum->sleep_end_ns = sleep->end_ns;
 	}
+	if (sleep->kind == SLEEP_PREEMPTED)
+		sum->delivered_preempted_ns += sleep->time_ns;
+	if (sleep->kind == SLEEP_ON_CPU)
+		sum->delivered_on_cpu_ns += sleep->time_ns;
 	if (sleep->kind != SLEEP_BLOCKED)
 		return;
 	sum->delivered_ns += sleep->time_ns;

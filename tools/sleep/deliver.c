@@ -128,25 +128,48 @@ int deliver_link(struct tracker *tracker, struct sleep *sleep)
 		   &(struct item){ .type = ITEM_LINK, .sleep = sleep });
 }
 
-/* A short life can fall between two samples, and a late timer skips some. */
-static int deliver_unsampled(struct tracker *tracker, struct task *task)
+/* Time between a switch-in and a switch-out, somewhere in the ledger's stretch. */
+static int deliver_running(struct tracker *tracker, struct task *task,
+			   enum sleep_kind kind, uint64_t time_ns)
 {
+	bool stolen = kind == SLEEP_PREEMPTED;
 	struct sleep rest = {
 		.thread = &task->thread,
-		.kind = SLEEP_ON_CPU,
+		.kind = kind,
 		.state = STATE_R,
 		.flags = SLEEP_AGGREGATE,
 		.start_ns = task->ledger.from_ns,
 		.end_ns = task->ledger.to_ns,
+		.length_ns = stolen ? 0 : time_ns,
+		.time_ns = time_ns,
 	};
 
-	task->unsampled_ns += (int64_t)task->ledger.on_cpu_ns;
+	task->unsampled_ns -= (int64_t)time_ns;
+	return time_ns ? deliver_sleep(tracker, &rest, NULL,
+				       stolen ? MARKER_STOLEN : MARKER_CPU) :
+			 0;
+}
+
+static int deliver_stolen(struct tracker *tracker, struct task *task)
+{
+	uint64_t stolen_ns = MIN(task->stolen_ns, task->ledger.on_cpu_ns);
+
+	task->stolen_ns -= stolen_ns;
+	task->ledger.on_cpu_ns -= stolen_ns;
+	task->ledger.preempted_ns += stolen_ns;
+	if (!state_is_wanted(tracker, STATE_R))
+		return 0;
+	/* The samples' timer runs on through a theft, so they have some of it. */
+	stolen_ns = MIN(stolen_ns, (uint64_t)MAX(task->unsampled_ns, 0));
+	return deliver_running(tracker, task, SLEEP_PREEMPTED, stolen_ns);
+}
+
+/* A short life can fall between two samples, and a late timer skips some. */
+static int deliver_unsampled(struct tracker *tracker, struct task *task)
+{
 	if (!tracker->config.info->selection.on_cpu || task->unsampled_ns <= 0)
 		return 0;
-	rest.time_ns = task->unsampled_ns;
-	rest.length_ns = rest.time_ns;
-	task->unsampled_ns = 0;
-	return deliver_sleep(tracker, &rest, NULL, MARKER_CPU);
+	return deliver_running(tracker, task, SLEEP_ON_CPU, task->unsampled_ns);
 }
 
 int deliver_ledger(struct tracker *tracker, struct task *task, uint64_t time_ns,
@@ -176,7 +199,9 @@ int deliver_ledger(struct tracker *tracker, struct task *task, uint64_t time_ns,
 	     task->thread.born_ns >= tracker->end_ns))
 		return 0;
 
-	error = deliver_unsampled(tracker, task) ?:
+	task->unsampled_ns += (int64_t)ledger->on_cpu_ns;
+	error = deliver_stolen(tracker, task)		 ?:
+			deliver_unsampled(tracker, task) ?:
 			put(tracker, &(struct item){ .type = ITEM_LEDGER,
 						     .ledger = ledger });
 	*ledger = (struct ledger){ .from_ns = ledger->to_ns };

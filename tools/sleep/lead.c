@@ -5,10 +5,13 @@
 #include "base/macros.h"
 
 #define SWITCHES_PER_READING 16
+#define RUN_PER_READING_NS (20 * NS_PER_MS)
 #define READING_INTERVAL_NS (100 * NS_PER_MS)
 #define INTERVAL_PER_THREAD_NS (2 * NS_PER_MS)
 /* More than this is no context switch, whatever else it may be. */
 #define LEAD_MAX_NS 50000
+/* A thread may run while its count is being read. */
+#define READING_ERROR_NS 1000000
 
 static int64_t clamp(int64_t value, int64_t low, int64_t high)
 {
@@ -26,21 +29,24 @@ uint64_t lead_take(struct lead *lead, uint64_t room_ns)
 	return taken_ns;
 }
 
-bool lead_is_due(struct lead *lead, uint64_t now_ns, uint64_t thread_count)
+bool lead_is_due(struct lead *lead, bool off_cpu, uint64_t now_ns,
+		 uint64_t thread_count)
 {
 	uint64_t interval_ns =
 		MAX(READING_INTERVAL_NS, thread_count * INTERVAL_PER_THREAD_NS);
+	bool busy = lead->switches >= SWITCHES_PER_READING ||
+		    (off_cpu && lead->ran_ns >= RUN_PER_READING_NS);
 
-	if (lead->switches < SWITCHES_PER_READING ||
-	    now_ns < lead->read_ns + interval_ns)
+	if (!busy || now_ns < lead->read_ns + interval_ns)
 		return false;
 	lead->read_ns = now_ns;
 	return true;
 }
 
-void lead_measure(struct lead *lead, uint64_t kernel_ns)
+uint64_t lead_measure(struct lead *lead, uint64_t kernel_ns)
 {
 	int64_t debt_ns = (int64_t)(kernel_ns - lead->counted_ns);
+	int64_t stolen_ns = 0;
 
 	if (lead->aligned && lead->switches) {
 		int64_t total_ns =
@@ -48,6 +54,11 @@ void lead_measure(struct lead *lead, uint64_t kernel_ns)
 
 		lead->each_ns = clamp(total_ns / (int64_t)lead->switches, 0,
 				      LEAD_MAX_NS);
+		/* We would have counted too much even with no lead at all. */
+		if (debt_ns < -READING_ERROR_NS)
+			stolen_ns = clamp(-total_ns, 0, -debt_ns);
+		lead->counted_ns -= stolen_ns;
+		debt_ns += stolen_ns;
 	} else {
 		lead->counted_ns = kernel_ns;
 		debt_ns = 0;
@@ -55,6 +66,8 @@ void lead_measure(struct lead *lead, uint64_t kernel_ns)
 	lead->aligned = true;
 	lead->debt_ns = debt_ns;
 	lead->owed_ns = debt_ns;
+	lead->ran_ns = 0;
 	lead->switches = 0;
 	lead->given_ns = 0;
+	return stolen_ns;
 }

@@ -5,6 +5,9 @@
  * which in a storm is a good part of a thread's CPU time. So each busy thread's
  * lead is measured against the kernel's own count, and its switch-ins are dated
  * back by that much.
+ *
+ * The same readings show stolen time: a hypervisor, or on some kernels an
+ * interrupt, had the CPU between two switches, and the kernel did not charge it.
  */
 #ifndef SLEEP_LEAD_H
 #define SLEEP_LEAD_H
@@ -17,7 +20,8 @@ struct lead {
 	/* Our count of its CPU time is comparable with the kernel's. */
 	bool aligned;
 	uint64_t counted_ns;
-	/* Since the last reading: switch-ins, and what they were dated back by. */
+	/* Since the last reading: runs, switch-ins, and their dating back. */
+	uint64_t ran_ns;
 	uint64_t switches;
 	uint64_t given_ns;
 	uint64_t read_ns;
@@ -30,8 +34,17 @@ struct lead {
 /* Gives how far to date a switch-in back, room_ns at the most. */
 uint64_t lead_take(struct lead *lead, uint64_t room_ns);
 
+static inline void lead_count_run(struct lead *lead, uint64_t length_ns)
+{
+	lead->counted_ns += length_ns;
+	lead->ran_ns += length_ns;
+}
+
 /* Whether to read the kernel's count now, as one of so many threads. */
-bool lead_is_due(struct lead *lead, uint64_t now_ns, uint64_t thread_count);
-void lead_measure(struct lead *lead, uint64_t kernel_ns);
+bool lead_is_due(struct lead *lead, bool off_cpu, uint64_t now_ns,
+		 uint64_t thread_count);
+
+/* Gives the time that was stolen since the last reading. */
+uint64_t lead_measure(struct lead *lead, uint64_t kernel_ns);
 
 #endif

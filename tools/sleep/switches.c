@@ -198,8 +198,8 @@ static int switch_out(struct tracker *tracker, struct task *task,
 		return 0;
 	charge(tracker, task, &task->ledger.on_cpu_ns, record->time_ns);
 	if (task->phase == PHASE_RUNNING && switches->ran_from_ns)
-		switches->lead.counted_ns +=
-			switches->since_ns - switches->ran_from_ns;
+		lead_count_run(&switches->lead,
+			       switches->since_ns - switches->ran_from_ns);
 	else
 		switches->lead.aligned = false;
 
@@ -353,7 +353,8 @@ static int switches_record(struct tracker *tracker, struct task *task,
 		    (task->phase == PHASE_RUNNING &&
 		     record->time_ns <
 			     task->switches.ran_from_ns + FRESH_RUN_NS))
-			lead_measure(&task->switches.lead, record->cpu_ns);
+			task->stolen_ns += lead_measure(&task->switches.lead,
+							record->cpu_ns);
 		return 0;
 	case RECORD_EXIT:
 		/* Only a thread on a CPU can write this record. */

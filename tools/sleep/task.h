@@ -12,6 +12,7 @@
 #define MARKER_NOT_SAMPLED "[stack not sampled]"
 #define MARKER_UNREADABLE "[stack not readable]"
 #define MARKER_CPU "[on CPU, not sampled]"
+#define MARKER_STOLEN "[CPU stolen]"
 #define MARKER_FIRST_RUN "[waiting for its first run]"
 
 /* Where a thread stands as it leaves the CPU. */
@@ -104,6 +105,8 @@ struct task {
 	uint64_t sampled_ns;
 	/* The ledgers' on-CPU time, less what the samples stand for. */
 	int64_t unsampled_ns;
+	/* Counted as on CPU so far, and to be moved to preempted. */
+	uint64_t stolen_ns;
 	uint64_t cgroup_id; /* 0 until a sample gives it */
 	/* How many more times to look for its command line. */
 	unsigned int command_tries;

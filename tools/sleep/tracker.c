@@ -268,7 +268,8 @@ static bool take_if_asked(const struct tracker *tracker, struct task *task,
 		return stock ? take_if_overdue(tracker, task, now_ns) :
 			       take_if_unread(task, now_ns);
 	case THREADS_BUSY:
-		return stock && lead_is_due(&task->switches.lead, now_ns,
+		return stock && lead_is_due(&task->switches.lead,
+					    task->phase == PHASE_OFF, now_ns,
 					    tracker->live_count);
 	default:
 		return true;
