@@ -7,6 +7,7 @@ import shlex
 from harness.machines import Profile
 
 # The tool polls only once its window is open.
+AWAIT_WINDOW = "await poll /proc/$tool/wchan $tool\n"
 SCRIPT = """
 cd "$(mktemp -d -p /dev/shm)" && trap 'kill -9 $pid; rm -r "$PWD"' EXIT
 mkfifo input
@@ -18,7 +19,6 @@ await() {{
 await ready output $pid
 {before}
 {tool} {options} & tool=$!
-await poll /proc/$tool/wchan $tool
 {during}
 wait $tool; status=$?
 cat output
@@ -39,6 +39,9 @@ def attach(machine, workload, options="-p $pid", *, before="",
     """
     report = machine.stage.scratch() / "profile.json"
     tool = [machine.sleepprof, "--backend", machine.backend, "-o", report]
+    # With nothing to do in it, a short window may pass unseen.
+    if during:
+        during = AWAIT_WINDOW + during
     done = machine.run(SCRIPT.format(
         workload=words(workload), tool=words(tool), options=options,
         before=before, during=during), check=True, **run_options)
