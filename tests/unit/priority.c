@@ -6,7 +6,7 @@
 #include "source/priority.h"
 #include "suite.h"
 
-#define PROMPT (-15)
+#define PROMPT (-19)
 
 static int nice_value;
 

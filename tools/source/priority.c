@@ -10,7 +10,8 @@
 
 #include "base/duration.h"
 
-#define NICE_PROMPT (-15)
+/* The weight of 70 threads. Limits that allow a raise often stop short of -20. */
+#define NICE_PROMPT (-19)
 /* Work that takes this long at an ordinary priority raises it for a while. */
 #define LATE_NS (15 * NS_PER_MS)
 #define RAISED_NS NS_PER_S
