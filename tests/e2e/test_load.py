@@ -77,19 +77,25 @@ def test_exact_never_samples(backend, build):
     assert total(report["stacks"], "error_ns") == 0
 
 
-def test_one_budget_for_many_threads(host, build):
-    done = host.profile("--", build("crowd.c"), "500", "2000", "2000")
-    report = done.report
+def test_many_threads_are_thinned(host, build):
+    """How much is lost depends on the host's speed. It must all be stated."""
+    report = host.profile("--", build("crowd.c"), "500", "2000", "2000").report
+    threads = report["threads"]
 
     assert report["threshold_ns"] > 0
-    assert report["lost_ns"] < 0.05 * report["blocked_ns"]
-    assert total(under(report, "crowd_sleep")) > 0.8 * report["blocked_ns"]
+    assert total(under(report, "crowd_sleep")) > 0.5 * (
+        total(report["stacks"]) - total(under(report, "[stack lost]")))
+    assert (total(report["stacks"]) + report["filtered_ns"]
+            == near(total(threads, "blocked_ns"), 0.01))
+    assert (total(threads, "unaccounted_ns") - report["lost_ns"]
+            < 0.01 * total(threads, "lifetime_ns"))
 
 
-@pytest.mark.full
-def test_one_budget_for_many_threads_with_the_module(fresh_guest, build):
-    done = fresh_guest(icount=True).profile("--", build("crowd.c"), "500",
-                                            "2000", "2000")
+@pytest.mark.parametrize("module", [
+    False, pytest.param(True, marks=pytest.mark.full)])
+def test_one_budget_for_many_threads(fresh_guest, build, module):
+    done = fresh_guest(icount=True, load_module=module).profile(
+        "--", build("crowd.c"), "500", "2000", "2000")
     report = done.report
 
     assert report["threshold_ns"] > 2 * MS
