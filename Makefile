@@ -16,7 +16,7 @@ TOOL_CPPFLAGS = -D_GNU_SOURCE -DSLEEPPROF_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(PACKAGE_CFLAGS)) $(CPPFLAGS)
 TOOL_CFLAGS = -std=gnu11 $(WARNINGS) $(CFLAGS) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-TOOL_LIBS = $(PACKAGE_LIBS) -liberty -lm $(LDLIBS)
+TOOL_LIBS = $(PACKAGE_LIBS) -liberty -lm -pthread $(LDLIBS)
 PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null)
 

@@ -112,11 +112,31 @@ START_TEST(a_look_that_met_the_mmap_lock_is_repeated)
 	ck_assert_uint_eq(count_overdue(150), 1);
 	feed(1, AT(150),
 	     (struct record){ .type = RECORD_SNAPSHOT,
-			      .snapshot.module = &look });
+			      .snapshot.module = &look,
+			      .snapshot.put_off = true });
 
 	ck_assert_uint_eq(count_overdue(165), 0);
 	ck_assert_uint_eq(count_overdue(300), 1);
 	ck_assert_uint_eq(count_overdue(800), 0);
+	replay_end();
+}
+END_TEST
+
+START_TEST(so_is_one_of_the_stock_back_end)
+{
+	struct record look = {
+		.type = RECORD_SNAPSHOT,
+		.snapshot = { .began_ns = AT(50), .state = S, .put_off = true }
+	};
+
+	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(900));
+	feed(1, AT(10), (struct record){ .type = RECORD_SWITCH_OUT });
+	ck_assert_uint_eq(count_overdue(50), 1);
+	feed(1, AT(70), look);
+	ck_assert_uint_eq(count_overdue(85), 1);
+	look.snapshot.put_off = false;
+	feed(1, AT(86), look);
+	ck_assert_uint_eq(count_overdue(100), 0);
 	replay_end();
 }
 END_TEST
@@ -267,6 +287,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, finish_stamped_before_its_switch);
 	tcase_add_test(tests, snapshot_between_a_switch_and_its_finish);
 	tcase_add_test(tests, a_look_that_met_the_mmap_lock_is_repeated);
+	tcase_add_test(tests, so_is_one_of_the_stock_back_end);
 	tcase_add_test(tests, no_pairing_across_a_gap);
 	tcase_add_test(tests, a_command_that_starts_inside_a_gap);
 	tcase_add_loop_test(tests, a_command_preempted_before_its_exec_record,

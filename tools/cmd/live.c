@@ -10,6 +10,7 @@
 #include "cmd/commands.h"
 #include "cmd/session.h"
 #include "cmd/status.h"
+#include "source/memory.h"
 
 /* How often the rings are read at the least, and overdue threads looked at. */
 #define ROUND_NS (15 * NS_PER_MS)
@@ -19,6 +20,8 @@
 #define LEDGER_NS NS_PER_S
 /* Some 100 us of reading. */
 #define SWITCHES_PER_CHECK 512
+/* Among this many, a preempted thread can wait longer than the rings last. */
+#define CROWD_THREADS 100
 
 /* When each periodic job is next due; UINT64_MAX for never. */
 struct schedule {
@@ -215,6 +218,8 @@ static int look_around(struct session *session, uint64_t now_ns)
 {
 	int error = session->tasks_lost ? probe_again(session) : 0;
 
+	memory_set_impatient(tracker_live_count(session->pipeline.tracker) >=
+			     CROWD_THREADS);
 	/* A window's events are switched again in a moment anyway. */
 	if (session->wishes.module || session->level == LEVEL_EXACT)
 		events_confirm(&session->events);
@@ -336,6 +341,7 @@ static int window_close(struct session *session)
 
 	/* The last look at the sleepers should come as near the end as it can. */
 	priority_hold(&session->priority);
+	memory_set_impatient(false);
 	error = drain_until(session->drain, clock_now()) ?:
 			refresh_totals(session);
 	/* We may have been slow to notice that the last thread had gone. */

@@ -178,6 +178,7 @@ static int probe_snapshot(struct session *session, struct thread_ids ids,
 	record.snapshot.state = snapshot->state;
 	record.snapshot.module = session->device >= 0 ? &snapshot->module :
 							NULL;
+	record.snapshot.put_off = snapshot->put_off;
 	record.snapshot.has_stack = snapshot->has_stack;
 	record.snapshot.stack = snapshot->stack;
 	session->snapshot_denied |= snapshot->denied;

@@ -83,6 +83,8 @@ struct snapshot_record {
 	uint32_t state; /* SLEEPPROF_STATE_* */
 	/* NULL on the stock back end. */
 	const struct sleepprof_snapshot *module;
+	/* The mmap lock was in the way of the stack. */
+	bool put_off;
 	bool has_stack;
 	struct raw_stack stack;
 };

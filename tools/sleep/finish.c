@@ -270,8 +270,7 @@ static int take_snapshot(struct tracker *tracker, struct task *task,
 	struct sighting sighting;
 	int error;
 
-	if ((snapshot->flags & SLEEPPROF_FLAG_MMAP_LOCKED) &&
-	    !record->snapshot.has_stack) {
+	if (record->snapshot.put_off) {
 		finish->stack_read = false;
 		finish->put_off_ns = record->time_ns;
 	}

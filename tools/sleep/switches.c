@@ -313,7 +313,7 @@ static __noinline int take_snapshot(struct tracker *tracker, struct task *task,
 	/* It must have stayed off the CPU for as long as we looked. */
 	if (task->phase != PHASE_OFF || absence->start_ns > snapshot->began_ns)
 		return 0;
-	task->switches.tried = true;
+	task->switches.tried = !snapshot->put_off;
 	if (absence->state == STATE_R || state == STATE_R)
 		return 0;
 	if (!absence->place.stack)

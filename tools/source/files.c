@@ -9,12 +9,12 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/vfs.h>
 #include <time.h>
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "source/memory.h"
 #include "source/proc.h"
 
 #define PATH_FLAGS (O_PATH | O_CLOEXEC)
@@ -128,8 +128,7 @@ int files_open_program(int32_t pid)
 
 size_t files_read_memory(int32_t pid, uint64_t address, void *to, size_t size)
 {
-	struct iovec local = { to, size }, remote = { (void *)address, size };
-	ssize_t got = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+	ssize_t got = memory_try_read(pid, address, to, size);
 
 	return MAX(got, 0);
 }

@@ -4,13 +4,13 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <utlist.h>
 
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "source/memory.h"
 #include "source/proc.h"
 
 #define LOOKS_PER_TICK 2
@@ -117,12 +117,9 @@ bool thread_is_blocked_on(int32_t pid, int32_t tid, uint64_t argument)
 	return call.number >= 0 && call.arguments[0] == argument;
 }
 
-static bool memory_read(int32_t tid, uint64_t address, void *to, size_t size)
+static bool read_whole(int32_t tid, uint64_t address, void *to, size_t size)
 {
-	struct iovec local = { to, size };
-	struct iovec remote = { (void *)(uintptr_t)address, size };
-
-	return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+	return memory_try_read(tid, address, to, size) == (ssize_t)size;
 }
 
 int32_t mutex_owner(int32_t tid, uint64_t address)
@@ -130,7 +127,7 @@ int32_t mutex_owner(int32_t tid, uint64_t address)
 	pthread_mutex_t mutex;
 	const struct __pthread_mutex_s *fields = &mutex.__data;
 
-	if (!memory_read(tid, address, &mutex, sizeof(mutex)))
+	if (!read_whole(tid, address, &mutex, sizeof(mutex)))
 		return 0;
 	/* Other libraries' mutexes have other things here. */
 	if (!fields->__lock || !fields->__nusers ||
@@ -167,7 +164,7 @@ static int polled_descriptor(int32_t tid, const struct proc_call *call)
 	is_poll |= call->number == SYS_poll;
 #endif
 	if (!is_poll || call->arguments[1] != 1 ||
-	    !memory_read(tid, call->arguments[0], &entry, sizeof(entry)))
+	    !read_whole(tid, call->arguments[0], &entry, sizeof(entry)))
 		return -1;
 	return entry.events & POLLOUT ? -1 : entry.fd;
 }

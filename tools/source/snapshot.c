@@ -3,9 +3,9 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/file.h"
+#include "source/memory.h"
 
 static bool is_denial(int error)
 {
@@ -52,26 +52,28 @@ static bool read_registers(struct snapshot *snapshot, int32_t tid)
 	return strncmp(text, "running", strlen("running")) != 0;
 }
 
-static void read_memory(struct snapshot *snapshot, int32_t tid)
+static void read_memory(struct snapshot *snapshot, int32_t tid,
+			enum snapshot_depth depth)
 {
 	struct raw_stack *stack = &snapshot->stack;
-	struct iovec local = { snapshot->memory,
-			       snapshot->limit ?: sizeof(snapshot->memory) };
-	struct iovec remote = { (void *)(uintptr_t)stack->regs[ARCH_REG_SP],
-				local.iov_len };
+	size_t limit = snapshot->limit ?: sizeof(snapshot->memory);
+	uint64_t sp = stack->regs[ARCH_REG_SP];
 	ssize_t size;
 
 	if (!stack->regs_mask)
 		return;
-	/* It stops at the first page that is not mapped. */
-	size = process_vm_readv(tid, &local, 1, &remote, 1, 0);
-	snapshot->denied |= size < 0 && is_denial(-errno);
+	size = depth == SNAPSHOT_STACK ?
+		       memory_read(tid, sp, snapshot->memory, limit) :
+		       memory_try_read(tid, sp, snapshot->memory, limit);
+	snapshot->denied |= is_denial((int)size);
+	snapshot->put_off = size == -EBUSY;
 	stack->memory = snapshot->memory;
 	stack->memory_size = MAX(size, 0);
-	stack->memory_limit = local.iov_len;
+	stack->memory_limit = limit;
 }
 
-static void read_stack(struct snapshot *snapshot, int32_t tid)
+static void read_stack(struct snapshot *snapshot, int32_t tid,
+		       enum snapshot_depth depth)
 {
 	const struct raw_stack *stack = &snapshot->stack;
 
@@ -79,24 +81,25 @@ static void read_stack(struct snapshot *snapshot, int32_t tid)
 	read_kernel_part(snapshot, tid);
 	if (!read_registers(snapshot, tid))
 		return;
-	read_memory(snapshot, tid);
-	snapshot->has_stack = stack->regs_mask || stack->kernel_name_count;
+	read_memory(snapshot, tid, depth);
+	snapshot->has_stack = !snapshot->put_off &&
+			      (stack->regs_mask || stack->kernel_name_count);
 }
 
 static int take_with_module(struct snapshot *snapshot, int device, int32_t tid,
 			    enum snapshot_depth depth)
 {
-	uint32_t obstacles = SLEEPPROF_FLAG_ON_CPU;
 	uint64_t since_ns;
 	int error = module_snapshot(device, tid, &snapshot->module);
 
-	if (depth == SNAPSHOT_STACK_UNLESS_LOCKED)
-		obstacles |= SLEEPPROF_FLAG_MMAP_LOCKED;
-	if (error || depth == SNAPSHOT_STATE ||
-	    (snapshot->module.flags & obstacles))
+	snapshot->put_off =
+		depth == SNAPSHOT_STACK_UNLESS_LOCKED &&
+		(snapshot->module.flags & SLEEPPROF_FLAG_MMAP_LOCKED);
+	if (error || depth == SNAPSHOT_STATE || snapshot->put_off ||
+	    (snapshot->module.flags & SLEEPPROF_FLAG_ON_CPU))
 		return error;
 	since_ns = snapshot->module.since_ns;
-	read_stack(snapshot, tid);
+	read_stack(snapshot, tid, depth);
 	error = module_snapshot(device, tid, &snapshot->module);
 	if (snapshot->module.since_ns != since_ns)
 		snapshot->has_stack = false;
@@ -110,6 +113,7 @@ int snapshot_take(struct snapshot *snapshot, int device, int32_t tid,
 	int error;
 
 	snapshot->has_stack = false;
+	snapshot->put_off = false;
 	snapshot->denied = false;
 	snapshot->module.flags = 0;
 	if (device >= 0)
@@ -122,6 +126,6 @@ int snapshot_take(struct snapshot *snapshot, int device, int32_t tid,
 		return -ESRCH;
 	snapshot->state = stat.state;
 	if (depth != SNAPSHOT_STATE && stat.state != SLEEPPROF_STATE_RUNNING)
-		read_stack(snapshot, tid);
+		read_stack(snapshot, tid, depth);
 	return 0;
 }

@@ -19,6 +19,8 @@ struct snapshot {
 	struct sleepprof_snapshot module;
 	bool has_stack;
 	struct raw_stack stack;
+	/* The mmap lock was in the way, so the stack is worth another look. */
+	bool put_off;
 	/* Its user part could not be read for lack of ptrace rights. */
 	bool denied;
 	/* What the stack points into. */
@@ -29,10 +31,7 @@ struct snapshot {
 
 enum snapshot_depth {
 	SNAPSHOT_STATE,
-	/*
-	 * Reading a stack takes the target's mmap lock, whose holder may have
-	 * to wait long for a CPU. Only the module can tell beforehand.
-	 */
+	/* See memory.h. Only the module can tell of the lock beforehand. */
 	SNAPSHOT_STACK_UNLESS_LOCKED,
 	SNAPSHOT_STACK,
 };
