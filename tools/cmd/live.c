@@ -262,6 +262,7 @@ static int step(struct session *session, struct schedule *schedule,
 	if (!result)
 		result = drain_until(session->drain, now_ns) ?:
 				 level_adjust(session, clock_now());
+	level_open_window(session);
 	/* Nothing slow may keep one open either. */
 	if (level_is_window(session))
 		return result;

@@ -56,31 +56,36 @@ static uint64_t next_pause_ns(struct session *session)
 	return pace_pause_ns(&session->pace, level_restraint(session));
 }
 
-static void turn_window(struct session *session)
+static void turn_window(struct session *session, int level, uint64_t length_ns)
 {
-	uint64_t length_ns = CLOSING_NS;
-
-	if (session->level == LEVEL_SHUT) {
-		length_ns = pace_window_ns(&session->pace);
-		/* First, so that we are not preempted with the window open. */
-		priority_adjust(&session->priority, true, clock_now());
-		select_level(session, LEVEL_OPEN);
-	} else if (session->level == LEVEL_OPEN) {
-		select_level(session, LEVEL_CLOSING);
-	} else {
-		length_ns = next_pause_ns(session);
-		select_level(session, LEVEL_SHUT);
-	}
+	select_level(session, level);
 	/* The change itself takes time, as it visits every thread. */
 	session->level_until_ns = clock_now() + length_ns;
+}
+
+void level_open_window(struct session *session)
+{
+	uint64_t now_ns = clock_now();
+
+	if (session->wishes.module || session->level != LEVEL_SHUT ||
+	    now_ns < session->level_until_ns)
+		return;
+	/* First, so that we are not preempted with the window open. */
+	priority_adjust(&session->priority, true, now_ns);
+	turn_window(session, LEVEL_OPEN, pace_window_ns(&session->pace));
 }
 
 static int adjust_windows(struct session *session, bool thin, uint64_t now_ns)
 {
 	/* A window runs its course, so that every change starts from a shut gate. */
 	if (session->level != (thin ? LEVEL_EXACT : LEVEL_SHUT)) {
-		if (now_ns >= session->level_until_ns)
-			turn_window(session);
+		if (now_ns < session->level_until_ns)
+			return 0;
+		if (session->level == LEVEL_OPEN)
+			turn_window(session, LEVEL_CLOSING, CLOSING_NS);
+		else if (session->level == LEVEL_CLOSING)
+			turn_window(session, LEVEL_SHUT,
+				    next_pause_ns(session));
 		return 0;
 	}
 	session->level_until_ns = thin ? now_ns + next_pause_ns(session) :
