@@ -96,12 +96,15 @@ def test_many_threads_are_thinned(host, build):
 def test_one_budget_for_many_threads(fresh_guest, build, module):
     done = fresh_guest(icount=True, load_module=module).profile(
         "--", build("crowd.c"), "500", "2000", "2000")
-    report = done.report
+    report, own = done.report, clock(done.stdout)["crowd_sleep"]
+    placed = total(under(report, "crowd_sleep"))
+    unsampled = total(under(report, "[stack not sampled]"))
 
     assert report["threshold_ns"] > 2 * MS
     assert report["lost_ns"] < 0.02 * report["blocked_ns"]
-    assert (total(under(report, "crowd_sleep"))
-            == near(clock(done.stdout)["crowd_sleep"], 0.1))
+    assert placed + unsampled == near(own, 0.1)
+    # Stock: in 2 s, few windows come, and each misses some of the threads.
+    assert placed > (0.9 if module else 0.8) * own
 
 
 def test_overflow_is_stated_as_time(backend, build):
