@@ -10,7 +10,7 @@
 #include "cmd/commands.h"
 #include "cmd/session.h"
 #include "cmd/status.h"
-#include "source/memory.h"
+#include "source/remote.h"
 
 /* How often the rings are read at the least, and overdue threads looked at. */
 #define ROUND_NS (15 * NS_PER_MS)
@@ -218,7 +218,7 @@ static int look_around(struct session *session, uint64_t now_ns)
 {
 	int error = session->tasks_lost ? probe_again(session) : 0;
 
-	memory_set_impatient(tracker_live_count(session->pipeline.tracker) >=
+	remote_set_impatient(tracker_live_count(session->pipeline.tracker) >=
 			     CROWD_THREADS);
 	/* A window's events are switched again in a moment anyway. */
 	if (session->wishes.module || session->level == LEVEL_EXACT)
@@ -342,7 +342,7 @@ static int window_close(struct session *session)
 
 	/* The last look at the sleepers should come as near the end as it can. */
 	priority_hold(&session->priority);
-	memory_set_impatient(false);
+	remote_set_impatient(false);
 	error = drain_until(session->drain, clock_now()) ?:
 			refresh_totals(session);
 	/* We may have been slow to notice that the last thread had gone. */

@@ -14,8 +14,8 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "source/memory.h"
 #include "source/proc.h"
+#include "source/remote.h"
 
 #define PATH_FLAGS (O_PATH | O_CLOEXEC)
 #define PROC_PATH_SIZE 96
@@ -128,7 +128,7 @@ int files_open_program(int32_t pid)
 
 size_t files_read_memory(int32_t pid, uint64_t address, void *to, size_t size)
 {
-	ssize_t got = memory_try_read(pid, address, to, size);
+	ssize_t got = remote_try_read(pid, address, to, size);
 
 	return MAX(got, 0);
 }

@@ -10,8 +10,8 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/macros.h"
-#include "source/memory.h"
 #include "source/proc.h"
+#include "source/remote.h"
 
 #define LOOKS_PER_TICK 2
 /* Unused looks add up to this many. */
@@ -119,7 +119,7 @@ bool thread_is_blocked_on(int32_t pid, int32_t tid, uint64_t argument)
 
 static bool read_whole(int32_t tid, uint64_t address, void *to, size_t size)
 {
-	return memory_try_read(tid, address, to, size) == (ssize_t)size;
+	return remote_try_read(tid, address, to, size) == (ssize_t)size;
 }
 
 int32_t mutex_owner(int32_t tid, uint64_t address)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "source/memory.h"
+#include "source/remote.h"
 
 static bool is_denial(int error)
 {
@@ -63,8 +63,8 @@ static void read_memory(struct snapshot *snapshot, int32_t tid,
 	if (!stack->regs_mask)
 		return;
 	size = depth == SNAPSHOT_STACK ?
-		       memory_read(tid, sp, snapshot->memory, limit) :
-		       memory_try_read(tid, sp, snapshot->memory, limit);
+		       remote_read(tid, sp, snapshot->memory, limit) :
+		       remote_try_read(tid, sp, snapshot->memory, limit);
 	snapshot->denied |= is_denial((int)size);
 	snapshot->put_off = size == -EBUSY;
 	stack->memory = snapshot->memory;

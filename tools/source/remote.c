@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/memory.h"
+#include "source/remote.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -29,7 +29,7 @@ static struct {
 	uint8_t bytes[1 << 16];
 } helper;
 
-ssize_t memory_read(int32_t tid, uint64_t address, void *to, size_t size)
+ssize_t remote_read(int32_t tid, uint64_t address, void *to, size_t size)
 {
 	struct iovec local = { to, size };
 	struct iovec remote = { (void *)(uintptr_t)address, size };
@@ -43,7 +43,7 @@ static void *helper_run(void *unused)
 	for (;;) {
 		if (sem_wait(&helper.asked))
 			continue;
-		helper.result = memory_read(helper.tid, helper.address,
+		helper.result = remote_read(helper.tid, helper.address,
 					    helper.bytes, helper.size);
 		sem_post(&helper.answered);
 	}
@@ -76,10 +76,10 @@ static bool helper_answers_soon(void)
 	return !sem_clockwait(&helper.answered, CLOCK_MONOTONIC, &deadline);
 }
 
-ssize_t memory_try_read(int32_t tid, uint64_t address, void *to, size_t size)
+ssize_t remote_try_read(int32_t tid, uint64_t address, void *to, size_t size)
 {
 	if (!helper.wanted || !(helper.started || helper_start()))
-		return memory_read(tid, address, to, size);
+		return remote_read(tid, address, to, size);
 	if (helper.owes_answer && sem_trywait(&helper.answered))
 		return -EBUSY;
 
@@ -95,7 +95,7 @@ ssize_t memory_try_read(int32_t tid, uint64_t address, void *to, size_t size)
 	return helper.result;
 }
 
-void memory_set_impatient(bool impatient)
+void remote_set_impatient(bool impatient)
 {
 	helper.wanted = impatient;
 }

@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "source/memory.h"
+#include "source/remote.h"
 #include "suite.h"
 
 #define GONE 2
@@ -35,7 +35,7 @@ static ssize_t read_in_the_end(int32_t tid, uint64_t address, char *byte)
 {
 	ssize_t result;
 
-	while ((result = memory_try_read(tid, address, byte, 1)) == -EBUSY)
+	while ((result = remote_try_read(tid, address, byte, 1)) == -EBUSY)
 		usleep(1000);
 	return result;
 }
@@ -44,7 +44,7 @@ START_TEST(no_helper_unless_impatient)
 {
 	char byte;
 
-	ck_assert_int_eq(memory_try_read(1, 'a', &byte, 1), 1);
+	ck_assert_int_eq(remote_try_read(1, 'a', &byte, 1), 1);
 	ck_assert_int_eq(byte, 'a');
 	ck_assert_int_eq(last_reader, gettid());
 }
@@ -54,7 +54,7 @@ START_TEST(helper_passes_on_an_error)
 {
 	char byte;
 
-	memory_set_impatient(true);
+	remote_set_impatient(true);
 	ck_assert_int_eq(read_in_the_end(GONE, 'a', &byte), -ESRCH);
 	ck_assert_int_ne(last_reader, gettid());
 }
@@ -64,10 +64,10 @@ START_TEST(late_answer_reaches_nobody)
 {
 	char first = 0, second = 0;
 
-	memory_set_impatient(true);
+	remote_set_impatient(true);
 	pthread_mutex_lock(&mmap_lock);
-	ck_assert_int_eq(memory_try_read(1, 'a', &first, 1), -EBUSY);
-	ck_assert_int_eq(memory_try_read(1, 'b', &second, 1), -EBUSY);
+	ck_assert_int_eq(remote_try_read(1, 'a', &first, 1), -EBUSY);
+	ck_assert_int_eq(remote_try_read(1, 'b', &second, 1), -EBUSY);
 	pthread_mutex_unlock(&mmap_lock);
 
 	ck_assert_int_eq(read_in_the_end(1, 'c', &second), 1);
