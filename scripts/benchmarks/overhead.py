@@ -21,12 +21,10 @@ PERF_OUTPUT = ["-B", "-N", "-o", "/dev/shm/perf.data", "--"]
 PERF_POINTERS = [*PERF_RECORD, "-g", "-e", "sched:sched_switch"]
 
 # A guest nanosecond is an instruction, except that an idle guest skips ahead.
-# /proc/stat counts idle time and I/O wait in hundredths of a second.
+# So this reads the time that tasks have had on the CPU. The idle time in
+# /proc/stat will not do: it can be a quarter of a second off.
 TIMED = """
-busy() {
-    read -r _ _ _ _ idle iowait _ </proc/stat
-    echo $(($(date +%%s%%N) - (idle + iowait) * 10000000))
-}
+busy() { awk '$1 == "cpu0" { print $8 }' /proc/schedstat; }
 rm -f /dev/shm/perf.data*
 began=$(busy)
 %s
