@@ -81,7 +81,7 @@ int probe_snapshots(struct session *session, enum thread_query query);
 int level_start(struct session *session);
 /* Follows the pace, and sets level_until_ns to when it must be called again. */
 int level_adjust(struct session *session, uint64_t now_ns);
-/* Opens one if it is due. Call it only when nothing slow is to follow. */
+/* Opens a window of stacks if one is due. Nothing slow may follow the call. */
 void level_open_window(struct session *session);
 /* Gives us the priority that the level needs. level_adjust() does so too. */
 void level_prioritise(struct session *session, uint64_t now_ns);
