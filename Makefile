@@ -5,7 +5,7 @@ BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-PACKAGES := libtracefs libtraceevent libdw libelf jansson libzstd libxxhash \
+PACKAGES := libtraceevent libdw libelf jansson libzstd libxxhash \
 	ncursesw libprotobuf-c zlib liblzma
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 \
 	-Wmissing-prototypes -Wstrict-prototypes $(if $(WERROR),-Werror)

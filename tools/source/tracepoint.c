@@ -1,14 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/tracepoint.h"
 
+#include <event-parse.h>
 #include <fcntl.h>
 #include <linux/mount.h>
+#include <mntent.h>
+#include <string.h>
 #include <sys/syscall.h>
-#include <tracefs.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
+
+#define FORMAT_SIZE_MAX 8192
 
 DEFINE_CLEANUP(struct tep_handle *, tep_free)
+DEFINE_CLEANUP(FILE *, endmntent)
+
+/* Gives a descriptor of the first tracefs mount, or -1. */
+static int open_mounted(void)
+{
+	__cleanup(endmntentp)
+		FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const struct mntent *mount;
+
+	while (mounts && (mount = getmntent(mounts)))
+		if (!strcmp(mount->mnt_type, "tracefs"))
+			return open(mount->mnt_dir, O_PATH | O_CLOEXEC);
+	return -1;
+}
 
 /* Gives a descriptor of a mount that is attached nowhere, or -1. */
 static int mount_privately(void)
@@ -34,17 +53,18 @@ static struct raw_field field_of(struct tep_event *event, const char *name)
 				   .size = field->size };
 }
 
-static struct tracepoint tracepoint_read(struct tep_handle *tep,
+static struct tracepoint tracepoint_read(struct tep_handle *tep, int tracefs,
 					 const char *name, const char *state,
 					 const char *tid)
 {
-	__cleanup(freep) char *format = NULL;
-	struct tep_event *event = NULL;
-	int size;
+	char format[FORMAT_SIZE_MAX];
+	int size = file_read_text(format, sizeof(format),
+				  "/proc/self/fd/%d/events/sched/%s/format",
+				  tracefs, name);
+	struct tep_event *event;
 
-	format = tracefs_event_file_read(NULL, "sched", name, "format", &size);
 	/* A print format that the library cannot parse is no loss to us. */
-	if (format)
+	if (size > 0)
 		tep_parse_event(tep, format, size, "sched");
 	event = tep_find_event_by_name(tep, "sched", name);
 	if (!event)
@@ -57,27 +77,16 @@ static struct tracepoint tracepoint_read(struct tep_handle *tep,
 void tracepoints_read(struct tracepoints *tracepoints)
 {
 	__cleanup(tep_freep) struct tep_handle *tep = tep_alloc();
-	__cleanup(closep) int mount_fd = -1;
-	const char *mounted = NULL;
-	char path[32];
+	__cleanup(closep) int tracefs = mount_privately();
 
 	*tracepoints = (struct tracepoints){};
-	tep_set_loglevel(TEP_LOG_NONE);
-	tracefs_set_loglevel(TEP_LOG_NONE);
-
-	/* Left to itself, the library would mount it for the whole system. */
-	if (tracefs_tracing_dir_is_mounted(false, &mounted) != 1) {
-		mount_fd = mount_privately();
-		if (mount_fd < 0)
-			return;
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", mount_fd);
-		mounted = path;
-	}
-	if (!tep || tracefs_set_tracing_dir((char *)mounted))
+	if (tracefs < 0)
+		tracefs = open_mounted();
+	if (!tep || tracefs < 0)
 		return;
-	tracepoints->sched_switch =
-		tracepoint_read(tep, "sched_switch", "prev_state", "prev_pid");
+	tep_set_loglevel(TEP_LOG_NONE);
+	tracepoints->sched_switch = tracepoint_read(
+		tep, tracefs, "sched_switch", "prev_state", "prev_pid");
 	tracepoints->sched_waking =
-		tracepoint_read(tep, "sched_waking", NULL, "pid");
-	tracefs_set_tracing_dir(NULL);
+		tracepoint_read(tep, tracefs, "sched_waking", NULL, "pid");
 }

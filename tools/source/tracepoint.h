@@ -17,8 +17,8 @@ struct tracepoints {
 };
 
 /*
- * If tracefs is not mounted and we may mount it, we do so where nobody else can
- * see it, and only for this call.
+ * If we may mount tracefs, we do so where nobody else can see it, and only for
+ * this call. Otherwise the system's mount is read.
  */
 void tracepoints_read(struct tracepoints *tracepoints);
 
