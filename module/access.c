@@ -11,12 +11,6 @@
 #include "calls.h"
 #include "compat.h"
 
-/* With exclude_kernel anyone may open the event, and it never fires. */
-static bool event_gets_samples(const struct perf_event *event)
-{
-	return call_is_ours(event->tp_event) && !event->attr.exclude_kernel;
-}
-
 /*
  * Asks the task's context, not hw.target: related tasks swap contexts as they
  * switch, and a setuid exec empties the one that the task has at that moment.
@@ -38,7 +32,7 @@ static bool access_by_task_event(struct task_struct *task)
 							  event;
 
 		found = READ_ONCE(opened->owner) == current &&
-			event_gets_samples(opened);
+			call_is_ours(opened->tp_event);
 		if (found)
 			break;
 	}
@@ -54,7 +48,7 @@ static bool access_by_cpu_event(void)
 
 	mutex_lock(&current->perf_event_mutex);
 	list_for_each_entry(event, &current->perf_event_list, owner_entry) {
-		found = !event->hw.target && event_gets_samples(event);
+		found = !event->hw.target && call_is_ours(event->tp_event);
 		if (found)
 			break;
 	}

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/pid_namespace.h>
+
 #include "calls.h"
 #include "compat.h"
 #include "hooks.h"
@@ -10,6 +12,7 @@ static int call_register(struct trace_event_call *call, enum trace_reg type,
 #define trace_event_reg call_register
 #define CREATE_TRACE_POINTS
 #include "events.h"
+#include "waker.h"
 #undef trace_event_reg
 
 #define ASSERT_MEMBER(raw, field, uapi, member)                            \
@@ -117,29 +120,60 @@ static void call_sample_wake(void *call, struct sleepprof_wake_event *event)
 		perf_trace_sched_sleep_wake(call, event);
 }
 
-static int call_add_listener(struct trace_event_call *call, enum trace_reg type,
-			     void *data)
+static int call_add_probe(struct trace_event_call *call, enum trace_reg type,
+			  void *data)
 {
-	int err;
-
 	/* A failed load frees the module, whatever a perf event pins. */
 	if (closed || (type == TRACE_REG_PERF_REGISTER && !loaded))
 		return -ENODEV;
-	err = hooks_get();
-	if (err)
-		return err;
 	event_class_sched_switch_finish_class.perf_probe = call_sample_finish;
 	event_class_sched_sleep_wake.perf_probe = call_sample_wake;
-	err = trace_event_reg(call, type, data);
+	return trace_event_reg(call, type, data);
+}
+
+static int call_add_file(struct trace_event_call *call,
+			 struct trace_event_file *file)
+{
+	int err = closed ? -ENODEV : hooks_get();
+
+	if (err)
+		return err;
+	err = call_add_probe(call, TRACE_REG_REGISTER, file);
 	if (err)
 		hooks_put();
 	return err;
 }
 
-static void call_drop_listener(struct trace_event_call *call,
-			       enum trace_reg type, void *data)
+static void call_drop_file(struct trace_event_call *call,
+			   struct trace_event_file *file)
 {
-	trace_event_reg(call, type, data);
+	trace_event_reg(call, TRACE_REG_UNREGISTER, file);
+	hooks_put();
+}
+
+/* An inherited event writes to its parent's listener, wherever it was forked. */
+static bool event_is_confined(const struct perf_event *event)
+{
+	return !event->parent && event->ns != &init_pid_ns;
+}
+
+static int call_open_event(struct perf_event *event)
+{
+	int err;
+
+	/* It could never get a sample, and anyone may open such an event. */
+	if (event->attr.exclude_kernel)
+		return -EOPNOTSUPP;
+	err = hooks_get();
+	if (!err && event_is_confined(event))
+		waker_add_confined_listeners(1);
+	return err;
+}
+
+static void call_close_event(struct perf_event *event)
+{
+	if (event_is_confined(event))
+		waker_add_confined_listeners(-1);
 	hooks_put();
 }
 
@@ -154,17 +188,25 @@ static int call_register(struct trace_event_call *call, enum trace_reg type,
 
 	switch (type) {
 	case TRACE_REG_REGISTER:
-	case TRACE_REG_PERF_REGISTER:
 		mutex_lock(&calls_mutex);
-		err = call_add_listener(call, type, data);
+		err = call_add_file(call, data);
 		mutex_unlock(&calls_mutex);
 		return err;
 	case TRACE_REG_UNREGISTER:
-	case TRACE_REG_PERF_UNREGISTER:
 		mutex_lock(&calls_mutex);
 		if (!closed)
-			call_drop_listener(call, type, data);
+			call_drop_file(call, data);
 		mutex_unlock(&calls_mutex);
+		return 0;
+	case TRACE_REG_PERF_REGISTER:
+		mutex_lock(&calls_mutex);
+		err = call_add_probe(call, type, data);
+		mutex_unlock(&calls_mutex);
+		return err;
+	case TRACE_REG_PERF_OPEN:
+		return call_open_event(data);
+	case TRACE_REG_PERF_CLOSE:
+		call_close_event(data);
 		return 0;
 	default:
 		return trace_event_reg(call, type, data);
@@ -213,8 +255,7 @@ void calls_deinit(void)
 	closed = true;
 	for (i = 0; i < CALL_COUNT; i++) {
 		while ((file = call_find_file(calls[i])))
-			call_drop_listener(calls[i], TRACE_REG_UNREGISTER,
-					   file);
+			call_drop_file(calls[i], file);
 	}
 	mutex_unlock(&calls_mutex);
 }

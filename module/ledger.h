@@ -26,6 +26,7 @@ struct waker {
 	u32 kind;
 	pid_t tid;
 	pid_t tgid;
+	bool outside; /* of the sleeper's pid namespace */
 };
 
 struct ledger {

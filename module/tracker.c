@@ -165,6 +165,8 @@ static void tracker_switch_in(struct tracker_cpu *cpu, struct task_struct *task,
 
 	ret = ledger_switch_in(ledger, now, task->in_iowait, &cpu->event);
 	cpu->event_due = ret > 0;
+	if (unlikely(ledger->waker.outside) && waker_has_confined_listeners())
+		cpu->event.waker_tid = cpu->event.waker_tgid = 0;
 	if (unlikely(ret < 0))
 		atomic_long_inc(&missed);
 }
@@ -208,7 +210,7 @@ bool tracker_resume_is_due(void)
 	return this_cpu_read(tracker_cpus.resume_due);
 }
 
-static noinline void tracker_report_wake(const struct task_struct *task,
+static noinline void tracker_report_wake(struct task_struct *task,
 					 const struct ledger *ledger)
 {
 	struct sleepprof_wake_event event = { .rank = U64_MAX };
@@ -226,7 +228,9 @@ static noinline void tracker_report_wake(const struct task_struct *task,
 		event.rank = rank_compute(ledger_elapsed(ledger,
 							 ledger->waker.time_ns),
 					  ledger->cookie);
-		event.tgid = task->tgid;
+		if (!waker_has_confined_listeners() ||
+		    task_can_see(current, task))
+			event.tgid = task->tgid;
 	}
 	event.cookie = ledger->cookie;
 	event.state = ledger->state;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/cred.h>
 #include <linux/percpu.h>
+#include <linux/pid_namespace.h>
 #include <linux/preempt.h>
 #include <linux/string.h>
 
@@ -13,6 +14,32 @@
  */
 static DEFINE_PER_CPU(bool, in_hard_timer);
 static DEFINE_PER_CPU(struct task_struct *, soft_timer_host);
+
+static atomic_t confined_listeners __read_mostly;
+
+void waker_add_confined_listeners(int count)
+{
+	atomic_add(count, &confined_listeners);
+}
+
+bool waker_has_confined_listeners(void)
+{
+	return atomic_read(&confined_listeners);
+}
+
+/* Either may be past release_task(), which leaves it no pid, under RCU. */
+bool task_can_see(struct task_struct *task, struct task_struct *other)
+{
+	struct pid *own = READ_ONCE(task->thread_pid);
+	struct pid *theirs = READ_ONCE(other->thread_pid);
+	unsigned int level;
+
+	if (!own || !theirs)
+		return own && !own->level;
+	level = own->level;
+	return !level || (level <= theirs->level &&
+			  theirs->numbers[level].ns == own->numbers[level].ns);
+}
 
 void waker_reset(void)
 {
@@ -67,7 +94,7 @@ static u32 waker_kind(const struct task_struct *sleeper)
 					    SLEEPPROF_WAKER_OTHER_USER;
 }
 
-void waker_identify(struct waker *waker, const struct task_struct *sleeper)
+void waker_identify(struct waker *waker, struct task_struct *sleeper)
 {
 	waker->kind = waker_kind(sleeper);
 	waker->tid = 0;
@@ -75,5 +102,6 @@ void waker_identify(struct waker *waker, const struct task_struct *sleeper)
 	if (waker->kind == SLEEPPROF_WAKER_TASK) {
 		waker->tid = current->pid;
 		waker->tgid = current->tgid;
+		waker->outside = !task_can_see(sleeper, current);
 	}
 }

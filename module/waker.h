@@ -14,7 +14,16 @@ void waker_reset(void);
 void waker_set_in_timer(bool in_timer);
 
 /* Both need interrupts off. waker_identify() fills in all but the time. */
-void waker_identify(struct waker *waker, const struct task_struct *sleeper);
+void waker_identify(struct waker *waker, struct task_struct *sleeper);
 bool waker_shares_user(const struct task_struct *sleeper);
+
+/*
+ * All listeners share an event, and one in a pid namespace may not learn the id
+ * of a task outside it. It sees the task that the event fires in, so while there
+ * is any such listener, an event names only tasks that this task can see.
+ */
+void waker_add_confined_listeners(int count);
+bool waker_has_confined_listeners(void);
+bool task_can_see(struct task_struct *task, struct task_struct *other);
 
 #endif

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The module's events, seen without the tool."""
 
+import errno
 import re
 from collections import Counter
 
@@ -191,3 +192,28 @@ def test_ordinary_run_misses_nothing(each_kernel):
     before = counters()
     assert play(each_kernel, SCENES, "timers")["finish"]
     assert counters() == before
+
+
+def test_listener_in_a_pid_namespace_learns_no_outside_id(guest):
+    lines = play(guest, SCENES, "namespace", "1")
+
+    woken = [event for event in lines["inside"] if event.waker_kind == TASK]
+    assert woken
+    assert {(event.waker_tid, event.waker_tgid) for event in woken} == {(0, 0)}
+    assert {event.tgid for event in lines["wake"]} <= {0}
+
+
+def test_listener_outside_learns_who_woke_a_contained_task(guest):
+    lines = play(guest, SCENES, "namespace", "0")
+
+    assert {event.waker_tid for event in lines["outside"]
+            if event.waker_kind == TASK} == {lines["wait"][0].tid}
+
+
+def test_event_that_can_get_no_sample_is_refused_and_arms_nothing(guest):
+    with guest.sysctl("kernel.perf_event_paranoid", 2):
+        ordinary, = play(guest, SCENES, "blind", user="nobody")["blind"]
+    root, = play(guest, SCENES, "blind")["blind"]
+
+    assert ordinary.error == root.error == errno.EOPNOTSUPP
+    assert root.snapshot == errno.ENODATA

@@ -176,6 +176,60 @@ static void scene_wakers(const char *uid)
 	drain(&finish, "finish", finish_print);
 }
 
+static void sleep_inside(int gate, int ready, bool listens)
+{
+	struct listener finish, wake;
+
+	if (listens) {
+		finish = listener_open("finish_id", 0, "state == 1");
+		wake = listener_open("wake_id", 0, "state == 1");
+	}
+	gate_wait(gate);
+	gate_wait(gate);
+	MUST(write(ready, "", 1) == 1);
+	if (listens) {
+		drain(&finish, "inside", finish_print);
+		drain(&wake, "wake", wake_print);
+	}
+	_exit(0);
+}
+
+/* The first process of a pid namespace is woken from outside it. */
+static void scene_namespace(const char *listens)
+{
+	struct listener finish;
+	int gate, ready[2];
+	pid_t child;
+	char byte;
+
+	MUST(!pipe(ready) && !unshare(CLONE_NEWPID));
+	child = child_start(&gate);
+	if (!child)
+		sleep_inside(gate, ready[1], atoi(listens));
+	wait_until_in(child, SYS_read);
+	finish = listener_open("finish_id", child, "state == 1");
+	for (int i = 0; i < 2; i++) {
+		wait_until_in(child, SYS_read);
+		WAIT(MUST(write(gate, "", 1) == 1));
+	}
+	MUST(read(ready[0], &byte, 1) == 1);
+	wait(NULL);
+	drain(&finish, "outside", finish_print);
+}
+
+/* An event that could get no sample, while nothing else listens. */
+static void scene_blind(const char *unused)
+{
+	struct perf_event_attr attr = event_attr("finish_id");
+	struct sleepprof_snapshot snapshot;
+	int error;
+
+	attr.exclude_kernel = 1;
+	error = event_open(attr, 0, -1) < 0 ? errno : 0;
+	printf("{\"line\": \"blind\", \"error\": %d, \"snapshot\": %d}\n",
+	       error, snapshot_take(device_open(), gettid(), &snapshot));
+}
+
 /* Three listeners to one task. One leaves early, and one has a filter. */
 static void scene_listeners(const char *unused)
 {
@@ -277,10 +331,16 @@ static void scene_unprobed(const char *path)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "timers", scene_timers }, { "disk", scene_disk },
-		{ "wakers", scene_wakers }, { "listeners", scene_listeners },
-		{ "life", scene_life },	    { "nothing", scene_nothing },
-		{ "crowd", scene_crowd },   { "unprobed", scene_unprobed },
+		{ "namespace", scene_namespace },
+		{ "blind", scene_blind },
+		{ "timers", scene_timers },
+		{ "disk", scene_disk },
+		{ "wakers", scene_wakers },
+		{ "listeners", scene_listeners },
+		{ "life", scene_life },
+		{ "nothing", scene_nothing },
+		{ "crowd", scene_crowd },
+		{ "unprobed", scene_unprobed },
 	};
 
 	return scene_play(scenes, ARRAY_SIZE(scenes), argc, argv);
