@@ -51,7 +51,7 @@ def test_from_outside(machine, build):
     assert stack["pid"] == inner["pid"] != 1
     assert inner["inner_pid"] == inner["inner_tid"] == 1
     assert re.fullmatch(r"pidns:\d+", inner["container"])
-    assert inner["command"] == "/mnt/inner four"
+    assert inner["command"] == "/mnt/inner"
     outer = thread_named(report, "unshare")
     assert outer["container"] != inner["container"]
     assert outer["inner_pid"] is None
@@ -116,11 +116,6 @@ def test_named_by_its_runtime(guest, build):
     assert inner["container"] == "docker:" + DOCKER_ID[:12]
 
 
-def test_arguments_can_be_left_out(host):
-    for options, command in ([], "sleep 0.3"), (["--no-arguments"], "sleep"):
-        report = host.profile(*options, "--", "sh", "-c",
-                              "sleep 0.3; true").report
-        assert thread_named(report, "sleep")["command"] == command
 
 
 @pytest.mark.full

@@ -22,22 +22,36 @@
 #define PC_STEP 7
 
 struct input {
-	struct stack_files files;
+	struct target_files files;
 	const uint8_t *data;
 	size_t size;
 };
 
-static int open_input(struct stack_files *files, int32_t pid, const char *path)
+static int open_input(struct target_files *files,
+		      const struct target_path *where, struct target_file *file)
 {
 	const struct input *input = container_of(files, struct input, files);
-	__cleanup(closep) int fd = -1;
 
-	if (strcmp(path, "/program") != 0)
+	if (strcmp(where->path, "/program") != 0 || !input->size)
 		return -ENOENT;
-	fd = memfd_create("program", 0);
-	if (write(fd, input->data, input->size) < 0)
-		return -errno;
-	return take_fd(&fd);
+	*file = (struct target_file){ .files = files,
+				      .stat.size = input->size };
+	return 0;
+}
+
+static ssize_t read_input(const struct target_file *file, uint64_t offset,
+			  void *to, size_t size)
+{
+	const struct input *input =
+		container_of(file->files, struct input, files);
+
+	assert(offset + size <= input->size);
+	memcpy(to, input->data + offset, size);
+	return (ssize_t)size;
+}
+
+static void close_input(struct target_file *file)
+{
 }
 
 static char *read_nothing(const char *path, size_t *size)
@@ -79,13 +93,17 @@ static void go_table_try(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct input input = {
-		{ .open = open_input, .read_kernel = read_nothing }, data, size
-	};
+	struct input input = { { .open = open_input,
+				 .read = read_input,
+				 .close = close_input },
+			       data,
+			       size };
+	struct stack_files files = { .target = &input.files,
+				     .read_kernel = read_nothing };
 	__cleanup(pool_destroyp) struct pool *pool = pool_create();
 	__cleanup(resolver_destroyp) struct resolver *resolver =
 		resolver_create(&(struct resolver_config){
-			.pool = pool, .files = &input.files, .lines = true });
+			.pool = pool, .files = &files, .lines = true });
 	struct record record = {
 		.type = RECORD_MMAP,
 		.pid = PID,

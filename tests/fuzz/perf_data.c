@@ -3,19 +3,42 @@
  * perf.data, through inject and through report. mk/fuzz.mk hides this machine's
  * files, whose symbols would take longer to load than all the rest.
  */
+#include "base/target_file.h"
 #include "commands.h"
 
-char *__wrap_files_read(const char *path, size_t *size);
-int __wrap_files_open(int32_t pid, const char *path);
+char *__wrap_file_read_all(size_t *size, const char *path, ...);
+int __wrap_files_create(struct target_files **files);
+void __wrap_files_destroy(struct target_files *files);
 
-char *__wrap_files_read(const char *path, size_t *size)
+char *__wrap_file_read_all(size_t *size, const char *path, ...)
 {
 	return NULL;
 }
 
-int __wrap_files_open(int32_t pid, const char *path)
+static int open_nothing(struct target_files *files,
+			const struct target_path *where,
+			struct target_file *file)
 {
 	return -ENOENT;
+}
+
+static size_t keep_all(struct target_files *files, int32_t pid, char *words,
+		       size_t size)
+{
+	return size;
+}
+
+int __wrap_files_create(struct target_files **files)
+{
+	static struct target_files none = { .open = open_nothing,
+					    .filter_arguments = keep_all };
+
+	*files = &none;
+	return 0;
+}
+
+void __wrap_files_destroy(struct target_files *files)
+{
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -74,7 +74,7 @@ static void decode(struct decoder *decoder, const void *bytes, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	__cleanup(decoder_destroyp) struct decoder *decoder = decoder_create();
+	__cleanup(decoder_destroyp) struct decoder *decoder = decoder_create(true);
 	struct cursor input = cursor_over(data, size);
 	struct event_layout layouts[EVENT_COUNT];
 

@@ -35,7 +35,7 @@ static void set_up(void)
 		rings[i] = (struct ring){ RING_SWITCHES, &controls[i],
 					  (uint8_t *)data[i], RING_SIZE,
 					  sizeof(struct switch_record) };
-	decoder = decoder_create();
+	decoder = decoder_create(true);
 	decoder_add_event(decoder, 1, &layout);
 	drain = drain_create(rings, 2, decoder, take, NULL);
 }

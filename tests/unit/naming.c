@@ -8,6 +8,7 @@
 
 #include "base/macros.h"
 #include "cmd/naming.h"
+#include "source/files.h"
 #include "source/maps.h"
 #include "suite.h"
 
@@ -15,6 +16,7 @@
 #define WITH_POINTER __attribute__((optimize("no-omit-frame-pointer")))
 
 static struct pool *pool;
+static struct target_files *files;
 static struct naming *naming;
 static struct raw_stack raw;
 static char memory[1 << 16], notes[4096];
@@ -55,8 +57,9 @@ static void setup(void)
 	static struct sink sink = { note_keep };
 
 	pool = pool_create();
-	ck_assert_int_eq(naming_create(&(struct naming_options){}, pool, true,
-				       &sink, &naming),
+	ck_assert_int_eq(files_create(&files), 0);
+	ck_assert_int_eq(naming_create(&(struct naming_options){}, pool, files,
+				       true, &sink, &naming),
 			 0);
 	feed((struct record){ RECORD_FOUND, .comm.name = "naming" });
 	ck_assert(!proc_visit_mappings(getpid(), mapping_feed, NULL));
@@ -65,6 +68,7 @@ static void setup(void)
 static void teardown(void)
 {
 	naming_destroy(naming);
+	files_destroy(files);
 	pool_destroy(pool);
 }
 
@@ -225,7 +229,10 @@ START_TEST(kernel_names_from_proc)
 	raw.kernel_name_count = 1;
 	raw.only_wchan = true;
 	assert_has(resolve(true), ";[kernel path hidden];ep_poll;__schedule;");
-	assert_has(notes, "root");
+	ck_assert_str_eq(notes, "");
+	naming_stack_used(naming, naming_stack(naming, getpid(), &raw));
+	resolve(true);
+	assert_has(notes, "CAP_SYS_ADMIN");
 }
 END_TEST
 

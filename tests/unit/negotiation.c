@@ -8,7 +8,7 @@
 
 static struct {
 	uint32_t size;
-	bool has_build_id;
+	bool has_inherit_thread;
 	bool has_lost;
 	int refusal;
 } age;
@@ -24,7 +24,7 @@ static int pretend_open(struct perf_event_attr *attr, int pid, int cpu,
 			return -E2BIG;
 		}
 	}
-	if ((attr->build_id && !age.has_build_id) ||
+	if ((attr->inherit_thread && !age.has_inherit_thread) ||
 	    ((attr->read_format & PERF_FORMAT_LOST) && !age.has_lost))
 		return -EINVAL;
 	if (attr->namespaces || age.refusal)
@@ -39,7 +39,7 @@ static int open_everything(void)
 	struct perf_event_attr attr = perf_dummy_attr();
 
 	attr.mmap2 = 1;
-	attr.build_id = 1;
+	attr.inherit_thread = 1;
 	attr.namespaces = 1;
 	attr.read_format = PERF_FORMAT_LOST;
 	attr.sample_max_stack = 127;
@@ -50,7 +50,7 @@ START_TEST(newer_kernel_gets_all_that_we_may_ask)
 {
 	age = (__typeof__(age)){ 144, true, true, 0 };
 	ck_assert_int_eq(open_everything(), 0);
-	ck_assert(accepted.build_id && accepted.read_format &&
+	ck_assert(accepted.inherit_thread && accepted.read_format &&
 		  accepted.sample_max_stack);
 	ck_assert(!accepted.namespaces);
 }
@@ -60,7 +60,7 @@ START_TEST(older_kernel_gets_what_it_knows)
 {
 	age = (__typeof__(age)){ PERF_ATTR_SIZE_VER4, false, false, 0 };
 	ck_assert_int_eq(open_everything(), 0);
-	ck_assert(!accepted.build_id && !accepted.read_format &&
+	ck_assert(!accepted.inherit_thread && !accepted.read_format &&
 		  !accepted.sample_max_stack);
 	ck_assert(accepted.mmap2 && accepted.use_clockid);
 	ck_assert_uint_eq(accepted.size, PERF_ATTR_SIZE_VER4);

@@ -306,7 +306,8 @@ static void run_init(struct run *run, long seed, int ticks)
 				  { any_number(), any_number(), any_number(),
 				    seed % 2 },
 				  run->now_ns,
-				  any_number() };
+				  any_number(),
+				  seed % 3 };
 	send_item(run, (struct item){ ITEM_BEGIN, .info = &info });
 	while (ticks--) {
 		run->now_ns += 100 * NS_PER_MS;
@@ -336,7 +337,7 @@ static int play(const struct run *run, size_t size,
 	__cleanup(pool_destroyp) struct pool *pool = pool_create();
 
 	transcript_init(transcript);
-	fseek(file, RECORDING_MAGIC_SIZE, SEEK_SET);
+	fseek(file, MAGIC_SIZE, SEEK_SET);
 	return recording_play(file, "memory", pool, &transcript->sink);
 }
 
@@ -371,16 +372,18 @@ START_TEST(any_truncation_gives_a_marked_prefix)
 
 	run_init(&run, 1, 12);
 	send_progress(&run, ITEM_END);
-	for (size_t size = RECORDING_MAGIC_SIZE; size < run.size; size++) {
+	for (size_t size = MAGIC_SIZE; size < run.size; size++) {
 		__cleanup(transcript_deinit) struct transcript played = {};
 		const char *last_item;
+		char end[8];
 
 		if (play(&run, size, &played)) {
 			ck_assert(!readable && !played.size);
 			continue;
 		}
 		readable++;
-		last_item = strstr(played.text, "\n8:");
+		snprintf(end, sizeof(end), "\n%d:", ITEM_END);
+		last_item = strstr(played.text, end);
 		ck_assert(played.end.incomplete && last_item);
 		ck_assert(!memcmp(played.text, run.transcript.text,
 				  last_item - played.text));
@@ -397,7 +400,7 @@ START_TEST(a_flipped_bit_never_changes_the_stream)
 
 	run_init(&run, 2, 12);
 	send_progress(&run, ITEM_END);
-	for (size_t at = RECORDING_MAGIC_SIZE; at < run.size; at++) {
+	for (size_t at = MAGIC_SIZE; at < run.size; at++) {
 		__cleanup(transcript_deinit) struct transcript played = {};
 
 		run.bytes[at] ^= (char)BIT(at % 8);

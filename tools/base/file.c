@@ -8,6 +8,8 @@
 
 #include "base/cleanup.h"
 
+#define READ_SIZE_MIN 4096
+
 __printf(3, 0) static int read_text(char *buffer, size_t size,
 				    const char *format, va_list arguments)
 {
@@ -56,4 +58,36 @@ int file_read_number(long long *number, const char *path, ...)
 		return -EINVAL;
 	*number = value;
 	return 0;
+}
+
+char *file_read_all(size_t *size, const char *path, ...)
+{
+	__cleanup(freep) char *text = NULL;
+	__cleanup(closep) int fd = -1;
+	char name[PATH_MAX];
+	size_t capacity = 0;
+	va_list arguments;
+	ssize_t got = 1;
+
+	va_start(arguments, path);
+	vsnprintf(name, sizeof(name), path, arguments);
+	va_end(arguments);
+	fd = open(name, O_RDONLY | O_CLOEXEC);
+	for (*size = 0; fd >= 0 && got > 0; *size += MAX(got, 0)) {
+		if (capacity - *size < READ_SIZE_MIN / 2) {
+			char *larger;
+
+			capacity = MAX(2 * capacity, READ_SIZE_MIN);
+			larger = realloc(text, capacity);
+			if (!larger)
+				return NULL;
+			text = larger;
+		}
+		got = TEMP_FAILURE_RETRY(
+			read(fd, text + *size, capacity - *size - 1));
+	}
+	if (got)
+		return NULL;
+	text[*size] = '\0';
+	return take_pointer(text);
 }

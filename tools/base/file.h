@@ -13,4 +13,7 @@ __printf(3, 4) int file_read_text(char *buffer, size_t size, const char *path,
 
 __printf(2, 3) int file_read_number(long long *number, const char *path, ...);
 
+/* All of such a file, and a NUL, for free(). NULL on failure. */
+__printf(2, 3) char *file_read_all(size_t *size, const char *path, ...);
+
 #endif

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Interned strings, frames and stacks. Equal things are the same pointer, and
- * stay valid for as long as the pool. Each has an id that counts up from 0 in
- * its pool, for tables on the side. Every call gives NULL when out of memory.
+ * stay valid for as long as the pool, or until pool_sweep(). Each has a small id
+ * in its pool, for tables on the side. Every call gives NULL when out of memory.
  */
 #ifndef BASE_STACK_H
 #define BASE_STACK_H
@@ -75,5 +75,22 @@ const struct stack *pool_marker_stack(struct pool *pool, const char *name);
  * found late. It is still interned under what it was.
  */
 void frame_rename(const struct frame *frame, const struct frame *like);
+
+/*
+ * For a run with no end. pool_age() begins a period, and whoever holds on to
+ * things then says so. pool_sweep() frees all that was neither interned nor kept
+ * in this period or the one before, and their ids are used again.
+ */
+void pool_age(struct pool *pool);
+/* Each takes NULL. A stack keeps its frames, and a frame its strings. */
+void pool_keep_string(struct pool *pool, const char *text);
+void pool_keep_frame(struct pool *pool, const struct frame *frame);
+void pool_keep_stack(struct pool *pool, const struct stack *stack);
+void pool_sweep(struct pool *pool);
+/* When this changes, tables by id or by address are out of date. */
+uint64_t pool_sweep_count(const struct pool *pool);
+
+/* How many things it holds. */
+size_t pool_size(const struct pool *pool);
 
 #endif

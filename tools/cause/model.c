@@ -13,6 +13,8 @@ int model_init(struct model *model)
 	model->running.wait.kind = WAIT_RUNNING;
 	model->ready.wait.kind = WAIT_CPU;
 	model->unseen.wait.kind = WAIT_OTHER;
+	model->filtered.wait.kind = WAIT_OTHER;
+	model->stopped.wait.kind = WAIT_STOPPED;
 	model->classifier = classifier_create();
 	return model->classifier ? 0 : -ENOMEM;
 }
@@ -314,6 +316,9 @@ int model_ledger(struct model *model, const struct ledger *ledger)
 	task->on_cpu_ns += ledger->on_cpu_ns;
 	task->preempted_ns += ledger->preempted_ns;
 	task->runqueue_ns += ledger->runqueue_ns;
+	task->filtered_ns += ledger->filtered_ns;
+	if (!(model->info.selection.states & BIT(STATE_T)))
+		task->stopped_ns += ledger->blocked_ns[STATE_T];
 	for (int state = 0; state < BLOCKED_STATE_COUNT; state++)
 		task->blocked_ns += ledger->blocked_ns[state];
 

@@ -115,6 +115,9 @@ struct task {
 	uint64_t preempted_ns;
 	uint64_t blocked_ns;
 	uint64_t runqueue_ns;
+	/* Parts of the blocked time that the capture left out. */
+	uint64_t stopped_ns;
+	int64_t filtered_ns; /* includes the above */
 
 	/* Wake-ups that it performed, times COUNT_ONE. */
 	uint64_t wakes;
@@ -190,6 +193,8 @@ struct model {
 	struct spot running;
 	struct spot ready;
 	struct spot unseen;
+	struct spot filtered;
+	struct spot stopped;
 };
 
 int model_init(struct model *model);

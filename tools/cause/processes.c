@@ -11,7 +11,8 @@ static void path_insert(struct inquiry *inquiry, const struct task *task,
 	struct diagnosis *diagnosis = inquiry->diagnosis;
 	size_t i;
 
-	if (spot == &inquiry->model->unseen)
+	if (spot == &inquiry->model->unseen ||
+	    spot == &inquiry->model->filtered)
 		step.step.doing = say_step(inquiry, task, spot);
 	for (i = 0; i < diagnosis->path.count; i++) {
 		const struct step *other = &diagnosis->path.items[i].step;
@@ -44,14 +45,20 @@ static void path_insert_running(struct inquiry *inquiry, const struct leg *leg)
 	double unseen_ns = (double)elapsed(task->traced_ns, task->blocked_ns);
 	double all_ns = (double)task->on_cpu_ns + (double)task->preempted_ns +
 			unseen_ns;
-	double ready_ns =
-		leg->time_ns * share((double)task->preempted_ns, all_ns);
+	double filtered_ns = MIN((double)MAX(task->filtered_ns, 0), unseen_ns);
+	double stopped_ns = MIN((double)task->stopped_ns, filtered_ns);
+	double scale = share(leg->time_ns, all_ns);
 
-	unseen_ns = leg->time_ns * share(unseen_ns, all_ns);
 	path_insert(inquiry, task, &model->running,
-		    leg->time_ns - ready_ns - unseen_ns);
-	path_insert(inquiry, task, &model->ready, ready_ns);
-	path_insert(inquiry, task, &model->unseen, unseen_ns);
+		    leg->time_ns -
+			    scale * ((double)task->preempted_ns + unseen_ns));
+	path_insert(inquiry, task, &model->ready,
+		    scale * (double)task->preempted_ns);
+	path_insert(inquiry, task, &model->stopped, scale * stopped_ns);
+	path_insert(inquiry, task, &model->filtered,
+		    scale * (filtered_ns - stopped_ns));
+	path_insert(inquiry, task, &model->unseen,
+		    scale * (unseen_ns - filtered_ns));
 }
 
 static void report_path(struct inquiry *inquiry)

@@ -152,6 +152,8 @@ const char *say_step(struct inquiry *inquiry, const struct task *task,
 		return "running or waiting for a CPU";
 	if (spot == &inquiry->model->unseen)
 		return "in sleeps that have no stack";
+	if (spot == &inquiry->model->filtered)
+		return "in sleeps that the filters left out";
 	return say_doing(inquiry, &spot->wait, spot->key.object);
 }
 

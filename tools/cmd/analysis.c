@@ -31,6 +31,7 @@ static int entry_judge(struct entry *entry, struct cause *cause)
 {
 	const struct entry_key *key = &entry->key;
 	const struct wait *wait;
+	enum verdict verdict;
 
 	if (key->kind != SLEEP_BLOCKED) {
 		bool running = key->kind == SLEEP_ON_CPU;
@@ -44,8 +45,9 @@ static int entry_judge(struct entry *entry, struct cause *cause)
 		return -ENOMEM;
 	entry->wait = *wait;
 	entry->wait.kind = wait_refine(wait, key->object);
-	entry->verdict =
-		cause_verdict(cause, key->thread->thread.id, key->stack);
+	verdict = cause_verdict(cause, key->thread->thread.id, key->stack);
+	if (!entry->carried || verdict != VERDICT_UNKNOWN)
+		entry->verdict = verdict;
 	return 0;
 }
 
@@ -63,4 +65,24 @@ int analysis_report(struct analysis *analysis, struct report *report)
 		if (entry_judge(*entry, analysis->cause))
 			return -ENOMEM;
 	return 0;
+}
+
+int analysis_compact(struct analysis *analysis)
+{
+	struct analysis small = { .sink = analysis->sink };
+	struct run_info info = analysis->profile->info;
+	struct report report;
+	struct sink *cause;
+
+	if (!analysis_report(analysis, &report)) {
+		small.profile = profile_compact(analysis->profile);
+		small.cause = cause_create();
+	}
+	info.start_ns = analysis->profile->progress.time_ns;
+	analysis_deinit(analysis);
+	*analysis = small;
+	if (!small.profile || !small.cause)
+		return -ENOMEM;
+	cause = cause_sink(small.cause);
+	return cause->put(cause, &(struct item){ ITEM_BEGIN, .info = &info });
 }

@@ -24,4 +24,10 @@ void analysis_deinit(struct analysis *analysis);
  */
 int analysis_report(struct analysis *analysis, struct report *report);
 
+/*
+ * After an ITEM_CUT: see profile_compact(). The diagnosis starts afresh, and
+ * earlier reports are no longer valid.
+ */
+int analysis_compact(struct analysis *analysis);
+
 #endif

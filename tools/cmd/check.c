@@ -52,6 +52,12 @@ static void check_states(const struct machine *machine)
 {
 	bool fields = machine->access >= ACCESS_FIELDS &&
 		      machine->tracepoints.sched_switch.id;
+	char remedy[128];
+
+	snprintf(
+		remedy, sizeof(remedy),
+		"%s, or load the module and: sudo sysctl kernel.perf_event_paranoid=1",
+		ADVISE_CAPABILITY(CAP_PERFMON));
 
 	print_line(
 		"sleep states (S, D) and wakers",
@@ -59,10 +65,10 @@ static void check_states(const struct machine *machine)
 			   machine->access >= ACCESS_STACKS),
 		machine->access >= ACCESS_FIELDS ?
 			"tracefs cannot be read; load the module, or run: sudo mount -t tracefs nodev /sys/kernel/tracing" :
-			"run under sudo, or load the module and: sudo sysctl kernel.perf_event_paranoid=1");
+			remedy);
 }
 
-static void check_kernel_names(const struct machine *machine)
+static void check_kernel_names(void)
 {
 	char text[4096];
 	bool visible = false;
@@ -78,9 +84,9 @@ static void check_kernel_names(const struct machine *machine)
 	}
 	print_line(
 		"the names of kernel functions", visible,
-		machine->paranoid > 1 && geteuid() ?
+		geteuid() ?
 			"run under sudo, or: sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1" :
-			"run: sudo sysctl kernel.kptr_restrict=0");
+			"run with CAP_SYSLOG, and with kernel.kptr_restrict below 2");
 }
 
 static void check_ptrace(void)
@@ -109,7 +115,7 @@ static void check_rings(struct machine *machine)
 	print_line(
 		"rings large enough for the deepest stacks",
 		plan->stack_size == STACK_SIZE_MAX,
-		"locked memory is limited; run under sudo, or: sudo prlimit --memlock=unlimited --pid $$");
+		"locked memory is limited; run: sudo prlimit --memlock=unlimited --pid $$");
 }
 
 int cmd_check(int argc, char **argv)
@@ -144,7 +150,7 @@ int cmd_check(int argc, char **argv)
 	check_access(&machine, "a cgroup or the whole machine (--cgroup, -a)",
 		     ACCESS_CPU_WIDE);
 	check_states(&machine);
-	check_kernel_names(&machine);
+	check_kernel_names();
 	check_ptrace();
 	check_rings(&machine);
 	check_module(&machine);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/duration.h"
+#include "base/interrupt.h"
 #include "base/log.h"
 #include "cmd/analysis.h"
 #include "cmd/commands.h"
@@ -205,6 +206,11 @@ static int compare(const struct diff_options *options, struct output_file *file,
 
 	if (error)
 		return error;
+	if (!before->profile->info.arguments_filtered ||
+	    !after->profile->info.arguments_filtered)
+		output_file_make_private(file);
+	if (output_file_may_block(file))
+		interrupts_release();
 	if (view_format(&options->view) == &html_format)
 		error = html_write_diff(out, before, after);
 	else
@@ -226,7 +232,11 @@ int cmd_diff(int argc, char **argv)
 
 	if (result)
 		return result == OPTIONS_HELP_SHOWN ? 0 : result;
-	return output_file_open(options.view.path, &file)		  ?:
+	result =
+		output_check_input(options.view.path, argv[first]) ?:
+			output_check_input(options.view.path, argv[first + 1]) ?:
+			output_file_open(options.view.path, MAGIC_OTHER, &file);
+	return result							  ?:
 		       side_load(&before, &options, argv[first], pool)	  ?:
 		       side_load(&after, &options, argv[first + 1], pool) ?:
 		       prepare(&options, before.analysis.profile, after.analysis.profile) ?:

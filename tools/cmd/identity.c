@@ -5,10 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/cleanup.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "source/cgroup.h"
 #include "source/container.h"
-#include "source/files.h"
 
 /* No record tells that a cgroup is gone, so the oldest make way. */
 #define CGROUP_MAX 16384
@@ -20,10 +21,12 @@ struct known_cgroup {
 };
 
 void identifier_init(struct identifier *identifier, struct pool *pool,
-		     bool live, bool arguments)
+		     struct target_files *files, bool live,
+		     enum arguments_kept arguments)
 {
 	*identifier = (struct identifier){
 		.pool = pool,
+		.files = files,
 		.live = live,
 		.arguments = arguments,
 		.own_namespace = live ? proc_read_pid_namespace(getpid()) :
@@ -78,10 +81,11 @@ int identifier_record(struct identifier *identifier,
 static void command_fill(const struct identifier *identifier,
 			 struct thread *thread, bool exec)
 {
-	char *command =
-		identifier->live ?
-			proc_read_command(thread->pid, identifier->arguments) :
-			NULL;
+	char *command = identifier->live ?
+				command_line_read(identifier->files,
+						  thread->pid,
+						  identifier->arguments) :
+				NULL;
 
 	if (!command && !exec)
 		return;
@@ -94,7 +98,7 @@ static int cgroup_fill(const struct identifier *identifier,
 {
 	size_t size;
 	__cleanup(freep) char *text =
-		files_read_of(thread->pid, "cgroup", &size);
+		file_read_all(&size, "/proc/%d/cgroup", thread->pid);
 	const char *path = cgroup_parse(text).shown;
 
 	/* On some kernels a process that is exiting shows as in the root. */

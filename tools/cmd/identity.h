@@ -5,12 +5,14 @@
 
 #include "record/record.h"
 #include "sleep/stream.h"
+#include "source/command_line.h"
 
 struct identifier {
 	struct pool *pool;
 	/* /proc may be asked. */
 	bool live;
-	bool arguments;
+	struct target_files *files;
+	enum arguments_kept arguments;
 	uint64_t own_namespace;
 	/* From cgroup records, the oldest first. */
 	struct known_cgroup *cgroups;
@@ -21,7 +23,8 @@ struct identifier {
 };
 
 void identifier_init(struct identifier *identifier, struct pool *pool,
-		     bool live, bool arguments);
+		     struct target_files *files, bool live,
+		     enum arguments_kept arguments);
 void identifier_deinit(struct identifier *identifier);
 int identifier_record(struct identifier *identifier,
 		      const struct record *record);

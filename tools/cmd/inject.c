@@ -308,7 +308,8 @@ static int inject(const struct input *input, struct output_file *output)
 
 	if (error)
 		return error;
-	perf_writer_begin(&injector.writer, out, &injector.description);
+	perf_writer_begin(&injector.writer, out, &injector.description,
+			  PERF_SIGNED_INJECT);
 	do {
 		error = perf_input_next(&injector.input);
 		if (!error && injector.input.raw)
@@ -332,9 +333,14 @@ int cmd_inject(int argc, char **argv)
 
 	if (result == OPTIONS_HELP_SHOWN)
 		return 0;
-	result = result ?: output_file_open(options.output, &output);
+	result = result							   ?:
+			 output_check_input(options.output, options.input) ?:
+			 output_file_open(options.output, MAGIC_PERF_INJECTED,
+					  &output);
 	if (result)
 		return result;
+	/* The samples hold the target's registers and stack memory. */
+	output_file_make_private(output);
 	if (isatty(fileno(output_file_stream(output))))
 		return log_fail(
 			-EINVAL,

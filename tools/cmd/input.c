@@ -6,14 +6,10 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/magic.h"
 #include "cmd/perf_replay.h"
-#include "source/perf_format.h"
-#include "store/block.h"
 #include "store/merge.h"
 #include "store/reader.h"
-
-#define MAGIC_SIZE RECORDING_MAGIC_SIZE
-_Static_assert(PERF_MAGIC_SIZE == MAGIC_SIZE, "one read tells the two apart");
 
 #define ANNOUNCED 1
 
@@ -24,6 +20,14 @@ struct announcer {
 	const char *path;
 };
 
+static int reject_compressed(const struct input *input, const char *program)
+{
+	return log_fail(
+		-ENOTSUP,
+		"%s is compressed; unpack it first, or pipe it in through '%s -dc'",
+		input->name, program);
+}
+
 static int identify(struct input *input)
 {
 	char magic[MAGIC_SIZE];
@@ -33,22 +37,41 @@ static int identify(struct input *input)
 		return log_errno("cannot read %s", input->name);
 	if (!size)
 		return log_fail(-EBADMSG, "%s is empty", input->name);
-	input->is_perf = !memcmp(magic, PERF_MAGIC, size);
-	if (input->is_perf || !memcmp(magic, RECORDING_MAGIC, size))
-		return size == sizeof(magic) ?
-			       0 :
-			       log_fail(-EBADMSG,
-					"%s is truncated in its header",
-					input->name);
-	if (size == sizeof(magic) && !memcmp(magic, PERF_MAGIC_SWAPPED, size))
+	if (size < sizeof(magic) && (!memcmp(magic, PERF_MAGIC, size) ||
+				     !memcmp(magic, RECORDING_MAGIC, size)))
+		return log_fail(-EBADMSG, "%s is truncated in its header",
+				input->name);
+
+	switch (magic_of(magic, size)) {
+	case MAGIC_PERF:
+		input->is_perf = true;
+		return 0;
+	case MAGIC_RECORDING:
+		return 0;
+	case MAGIC_PERF_SWAPPED:
 		return log_fail(
 			-ENOTSUP,
 			"%s comes from a big-endian machine, which is not supported",
 			input->name);
-	return log_fail(
-		-EBADMSG,
-		"%s is not a recording: it was written neither by 'sleepprof record' nor by 'perf record'",
-		input->name);
+	case MAGIC_PERF_V1:
+		return log_fail(
+			-ENOTSUP,
+			"%s is perf.data of version 1 (PERFFILE), which is not supported; record again with a current perf",
+			input->name);
+	case MAGIC_GZIP:
+		return reject_compressed(input, "gzip");
+	case MAGIC_ZSTD:
+		return reject_compressed(input, "zstd");
+	case MAGIC_XZ:
+		return reject_compressed(input, "xz");
+	case MAGIC_BZIP2:
+		return reject_compressed(input, "bzip2");
+	default:
+		return log_fail(
+			-EBADMSG,
+			"%s is not a recording: it was written neither by 'sleepprof record' nor by 'perf record'",
+			input->name);
+	}
 }
 
 int input_open(struct input *input, const char *path)

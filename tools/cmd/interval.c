@@ -133,6 +133,18 @@ static struct progress own_progress(struct interval *interval,
 	return own;
 }
 
+/* Nothing of a file that has been written is needed again. */
+static void forget_file(struct interval *interval)
+{
+	struct pool *pool = interval->info.pool;
+
+	pool_keep_string(pool, interval->info.title);
+	pool_keep_string(pool, interval->info.kernel);
+	array_for_each(note, &interval->standing_notes)
+		pool_keep_string(pool, *note);
+	pool_sweep(pool);
+}
+
 static int pass_progress(struct interval *interval, const struct item *item)
 {
 	const struct progress *run = item->progress;
@@ -147,6 +159,8 @@ static int pass_progress(struct interval *interval, const struct item *item)
 
 	error = pass(interval, (struct item){ ITEM_END, .progress = &own });
 	close_file(interval);
+	if (item->type == ITEM_CUT && !interval->output.shares_stream)
+		forget_file(interval);
 	interval->at_start = *run;
 	interval->threshold_ns = run->current_threshold_ns;
 	/* Both move alike: their difference tells the parts of one run. */
@@ -254,7 +268,7 @@ int interval_create_reports(const struct view_options *options,
 			    struct interval **interval)
 {
 	struct interval_output output = { report_file_open, report_file_close,
-					  options };
+					  options, false };
 
 	return interval_create(&output, options->path, interval);
 }

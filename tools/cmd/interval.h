@@ -13,6 +13,8 @@ struct interval_output {
 	int (*open)(const void *context, const char *path, struct sink **sink);
 	void (*close)(struct sink *sink);
 	const void *context;
+	/* Something else takes the whole stream, so the pool may not be swept. */
+	bool shares_stream;
 };
 
 struct interval;

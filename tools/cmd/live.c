@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "base/log.h"
@@ -77,7 +78,7 @@ static int session_wire(struct session *session, struct sink *sink)
 		.module_clock = true,
 	};
 
-	session->decoder = decoder_create();
+	session->decoder = decoder_create(false);
 	if (session->decoder)
 		session->drain =
 			drain_create(session->rings.rings, session->rings.count,
@@ -85,7 +86,7 @@ static int session_wire(struct session *session, struct sink *sink)
 	if (!session->drain)
 		return -ENOMEM;
 	return pipeline_init(&session->pipeline, &config,
-			     &session->options->naming, true);
+			     &session->options->naming, session->files, true);
 }
 
 static void session_destroy(struct session *session)
@@ -93,6 +94,7 @@ static void session_destroy(struct session *session)
 	/* A command that outlives the window is to run on at full speed. */
 	events_deinit(&session->events);
 	pipeline_deinit(&session->pipeline);
+	files_destroyp(&session->files);
 	drain_destroyp(&session->drain);
 	decoder_destroyp(&session->decoder);
 	rings_deinit(&session->rings);
@@ -196,7 +198,8 @@ static int cut(struct session *session)
 
 static int flush_ledgers(struct session *session)
 {
-	int error = refresh_totals(session);
+	int error = refresh_totals(session) ?:
+			    probe_snapshots(session, THREADS_UNSEEN);
 	uint64_t now_ns = clock_now();
 
 	return error					   ?:
@@ -364,6 +367,15 @@ static int window_close(struct session *session)
 		       pipeline_mark(&session->pipeline, ITEM_END, &facts);
 }
 
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit = {};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 static int session_run(struct session *session, struct sink *sink)
 {
 	const struct live_options *options = session->options;
@@ -378,6 +390,10 @@ static int session_run(struct session *session, struct sink *sink)
 	if (result)
 		return result;
 	priority_init(&session->priority);
+	raise_descriptor_limit();
+	result = files_create(&session->files) ?: target_make_title(session);
+	if (result)
+		return result;
 	result = machine_init(&session->machine)     ?:
 			 capture_prepare(session)    ?:
 			 session_wire(session, sink) ?:
@@ -405,10 +421,13 @@ int live_run(const struct live_options *options, struct pool *pool,
 	session->cgroup_fd = -1;
 	session->device = -ENODEV;
 	session->snapshot.limit = options->stack_size;
-	session->info = (struct run_info){ .pool = pool,
-					   .kernel = session->machine.release,
-					   .selection = options->selection,
-					   .start_ns = UINT64_MAX };
+	session->info = (struct run_info){
+		.pool = pool,
+		.kernel = session->machine.release,
+		.selection = options->selection,
+		.start_ns = UINT64_MAX,
+		.arguments_filtered = options->naming.arguments != ARGUMENTS_ALL
+	};
 	result = session_run(session, sink);
 	session_destroy(session);
 	child_deinit(&child);

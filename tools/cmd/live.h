@@ -47,6 +47,9 @@ extern const struct option_spec live_option_specs[];
 
 void live_options_deinit(struct live_options *options);
 
+/* Refuses an output that would take the place of the command's program. */
+int live_check_output(const struct live_options *options, const char *path);
+
 /*
  * Runs to the end, with the whole stream going to sink. Stacks are interned in
  * pool. Returns the exit status for the run, or a negative errno. If the

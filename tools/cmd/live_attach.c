@@ -139,14 +139,12 @@ static void narrow_to_cgroup(struct session *session,
 		closep(&session->cgroup_fd);
 }
 
-static size_t raise_descriptor_limit(void)
+static size_t descriptor_limit(void)
 {
 	struct rlimit limit = {};
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	return limit.rlim_max;
+	return limit.rlim_cur;
 }
 
 static void make_plan(struct session *session, enum reach reach)
@@ -199,7 +197,7 @@ static uint32_t knowledge_of(const struct session *session)
 int capture_prepare(struct session *session)
 {
 	const struct live_options *options = session->options;
-	size_t descriptors = raise_descriptor_limit();
+	size_t descriptors = descriptor_limit();
 	int error;
 
 	session->wishes = (struct wishes){
@@ -279,6 +277,25 @@ static int attach_threads(struct session *session)
 	return error;
 }
 
+static int report_no_descriptors(const struct session *session)
+{
+	const struct machine *machine = &session->machine;
+	enum access cpu_wide = access_needed(session->wishes.module, true);
+	enum reach reach = session->wishes.reach;
+
+	if (reach == REACH_COMMAND || reach == REACH_CPUS ||
+	    machine->access >= cpu_wide)
+		return log_fail(
+			-EMFILE,
+			"the limit of %zu open files is too low for the events; raise it with: ulimit -n",
+			descriptor_limit());
+	return log_fail(
+		-EMFILE,
+		"each thread takes %zu descriptors, and they ran out; raise ulimit -Hn, or let sleepprof use CPU-wide events: %s",
+		session->plan.count * machine->cpus.count,
+		machine_advise_access(machine, cpu_wide).text);
+}
+
 int capture_attach(struct session *session)
 {
 	struct events *events = &session->events;
@@ -297,14 +314,7 @@ int capture_attach(struct session *session)
 		return log_fail(error, "%s was killed before it could start",
 				session->title);
 	if (error == -EMFILE)
-		return log_fail(
-			error,
-			"each thread takes %zu descriptors, and they ran out; raise ulimit -Hn, or let sleepprof use CPU-wide events: %s",
-			session->plan.count * session->machine.cpus.count,
-			machine_advise_access(
-				&session->machine,
-				access_needed(session->wishes.module, true))
-				.text);
+		return report_no_descriptors(session);
 	array_for_each(event, &events->open)
 		if (!error)
 			error = decoder_add_event(session->decoder, event->id,

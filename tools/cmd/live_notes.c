@@ -29,7 +29,7 @@ static int note_access(struct session *session)
 	struct pipeline *pipeline = &session->pipeline;
 	const struct plan *plan = &session->plan;
 	uint32_t usual = BIT(STATE_S) | BIT(STATE_D);
-	const char *remedy = "load the sleepprof module, or run under sudo";
+	const char *remedy = ADVISE_CAPABILITY(CAP_PERFMON);
 
 	if (!plan->has_stacks)
 		return pipeline_note(
@@ -37,17 +37,17 @@ static int note_access(struct session *session)
 			"The times are exact, but only long sleeps have stacks, read from /proc: %s",
 			machine_advise_access(machine, ACCESS_STACKS).text);
 	if (machine->access >= ACCESS_FIELDS)
-		remedy =
-			"load the sleepprof module, or run: sudo mount -t tracefs nodev /sys/kernel/tracing";
+		remedy = "run: sudo mount -t tracefs nodev /sys/kernel/tracing";
 	if (!plan->has_wakers && session->wishes.wakers)
-		return pipeline_note(pipeline,
-				     "Wakers and states are not known; %s.",
-				     remedy);
+		return pipeline_note(
+			pipeline,
+			"Wakers and states are not known; load the sleepprof module, or %s.",
+			remedy);
 	if (!plan->has_states &&
 	    (session->info.selection.states & usual) != usual)
 		return pipeline_note(
 			pipeline,
-			"States are not known, so --state keeps every sleep; %s.",
+			"States are not known, so --state keeps every sleep; load the sleepprof module, or %s.",
 			remedy);
 	if (!session->wishes.module && session->wishes.wakers &&
 	    session->wishes.reach != REACH_CPUS)
@@ -65,7 +65,8 @@ int notes_at_start(struct session *session)
 	if (!error && session->events.unfiltered)
 		error = pipeline_note(
 			&session->pipeline,
-			"The kernel takes no filters from this user, so every switch pays for a stack; run under sudo.");
+			"The kernel takes no filters from this user, so every switch pays for a stack; %s.",
+			ADVISE_CAPABILITY(CAP_PERFMON));
 	if (!error && session->plan.stack_size &&
 	    session->plan.stack_size < asked)
 		error = pipeline_note(
@@ -102,7 +103,8 @@ int notes_at_end(struct session *session)
 	if (!error && session->snapshot_denied)
 		error = pipeline_note(
 			&session->pipeline,
-			"For lack of ptrace rights, a thread that does not wake shows no user frames; run under sudo, or: sudo sysctl kernel.yama.ptrace_scope=0");
+			"For lack of ptrace rights, a thread that does not wake shows no user frames; %s, or for your own programs: sudo sysctl kernel.yama.ptrace_scope=0",
+			ADVISE_CAPABILITY(CAP_SYS_PTRACE));
 	return error;
 }
 
@@ -110,19 +112,20 @@ int notes_at_end(struct session *session)
 int notes_check_exit(struct session *session, const struct record *exit)
 {
 	struct proc_stat stat;
-	char path[32];
 
 	if (session->noted_setuid || session->wishes.reach == REACH_CPUS ||
 	    exit->pid != exit->tid || proc_read_stat(exit->tid, &stat) ||
 	    (stat.flags & PROC_EXITING))
 		return 0;
-	/* If we may still look at it, another of its threads has called exec. */
-	snprintf(path, sizeof(path), "/proc/%d/exe", exit->pid);
-	if (!access(path, F_OK))
+	/* Otherwise another of its threads has called exec, and taken its tid. */
+	if (!proc_is_privileged(exit->pid) &&
+	    (session->info.target == TARGET_THREADS ||
+	     tracker_has_sibling(session->pipeline.tracker, exit->pid,
+				 exit->tid)))
 		return 0;
 	session->noted_setuid = true;
 	return pipeline_note(
 		&session->pipeline,
-		"%s (pid %d) ran a setuid program, and could not be followed from there on; run under sudo.",
+		"%s (pid %d) ran a setuid, setgid or unreadable program, at which the kernel removes its events. Only -a and --cgroup follow it further.",
 		stat.comm, exit->pid);
 }

@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 #include "cmd/live.h"
+#include "output/file.h"
 #include "source/plan.h"
 
 static int parse_ids(const struct option_spec *spec, const char *text,
@@ -100,4 +102,13 @@ void live_options_deinit(struct live_options *options)
 {
 	id_list_deinit(&options->pids);
 	id_list_deinit(&options->tids);
+}
+
+int live_check_output(const struct live_options *options, const char *path)
+{
+	const char *program = options->command[0];
+
+	if (!program || !strchr(program, '/') || access(program, X_OK))
+		return 0;
+	return output_check_input(path, program);
 }

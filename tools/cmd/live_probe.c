@@ -71,6 +71,7 @@ static int announce_thread(struct session *session, struct thread_ids ids,
 	int error;
 
 	if (ids.pid <= 0 || ids.pid == getpid() ||
+	    ids.pid == files_server_pid(session->files) ||
 	    proc_read_stat(ids.tid, &stat) || (stat.flags & PROC_EXITING))
 		return 0;
 	record.comm.name = stat.comm;
@@ -212,7 +213,7 @@ int probe_cpu_times(struct session *session)
 /* In mid-run the rings would overflow while we waited for a lock. */
 static enum snapshot_depth depth_for(enum thread_query query)
 {
-	if (query == THREADS_OVERDUE)
+	if (query == THREADS_OVERDUE || query == THREADS_UNSEEN)
 		return SNAPSHOT_STACK_UNLESS_LOCKED;
 	return query == THREADS_STACKLESS ? SNAPSHOT_STACK : SNAPSHOT_STATE;
 }

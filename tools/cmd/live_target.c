@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What is to be watched. */
+#include <argz.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -67,8 +68,14 @@ static int check_threads(const struct id_list *tids)
 static int open_cgroup(struct session *session)
 {
 	const char *name = session->options->cgroup;
+	int error = cgroup_find(name, &session->cgroup);
 
-	if (cgroup_find(name, &session->cgroup))
+	if (error == -EXDEV)
+		return log_fail(
+			error,
+			"--cgroup: %s is in a hierarchy without the perf_event controller, as most of cgroup v1 are; give the perf_event line's path from /proc/PID/cgroup, or else the 0:: line's, or use -p",
+			name);
+	if (error)
 		return log_fail(
 			-ENOENT,
 			"--cgroup: there is no cgroup %s; give a folder under /sys/fs/cgroup, or a path from /proc/PID/cgroup",
@@ -94,21 +101,30 @@ static void print_ids(FILE *out, const char *noun, const struct id_list *list)
 		fprintf(out, " and %zu more", list->ids.count - shown);
 }
 
-static int make_title(struct session *session)
+static int entitle_command(struct session *session)
+{
+	size_t size;
+
+	if (argz_create(session->options->command, &session->title, &size))
+		return -ENOMEM;
+	command_line_join(session->files, 0, session->options->naming.arguments,
+			  session->title, size);
+	session->info.title = session->title;
+	return 0;
+}
+
+int target_make_title(struct session *session)
 {
 	const struct live_options *options = session->options;
 	size_t size;
-	FILE *out = open_memstream(&session->title, &size);
+	FILE *out;
 
+	if (session->info.target == TARGET_COMMAND)
+		return entitle_command(session);
+	out = open_memstream(&session->title, &size);
 	if (!out)
 		return -ENOMEM;
 	switch (session->info.target) {
-	case TARGET_COMMAND:
-		fputs(options->command[0], out);
-		for (char **word = options->command + 1;
-		     *word && !options->naming.no_arguments; word++)
-			fprintf(out, " %s", *word);
-		break;
 	case TARGET_PROCESSES:
 		print_ids(out, "pid", &options->pids);
 		break;
@@ -118,7 +134,7 @@ static int make_title(struct session *session)
 	case TARGET_CGROUP:
 		fprintf(out, "cgroup %s", options->cgroup);
 		break;
-	case TARGET_ALL:
+	default:
 		fputs("the whole machine", out);
 		break;
 	}
@@ -153,7 +169,7 @@ int target_resolve(struct session *session)
 	if (!error && options->cgroup)
 		error = open_cgroup(session);
 	session->info.cpu_count = count_cpus(session);
-	return error ?: make_title(session);
+	return error;
 }
 
 static int list_threads_of(const struct id_list *pids, struct id_list *tids)

@@ -4,25 +4,46 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/macros.h"
 #include "cmd/identity.h"
 #include "source/debuginfod.h"
-#include "source/files.h"
 #include "source/maps.h"
+#include "source/perf_map_file.h"
+#include "source/remote.h"
 #include "stack/resolver.h"
 
 #define REGION_CACHE_SIZE 64
+
+static int keep_all_arguments(const struct option_spec *spec, const char *text,
+			      void *field)
+{
+	*(enum arguments_kept *)field = ARGUMENTS_ALL;
+	return 0;
+}
+
+static int keep_no_arguments(const struct option_spec *spec, const char *text,
+			     void *field)
+{
+	*(enum arguments_kept *)field = ARGUMENTS_NONE;
+	return 0;
+}
 
 const struct option_spec naming_option_specs[] = {
 	{ .name = "lines",
 	  .help = "add source files and lines, however large the debug information",
 	  .parse = option_flag,
 	  .offset = offsetof(struct naming_options, lines) },
+	{ .name = "arguments",
+	  .help = "keep all arguments, not just names of files; outputs get mode 0600",
+	  .parse = keep_all_arguments,
+	  .offset = offsetof(struct naming_options, arguments) },
 	{ .name = "no-arguments",
-	  .help = "leave the arguments out of command lines",
-	  .parse = option_flag,
-	  .offset = offsetof(struct naming_options, no_arguments) },
+	  .help = "leave all arguments out of command lines",
+	  .parse = keep_no_arguments,
+	  .offset = offsetof(struct naming_options, arguments) },
 	{},
 };
 
@@ -42,13 +63,21 @@ struct naming {
 	unsigned int regions_added;
 };
 
-static int open_path(struct stack_files *files, int32_t pid, const char *path)
+/* A page that was never written then maps the page of zeroes: pid cannot tell. */
+static size_t read_memory(int32_t pid, uint64_t address, void *to, size_t size)
 {
-	return files_open(pid, path);
+	ssize_t got = remote_try_read(pid, address, to, size);
+
+	return MAX(got, 0);
 }
 
-static int fetch(struct stack_files *files, const char *build_id,
-		 const char *object)
+static char *read_kernel(const char *path, size_t *size)
+{
+	return file_read_all(size, "%s", path);
+}
+
+static char *fetch(struct stack_files *files, const char *build_id,
+		   const char *object)
 {
 	struct naming *naming = container_of(files, struct naming, files);
 
@@ -59,7 +88,7 @@ static struct perf_map_place *locate(struct stack_files *files, int32_t pid)
 {
 	struct naming *naming = container_of(files, struct naming, files);
 
-	return perf_map_locate(pid, naming->live);
+	return perf_map_locate(files->target, pid, naming->live);
 }
 
 /* Most targets have our C library, and are in it when a storm begins. */
@@ -73,7 +102,8 @@ static int preload(void *resolver, const struct proc_mapping *own)
 }
 
 int naming_create(const struct naming_options *options, struct pool *pool,
-		  bool live, struct sink *sink, struct naming **result)
+		  struct target_files *files, bool live, struct sink *sink,
+		  struct naming **result)
 {
 	__cleanup(naming_destroyp) struct naming *naming =
 		calloc(1, sizeof(*naming));
@@ -87,14 +117,12 @@ int naming_create(const struct naming_options *options, struct pool *pool,
 	naming->sink = sink;
 	naming->live = live;
 	naming->files = (struct stack_files){
-		.open = open_path,
-		.open_mapped = files_open_mapped,
-		.open_program = files_open_program,
-		.read_memory = live ? files_read_memory : NULL,
+		.target = files,
+		.read_memory = live ? read_memory : NULL,
 		.perf_map_locate = locate,
 		.perf_map_open = perf_map_open,
 		.perf_map_forget = perf_map_forget,
-		.read_kernel = files_read,
+		.read_kernel = read_kernel,
 	};
 	if (debug_server_is_configured()) {
 		naming->server = debug_server_create();
@@ -102,8 +130,8 @@ int naming_create(const struct naming_options *options, struct pool *pool,
 		if (!naming->server)
 			return -ENOMEM;
 	}
-	identifier_init(&naming->identifier, pool, live,
-			!options->no_arguments);
+	identifier_init(&naming->identifier, pool, files, live,
+			options->arguments);
 
 	config.files = &naming->files;
 	naming->resolver = resolver_create(&config);
@@ -169,7 +197,7 @@ static const struct region *region_find(struct naming *naming, int32_t pid,
 		    address < cached->region.end)
 			return &cached->region;
 	}
-	maps = naming->live ? files_read_of(pid, "maps", &size) : NULL;
+	maps = naming->live ? file_read_all(&size, "/proc/%d/maps", pid) : NULL;
 	if (!region_parse(maps, address, &region))
 		return NULL;
 	cached = &naming->regions[naming->regions_added++ % REGION_CACHE_SIZE];
@@ -191,6 +219,16 @@ const char *naming_data(struct naming *naming, int32_t pid, uint64_t address)
 	snprintf(text, sizeof(text), "%s%s0x%" PRIx64,
 		 region ? region->name : "", region ? " " : "", address);
 	return pool_string(naming->pool, text);
+}
+
+void naming_stack_used(struct naming *naming, const struct stack *stack)
+{
+	resolver_stack_used(naming->resolver, stack);
+}
+
+void naming_keep(struct naming *naming)
+{
+	resolver_keep(naming->resolver);
 }
 
 int naming_settle(struct naming *naming, bool last)

@@ -5,10 +5,11 @@
 
 #include "cmd/option.h"
 #include "sleep/namer.h"
+#include "source/command_line.h"
 
 /* All zeroes are the defaults. */
 struct naming_options {
-	bool no_arguments;
+	enum arguments_kept arguments;
 	bool lines;
 };
 
@@ -22,7 +23,8 @@ struct naming;
  * as the kernel's symbols, is loaded here, before any ring fills.
  */
 int naming_create(const struct naming_options *options, struct pool *pool,
-		  bool live, struct sink *sink, struct naming **naming);
+		  struct target_files *files, bool live, struct sink *sink,
+		  struct naming **naming);
 void naming_destroy(struct naming *naming);
 DEFINE_CLEANUP(struct naming *, naming_destroy)
 
@@ -42,6 +44,10 @@ int naming_moved(struct naming *naming, struct thread *thread,
  * mapping and the address. Pooled; NULL when out of memory.
  */
 const char *naming_data(struct naming *naming, int32_t pid, uint64_t address);
+
+/* As in stack/resolver.h. */
+void naming_stack_used(struct naming *naming, const struct stack *stack);
+void naming_keep(struct naming *naming);
 
 /* Before each ITEM_CUT, and before ITEM_END with last set: late names, notes. */
 int naming_settle(struct naming *naming, bool last);

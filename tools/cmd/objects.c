@@ -35,6 +35,7 @@ struct stack_names {
 
 struct objects {
 	struct pool *pool;
+	uint64_t sweep_count;
 	struct naming *naming;
 	struct classifier *classifier;
 	struct descriptors *descriptors;
@@ -73,6 +74,20 @@ void objects_destroy(struct objects *objects)
 	hash_clear(objects->admitted, free);
 	array_deinit(&objects->names);
 	free(objects);
+}
+
+int objects_cut(struct objects *objects)
+{
+	/* A name must be interned in each period in which it is used. */
+	descriptors_drop_names(objects->descriptors);
+	if (objects->sweep_count == pool_sweep_count(objects->pool))
+		return 0;
+	objects->sweep_count = pool_sweep_count(objects->pool);
+	hash_clear(objects->admitted, free);
+	array_deinit(&objects->names);
+	classifier_destroy(objects->classifier);
+	objects->classifier = classifier_create();
+	return objects->classifier ? 0 : -ENOMEM;
 }
 
 int objects_record(struct objects *objects, const struct record *record)

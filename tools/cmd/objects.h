@@ -11,6 +11,9 @@ struct objects *objects_create(struct pool *pool, struct naming *naming);
 void objects_destroy(struct objects *objects);
 DEFINE_CLEANUP(struct objects *, objects_destroy)
 
+/* Call it after each ITEM_CUT, at which the pool may have been swept. */
+int objects_cut(struct objects *objects);
+
 /* Takes each record about a task of the target. */
 int objects_record(struct objects *objects, const struct record *record);
 

@@ -49,7 +49,7 @@ int perf_input_open(struct perf_input *input, FILE *stream, const char *name)
 	input->description = perf_file_description(input->file);
 	count = input->description->events.count;
 	input->layouts = calloc(count, sizeof(*input->layouts));
-	input->decoder = decoder_create();
+	input->decoder = decoder_create(true);
 	if (!input->layouts || !input->decoder)
 		return -ENOMEM;
 	for (size_t i = 0; i < count && !error; i++)

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "cmd/perf_input.h"
 #include "cmd/pipeline.h"
+#include "source/files.h"
 #include "source/perf_file_facts.h"
 
 #define TICK_NS (100 * NS_PER_MS)
@@ -17,6 +18,7 @@
 struct replay {
 	struct perf_input input;
 	struct build_id_table build_ids;
+	struct target_files *files;
 	struct pipeline pipeline;
 	struct run_info info;
 	char *title;
@@ -31,6 +33,7 @@ struct replay {
 static void replay_deinit(struct replay *replay)
 {
 	pipeline_deinit(&replay->pipeline);
+	files_destroyp(&replay->files);
 	build_id_table_deinit(&replay->build_ids);
 	perf_input_close(&replay->input);
 	free(replay->title);
@@ -73,15 +76,20 @@ static uint32_t knowledge_of(const struct event_layout *layout)
 }
 
 /* The first record has been read, so the time of the start is known. */
-static int describe_run(struct replay *replay, struct pool *pool)
+static int describe_run(struct replay *replay, struct pool *pool,
+			enum arguments_kept arguments)
 {
 	const struct perf_input *input = &replay->input;
 	const struct perf_description *description = input->description;
 	struct run_info *info = &replay->info;
+	size_t size;
 
-	replay->title = perf_command_line(description);
+	replay->title = perf_command_line(description, &size);
 	if (!replay->title)
 		return -ENOMEM;
+	if (size)
+		command_line_join(replay->files, 0, arguments, replay->title,
+				  size);
 	*info = (struct run_info){
 		.pool = pool,
 		.backend = input->roles & BIT(EVENT_FINISH) ? BACKEND_MODULE :
@@ -95,6 +103,7 @@ static int describe_run(struct replay *replay, struct pool *pool)
 		.selection.states = BIT(STATE_COUNT) - 1,
 		.selection.on_cpu = input->roles & BIT(EVENT_CPU_CLOCK),
 		.start_ns = input->rounds.first_ns,
+		.arguments_filtered = arguments != ARGUMENTS_ALL,
 	};
 	for (size_t i = 0; i < description->events.count; i++)
 		info->knows |= knowledge_of(&input->layouts[i]);
@@ -261,10 +270,11 @@ int perf_replay(FILE *stream, const char *name,
 
 	if (error)
 		return error;
-	error = describe_run(&replay, pool) ?:
+	error = files_create(&replay.files)				?:
+			describe_run(&replay, pool, options->arguments) ?:
 			build_id_table_init(&replay.build_ids, replay.input.description) ?:
 			pipeline_init(&replay.pipeline, &config, options,
-				      false);
+				      replay.files, false);
 	if (error)
 		return error;
 	return begin(&replay) ?: play_records(&replay);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "base/duration.h"
 #include "source/proc.h"
@@ -59,6 +60,8 @@ static int gate_put(struct sink *gate, const struct item *item)
 	struct pipeline *pipeline = container_of(gate, struct pipeline, gate);
 	const char *note;
 
+	if (item->type == ITEM_SLEEP)
+		naming_stack_used(pipeline->naming, item->sleep->stack);
 	if (pipeline->begun)
 		return pipeline->sink->put(pipeline->sink, item);
 	if (item->type != ITEM_NOTE)
@@ -69,7 +72,8 @@ static int gate_put(struct sink *gate, const struct item *item)
 
 int pipeline_init(struct pipeline *pipeline,
 		  const struct tracker_config *config,
-		  const struct naming_options *options, bool live)
+		  const struct naming_options *options,
+		  struct target_files *files, bool live)
 {
 	struct tracker_config wired = *config;
 	struct pool *pool = config->info->pool;
@@ -83,7 +87,7 @@ int pipeline_init(struct pipeline *pipeline,
 		.gate = { .put = gate_put },
 		.sink = config->sink,
 	};
-	error = naming_create(options, pool, live, &pipeline->gate,
+	error = naming_create(options, pool, files, live, &pipeline->gate,
 			      &pipeline->naming);
 	if (error)
 		return error;
@@ -155,11 +159,25 @@ int pipeline_record(struct pipeline *pipeline, const struct record *record)
 	return objects_record(pipeline->objects, record);
 }
 
+static int put_cut(struct pipeline *pipeline, const struct item *item)
+{
+	int result;
+
+	pool_age(pipeline->info->pool);
+	tracker_keep(pipeline->tracker);
+	naming_keep(pipeline->naming);
+	memset(pipeline->outsiders, 0, sizeof(pipeline->outsiders));
+	result = gate_put(&pipeline->gate, item);
+	return (pipeline->objects ? objects_cut(pipeline->objects) : 0) ?:
+									  result;
+}
+
 int pipeline_mark(struct pipeline *pipeline, enum item_type type,
 		  const struct progress *facts)
 {
 	struct tracker *tracker = pipeline->tracker;
 	struct progress progress;
+	struct item item = { .type = type, .progress = &progress };
 	int error;
 
 	if (type == ITEM_END)
@@ -177,6 +195,6 @@ int pipeline_mark(struct pipeline *pipeline, enum item_type type,
 	progress.time_ns = facts->time_ns;
 	progress.lost_records = facts->lost_records;
 	progress.incomplete = facts->incomplete;
-	return gate_put(&pipeline->gate,
-			&(struct item){ .type = type, .progress = &progress });
+	return type == ITEM_CUT ? put_cut(pipeline, &item) :
+				  gate_put(&pipeline->gate, &item);
 }

@@ -33,7 +33,8 @@ struct pipeline {
 /* config->sink is where the stream goes; config->namer is not read. */
 int pipeline_init(struct pipeline *pipeline,
 		  const struct tracker_config *config,
-		  const struct naming_options *options, bool live);
+		  const struct naming_options *options,
+		  struct target_files *files, bool live);
 void pipeline_deinit(struct pipeline *pipeline);
 
 /* Sends ITEM_BEGIN. Only records from before the window may come before it. */

@@ -60,5 +60,5 @@ int cmd_profile(int argc, char **argv)
 	if (result)
 		return MIN(result, 0);
 	live.command = argv + first;
-	return run(&live, &view);
+	return live_check_output(&live, view.path) ?: run(&live, &view);
 }

@@ -74,7 +74,8 @@ static int parse(struct record_options *options, int argc, char **argv)
 	if (options->view.path &&
 	    output_paths_clash(options->view.path, options->path))
 		return log_fail(-EINVAL, "-o and --report name the same file");
-	return 0;
+	return live_check_output(live, options->path) ?:
+		       live_check_output(live, options->view.path);
 }
 
 static int recorder_put(struct sink *sink, const struct item *item)
@@ -106,7 +107,8 @@ static int recorder_init(struct recorder *recorder,
 			 const struct record_options *options)
 {
 	const struct interval_output output = { open_interval,
-						record_file_close, NULL };
+						record_file_close, NULL,
+						options->view.path };
 	struct profile_config checked;
 	int error = options->view.path ?
 			    view_create(&options->view, &recorder->view) :

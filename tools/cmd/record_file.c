@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/interrupt.h"
 #include "base/log.h"
 #include "output/file.h"
 #include "store/writer.h"
@@ -46,7 +47,9 @@ static int open_beside(struct record_file *file, const char *path, mode_t mode)
 	file->path = partial_path(file->replaced);
 	if (!file->path)
 		return -ENOMEM;
-	error = output_file_open(file->path, &file->output);
+	error = output_check_replace(path, MAGIC_RECORDING) ?:
+			output_file_open(file->path, MAGIC_RECORDING,
+					 &file->output);
 	if (!error)
 		fchmod(fileno(output_file_stream(file->output)), mode & 0777);
 	return error;
@@ -61,7 +64,9 @@ static int open_output(struct record_file *file, const char *path)
 	    status.st_size)
 		return open_beside(file, path, status.st_mode);
 	file->path = strdup(standard ? "standard output" : path);
-	return file->path ? output_file_open(path, &file->output) : -ENOMEM;
+	return file->path ?
+		       output_file_open(path, MAGIC_RECORDING, &file->output) :
+		       -ENOMEM;
 }
 
 static int finish(struct record_file *file)
@@ -78,7 +83,13 @@ static int record_file_put(struct sink *sink, const struct item *item)
 {
 	struct record_file *file = container_of(sink, struct record_file, sink);
 	struct sink *writer = recording_writer_sink(file->writer);
-	int error = writer->put(writer, item);
+	int error;
+
+	if (item->type == ITEM_BEGIN && !item->info->arguments_filtered)
+		output_file_make_private(file->output);
+	if (item->type == ITEM_END && output_file_may_block(file->output))
+		interrupts_release();
+	error = writer->put(writer, item);
 
 	if (!error && item->type == ITEM_BEGIN) {
 		error = output_file_commit(file->output);

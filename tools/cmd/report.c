@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* sleepprof report: any report, from recordings or from perf.data. */
+#include <errno.h>
+#include <string.h>
+
 #include "base/macros.h"
 #include "cmd/commands.h"
 #include "cmd/input.h"
 #include "cmd/record_file.h"
 #include "cmd/view.h"
+#include "output/file.h"
 
 #define BLOCKED_STATES ((BIT(BLOCKED_STATE_COUNT) - 1) & ~BIT(STATE_UNKNOWN))
 
@@ -42,8 +46,7 @@ static int parse(struct reporter *reporter, int argc, char **argv)
 		{ "What to keep", filter_option_specs, &options->filter },
 		{ "Narrowing", narrowing_option_specs, options },
 		{ "Output", view_option_specs, options },
-		{ "Names, for perf.data", naming_option_specs,
-		  &reporter->naming },
+		{ "Names", naming_option_specs, &reporter->naming },
 	};
 	const struct usage usage = {
 		.name = "sleepprof report",
@@ -61,7 +64,9 @@ static int parse(struct reporter *reporter, int argc, char **argv)
 		result = array_push(&inputs->paths, argv[first]);
 	if (!result && !inputs->paths.count)
 		result = array_push(&inputs->paths, RECORDING_DEFAULT_PATH);
-	return result;
+	array_for_each(input, &inputs->paths)
+		result = result ?: output_check_input(options->path, *input);
+	return result ?: output_check_replace(options->path, MAGIC_OTHER);
 }
 
 static int pass(struct reporter *reporter, const struct item *item)
@@ -106,12 +111,59 @@ static int begin(struct reporter *reporter, const struct item *item)
 		       note_missing(reporter, item->info);
 }
 
+/* A recording has no boundaries between words, so the first space ends it. */
+static int pass_without_arguments(struct reporter *reporter, struct item item)
+{
+	bool is_ledger = item.type == ITEM_LEDGER;
+	struct thread thread =
+		*(is_ledger ? item.ledger->thread : item.sleep->thread);
+	__cleanup(freep) char *program = NULL;
+	struct ledger ledger;
+	struct sleep sleep;
+
+	if (thread.command) {
+		program = strndup(thread.command, strcspn(thread.command, " "));
+		if (!program)
+			return -ENOMEM;
+		thread.command = program;
+	}
+	if (is_ledger) {
+		ledger = *item.ledger;
+		ledger.thread = &thread;
+		item.ledger = &ledger;
+	} else {
+		sleep = *item.sleep;
+		sleep.thread = &thread;
+		item.sleep = &sleep;
+	}
+	return pass(reporter, &item);
+}
+
+static int begin_without_arguments(struct reporter *reporter,
+				   struct run_info info)
+{
+	/* The titles of other targets hold no command line. */
+	if (info.target == TARGET_COMMAND)
+		info.title = pool_string_n(info.pool, info.title,
+					   strcspn(info.title, " "));
+	info.arguments_filtered = true;
+	return info.title ? begin(reporter,
+				  &(struct item){ ITEM_BEGIN, .info = &info }) :
+			    -ENOMEM;
+}
+
 static int reporter_put(struct sink *sink, const struct item *item)
 {
 	struct reporter *reporter = container_of(sink, struct reporter, sink);
+	bool strip = reporter->naming.arguments == ARGUMENTS_NONE;
 
-	return item->type == ITEM_BEGIN ? begin(reporter, item) :
-					  pass(reporter, item);
+	if (item->type == ITEM_BEGIN)
+		return strip ? begin_without_arguments(reporter, *item->info) :
+			       begin(reporter, item);
+	if (strip && (item->type == ITEM_SLEEP || item->type == ITEM_LINK ||
+		      item->type == ITEM_LEDGER))
+		return pass_without_arguments(reporter, *item);
+	return pass(reporter, item);
 }
 
 static void reporter_deinit(struct reporter *reporter)

@@ -11,6 +11,7 @@
 #include "source/cgroup.h"
 #include "source/child.h"
 #include "source/events.h"
+#include "source/files.h"
 #include "source/priority.h"
 #include "source/snapshot.h"
 
@@ -23,6 +24,7 @@ struct session {
 	char *title;
 	struct machine machine;
 	struct child *child;
+	struct target_files *files;
 
 	/* The target. */
 	struct cgroup_path cgroup;
@@ -60,6 +62,8 @@ struct session {
 
 /* live_target.c: checks the options, and sets the target's part of info. */
 int target_resolve(struct session *session);
+/* Needs session->files. */
+int target_make_title(struct session *session);
 /* Appends the target's threads of this moment. */
 int target_list_threads(struct session *session, struct id_list *tids);
 

@@ -16,6 +16,8 @@
 /* The title, the ledger, a finding and the columns' titles; the keys. */
 #define HEAD_ROWS 4
 #define FOOT_ROWS 1
+/* Threads, entries and pooled things that may come beside a growth by half. */
+#define GROWTH_SLACK 4096
 
 struct top {
 	struct sink sink;
@@ -25,6 +27,8 @@ struct top {
 	struct run_info info;
 	/* Since the start; since the last cut; between the last two. */
 	struct analysis total, current, recent;
+	/* Its size after the first cut, or after it was last compacted. */
+	size_t compact_size;
 	bool show_total;
 	struct board board;
 	/* The first row in sight, of the list and of the detail. */
@@ -66,9 +70,15 @@ static struct label label_news(const struct report *report)
 
 	if (!*label.text)
 		label = summary_losses(report->profile);
-	if (!*label.text && report->diagnosis->findings.count)
-		label = label_printf("%s",
-				     report->diagnosis->findings.items->text);
+	if (!*label.text && report->diagnosis->findings.count) {
+		uint64_t window_ns = report->diagnosis->window_ns;
+
+		if (window_ns < report->profile->window_ns)
+			label = label_printf("In the last %s: ",
+					     duration_format(window_ns).text);
+		label_append(&label, "%s",
+			     report->diagnosis->findings.items->text);
+	}
 	if (!*label.text && report->profile->notes.count)
 		label = label_printf("%s", report->profile->notes.items[0]);
 	return label;
@@ -247,13 +257,34 @@ static int top_begin(struct top *top, const struct run_info *info)
 	return terminal_start(top->terminal) ?: top_draw(top);
 }
 
+static size_t total_size(const struct top *top)
+{
+	return profile_size(top->total.profile) + pool_size(top->info.pool);
+}
+
+static int bound_total(struct top *top)
+{
+	int error;
+
+	top->compact_size = top->compact_size ?: total_size(top);
+	if (total_size(top) <= top->compact_size * 3 / 2 + GROWTH_SLACK)
+		return 0;
+	error = analysis_compact(&top->total);
+	if (error)
+		return error;
+	pool_keep_string(top->info.pool, top->info.title);
+	pool_sweep(top->info.pool);
+	top->compact_size = total_size(top);
+	return 0;
+}
+
 static int top_cut(struct top *top, uint64_t time_ns)
 {
 	analysis_deinit(&top->recent);
 	top->recent = top->current;
 	if (begin_analysis(top, &top->current, time_ns))
 		return -ENOMEM;
-	return top_update(top) ?: top_draw(top);
+	return bound_total(top) ?: top_update(top) ?: top_draw(top);
 }
 
 static int top_put(struct sink *sink, const struct item *item)

@@ -2,6 +2,7 @@
 #include "cmd/view.h"
 
 #include "base/duration.h"
+#include "base/interrupt.h"
 #include "base/log.h"
 #include "cmd/analysis.h"
 #include "output/file.h"
@@ -38,6 +39,10 @@ static int view_write(struct view *view)
 
 	if (error)
 		return error;
+	if (!report.profile->info.arguments_filtered)
+		output_file_make_private(view->file);
+	if (output_file_may_block(view->file))
+		interrupts_release();
 	error = view->format->write(output_file_stream(view->file), &report);
 	error = error ?: output_file_commit(view->file);
 	if (error || view->format == &tree_format)
@@ -73,7 +78,8 @@ int view_create(const struct view_options *options, struct view **result)
 	view->format = view_format(options);
 	view->style = options->style;
 	error = view_profile_config(options, &config) ?:
-			output_file_open(options->path, &view->file);
+			output_file_open(options->path, MAGIC_OTHER,
+					 &view->file);
 	if (error)
 		return error;
 	if (view->format->binary &&

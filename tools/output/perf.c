@@ -348,7 +348,8 @@ static int perf_write(FILE *out, const struct report *report)
 	memcpy(naming.attr, &event.attr, sizeof(naming.attr));
 	snprintf(naming.name, sizeof(naming.name), "%s-time",
 		 profile->config.filter.selection.on_cpu ? "wall" : "blocked");
-	perf_writer_begin(&export->writer, out, &description);
+	perf_writer_begin(&export->writer, out, &description,
+			  PERF_SIGNED_REPORT);
 	error = put_samples(export, &profile->timeline);
 	perf_writer_end(&export->writer);
 	return error;

@@ -156,12 +156,14 @@ static bool can_rewind(FILE *out)
 }
 
 void perf_writer_begin(struct perf_writer *writer, FILE *out,
-		       const struct perf_description *description)
+		       const struct perf_description *description,
+		       const char *signature)
 {
 	*writer = (struct perf_writer){ .out = out,
 					.description = description,
 					.piped = !can_rewind(out) };
-	memcpy(writer->header.magic, PERF_MAGIC, PERF_MAGIC_SIZE);
+	memcpy(writer->header.magic, PERF_MAGIC, MAGIC_SIZE);
+	memcpy(writer->header.signature, signature, MAGIC_SIZE);
 	if (writer->piped)
 		begin_pipe(writer);
 	else

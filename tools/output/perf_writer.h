@@ -16,9 +16,13 @@ struct perf_writer {
 	struct perf_file_header header;
 };
 
-/* None of these reports a failure: that is for whoever closes the stream. */
+/*
+ * None of these reports a failure: that is for whoever closes the stream. The
+ * signature is one of base/magic.h's.
+ */
 void perf_writer_begin(struct perf_writer *writer, FILE *out,
-		       const struct perf_description *description);
+		       const struct perf_description *description,
+		       const char *signature);
 /* Records must come in order of time. */
 void perf_writer_put(struct perf_writer *writer,
 		     const struct perf_event_header *record);

@@ -7,10 +7,14 @@ struct label summary_scope(const struct profile *profile)
 {
 	struct label label =
 		label_printf("%s, ", duration_format(profile->window_ns).text);
-	uint64_t threads = profile->threads.count, processes = 0;
+	uint64_t threads = profile->folded_threads,
+		 processes = profile->folded_processes;
 
-	array_for_each(own, &profile->threads)
-		processes += (*own)->thread.pid == (*own)->thread.tid;
+	array_for_each(own, &profile->threads) {
+		threads += !(*own)->folded;
+		processes += !(*own)->folded &&
+			     (*own)->thread.pid == (*own)->thread.tid;
+	}
 	if (processes <= 1 || processes < threads)
 		label_append(&label, "%s%s",
 			     label_plural(threads, "thread").text,
@@ -225,6 +229,9 @@ static struct label label_why_empty(const struct profile *profile)
 	struct label missed = label_missed_states(profile);
 	struct label label;
 
+	if (profile->progress.incomplete && !profile->filtered_ns)
+		return label_printf(
+			"the recording stops before any sleep was written.");
 	if (!profile->threads.count)
 		return label_printf("no thread of the target was seen.");
 	if (!any_thread_selected(profile))
@@ -233,6 +240,11 @@ static struct label label_why_empty(const struct profile *profile)
 	if (!totals->blocked_ns && !profile->filtered_ns)
 		return label_printf(
 			"the target never slept. --wall shows where it ran.");
+
+	if (!profile->filtered_ns)
+		return label_printf(
+			"the target was blocked for %s, but none of its sleeps was captured.",
+			duration_format(totals->blocked_ns).text);
 
 	label = label_printf(
 		"the target was blocked for %s, but no sleep matches the filters (%s).",

@@ -6,23 +6,13 @@
 
 #include "base/log.h"
 #include "base/macros.h"
+#include "profile/intake.h"
 
 /*
  * Objects and wakers can be new with every sleep, as a server's peers are. Past
  * this many entries they are no longer told apart, and memory stays level.
  */
 #define DETAILED_ENTRIES 200000
-
-/* What only the taking in of the stream needs. */
-struct intake {
-	/* Command lines and notes: the stream's pool outlives many profiles. */
-	struct pool *strings;
-	struct entry *entries;
-	struct profile_thread *by_id;
-	int64_t filtered_ns;
-	uint64_t lost_ns;
-	bool crowded;
-};
 
 static int keep_string(struct profile *profile, const char **text)
 {
@@ -64,8 +54,8 @@ static struct profile_thread *thread_add(struct profile *profile, uint32_t id)
 	return hash_add(profile->intake->by_id, thread.id, own) ? NULL : own;
 }
 
-static struct profile_thread *thread_get(struct profile *profile,
-					 const struct thread *thread)
+struct profile_thread *intake_thread(struct profile *profile,
+				     const struct thread *thread)
 {
 	struct intake *intake = profile->intake;
 	struct profile_thread *own = hash_find(intake->by_id, thread->id);
@@ -88,7 +78,7 @@ const struct profile_thread *profile_find_thread(const struct profile *profile,
 	return hash_find(profile->intake->by_id, id);
 }
 
-static struct entry *entry_get(struct profile *profile, struct entry_key *key)
+struct entry *intake_entry(struct profile *profile, struct entry_key *key)
 {
 	struct intake *intake = profile->intake;
 	struct entry *entry = hash_find(intake->entries, *key);
@@ -156,7 +146,7 @@ static int add_sleep(struct profile *profile,
 		key.waker_comm = sleep->waker.comm;
 		key.waker_stack = sleep->waker.stack;
 	}
-	entry = entry_get(profile, &key);
+	entry = intake_entry(profile, &key);
 	if (!entry || stats_add(&entry->stats, sleep))
 		return -ENOMEM;
 	return profile->timeline.detail ? add_span(profile, entry, sleep) : 0;
@@ -166,7 +156,7 @@ static int take_sleep(struct profile *profile, const struct sleep *sleep)
 {
 	const struct filter *filter = &profile->config.filter;
 	const struct profile_thread *thread =
-		thread_get(profile, sleep->thread);
+		intake_thread(profile, sleep->thread);
 	uint64_t left_out_ns = sleep->time_ns;
 	struct sleep clipped;
 	bool kept;
@@ -210,7 +200,7 @@ uint64_t totals_unaccounted(const struct totals *totals)
 
 static int take_ledger(struct profile *profile, const struct ledger *ledger)
 {
-	struct profile_thread *thread = thread_get(profile, ledger->thread);
+	struct profile_thread *thread = intake_thread(profile, ledger->thread);
 
 	if (!thread)
 		return -ENOMEM;

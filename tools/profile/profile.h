@@ -40,6 +40,8 @@ struct profile_thread {
 	struct thread thread;
 	struct totals totals;
 	uint32_t index; /* in profile.threads */
+	/* It stands for threads that have exited; see profile_compact(). */
+	bool folded;
 	/* The filter takes it. */
 	bool selected;
 	UT_hash_handle hh;
@@ -77,6 +79,8 @@ struct entry {
 	/* Left for whoever has a struct cause to fill in. */
 	struct wait wait;
 	enum verdict verdict;
+	/* profile_compact() brought it, with its verdict. */
+	bool carried;
 
 	UT_hash_handle hh;
 };
@@ -90,6 +94,9 @@ struct profile {
 	struct progress progress;
 	ARRAY(struct profile_thread *) threads;
 	struct totals totals;
+	/* Those that have exited, and are no longer among the threads. */
+	uint64_t folded_threads;
+	uint64_t folded_processes;
 	ARRAY(const char *) notes;
 	/* Includes the spans of entries that are not shown. */
 	struct timeline timeline;
@@ -112,6 +119,17 @@ DEFINE_CLEANUP(struct profile *, profile_destroy)
 
 /* Call it before reading the profile. More of the stream may follow. */
 int profile_settle(struct profile *profile);
+
+/* How many threads and entries it holds. */
+size_t profile_size(const struct profile *profile);
+
+/*
+ * Gives a settled profile's sums in bounded space, to be added to in its place.
+ * Threads that have exited are taken together, and so are the entries beyond
+ * the largest few thousand. It has no timeline, and all that it holds of the
+ * pool has been kept. NULL when out of memory.
+ */
+struct profile *profile_compact(struct profile *profile);
 
 /* By its id in the stream; NULL if there is none. */
 const struct profile_thread *profile_find_thread(const struct profile *profile,

@@ -36,11 +36,16 @@ struct decoder {
 	/* In a sample, in bytes from its start; 0 if absent. */
 	size_t id_offset;
 	size_t time_offset;
+	bool build_ids;
 };
 
-struct decoder *decoder_create(void)
+struct decoder *decoder_create(bool build_ids)
 {
-	return calloc(1, sizeof(struct decoder));
+	struct decoder *decoder = calloc(1, sizeof(*decoder));
+
+	if (decoder)
+		decoder->build_ids = build_ids;
+	return decoder;
 }
 
 void decoder_destroy(struct decoder *decoder)
@@ -280,12 +285,16 @@ static enum record_type read_body(struct cursor *body,
 }
 
 /* Out of line, so that a switch record does not pay for its registers. */
-static __noinline int decode_body(const struct perf_event_header *header,
+static __noinline int decode_body(const struct decoder *decoder,
+				  const struct perf_event_header *header,
 				  size_t size, struct record *record)
 {
 	struct cursor body = cursor_over(header + 1, size);
+	struct perf_event_header trusted = *header;
 
-	record->type = read_body(&body, header, record);
+	if (header->type == PERF_RECORD_MMAP2 && !decoder->build_ids)
+		trusted.misc &= ~PERF_RECORD_MISC_MMAP_BUILD_ID;
+	record->type = read_body(&body, &trusted, record);
 	return body.overrun ? -EBADMSG : 0;
 }
 
@@ -329,7 +338,7 @@ int decoder_decode(struct decoder *decoder,
 	record->time_ns = word_at(header, header->size - trailer.time);
 	if (header->type != PERF_RECORD_SWITCH &&
 	    header->type != PERF_RECORD_SWITCH_CPU_WIDE)
-		return decode_body(header, size, record);
+		return decode_body(decoder, header, size, record);
 
 	record->type = header->misc & PERF_RECORD_MISC_SWITCH_OUT ?
 			       RECORD_SWITCH_OUT :

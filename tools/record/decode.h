@@ -8,7 +8,11 @@
 
 struct decoder;
 
-struct decoder *decoder_create(void);
+/*
+ * Without build_ids no event has asked for them, and a mapping that claims to
+ * have one got the flag from another listener, by a bug of the kernel's.
+ */
+struct decoder *decoder_create(bool build_ids);
 void decoder_destroy(struct decoder *decoder);
 DEFINE_CLEANUP(struct decoder *, decoder_destroy)
 

@@ -101,8 +101,9 @@ static int put(struct tracker *tracker, const struct item *item)
 	return tracker->config.sink->put(tracker->config.sink, item);
 }
 
-int deliver_sleep(struct tracker *tracker, struct sleep *sleep,
-		  const struct syscall_args *args, const char *marker)
+static int deliver_as(struct tracker *tracker, enum item_type type,
+		      struct sleep *sleep, const struct syscall_args *args,
+		      const char *marker)
 {
 	struct namer *namer = tracker->config.namer;
 
@@ -117,8 +118,28 @@ int deliver_sleep(struct tracker *tracker, struct sleep *sleep,
 		if (error)
 			return error;
 	}
-	return put(tracker,
-		   &(struct item){ .type = ITEM_SLEEP, .sleep = sleep });
+	return put(tracker, &(struct item){ .type = type, .sleep = sleep });
+}
+
+int deliver_sleep(struct tracker *tracker, struct sleep *sleep,
+		  const struct syscall_args *args, const char *marker)
+{
+	return deliver_as(tracker, ITEM_SLEEP, sleep, args, marker);
+}
+
+int deliver_asleep(struct tracker *tracker, struct task *task)
+{
+	const struct absence *absence = &task->absence;
+	struct sleep sleep;
+
+	if (task->phase != PHASE_OFF || absence->state == STATE_R ||
+	    !state_is_wanted(tracker, absence->state) ||
+	    !sleep_from_absence(tracker, task, absence, task->ledger.from_ns,
+				&sleep))
+		return 0;
+	sleep.flags |= SLEEP_UNFINISHED;
+	return deliver_as(tracker, ITEM_ASLEEP, &sleep, &absence->place.args,
+			  MARKER_NOT_SAMPLED);
 }
 
 int deliver_link(struct tracker *tracker, struct sleep *sleep)

@@ -57,6 +57,8 @@ bool sleep_from_absence(const struct tracker *tracker, const struct task *task,
 /* Names its object if args is given, and gives it a marker if it has no stack. */
 int deliver_sleep(struct tracker *tracker, struct sleep *sleep,
 		  const struct syscall_args *args, const char *marker);
+/* The sleep that the task is in, up to the end of its ledger so far. */
+int deliver_asleep(struct tracker *tracker, struct task *task);
 int deliver_link(struct tracker *tracker, struct sleep *sleep);
 
 /*

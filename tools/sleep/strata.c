@@ -43,6 +43,17 @@ void strata_destroy(struct strata *strata)
 	free(strata);
 }
 
+void strata_keep(const struct strata *strata, struct pool *pool)
+{
+	if (!strata)
+		return;
+	array_for_each(example, &strata->examples) {
+		pool_keep_stack(pool, example->sleep.stack);
+		pool_keep_string(pool, example->sleep.object.name);
+		waker_keep(&example->sleep.waker, pool);
+	}
+}
+
 static struct stratum *stratum_of(struct task *task, enum sleep_kind kind,
 				  uint64_t length_ns)
 {

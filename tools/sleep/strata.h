@@ -11,8 +11,10 @@
 
 struct strata;
 
-/* Takes NULL too. */
+/* Both take NULL too. */
 void strata_destroy(struct strata *strata);
+
+void strata_keep(const struct strata *strata, struct pool *pool);
 
 /* Takes a sleep with no stack. */
 int strata_add_time(struct task *task, enum sleep_kind kind,

@@ -89,6 +89,11 @@ struct run_info {
 	struct selection selection;
 	uint64_t start_ns;
 	uint64_t start_realtime_ns;
+	/*
+	 * Command lines hold only programs and the names of files. Otherwise they
+	 * may hold secrets, and whatever is made of the stream is private.
+	 */
+	bool arguments_filtered;
 };
 
 struct thread {
@@ -111,6 +116,13 @@ struct thread {
 	uint64_t born_ns; /* 0 if before the window */
 	uint64_t exit_ns; /* 0 while it lives */
 };
+
+static inline void thread_keep(const struct thread *thread, struct pool *pool)
+{
+	pool_keep_string(pool, thread->comm);
+	pool_keep_string(pool, thread->cgroup);
+	pool_keep_string(pool, thread->container);
+}
 
 enum sleep_kind {
 	SLEEP_BLOCKED,
@@ -155,6 +167,12 @@ struct waker {
 	const char *comm; /* pooled */
 	const struct stack *stack; /* may be NULL */
 };
+
+static inline void waker_keep(const struct waker *waker, struct pool *pool)
+{
+	pool_keep_string(pool, waker->comm);
+	pool_keep_stack(pool, waker->stack);
+}
 
 /* What a sleep waited on. All zeroes if that is not known for sure. */
 struct wait_object {
@@ -237,6 +255,12 @@ enum item_type {
 	 */
 	ITEM_LINK,
 	ITEM_LEDGER,
+	/*
+	 * A sleep that is still going on, just after its thread's ledger. It has
+	 * no weight, as the sleep will come again when it ends. A recording keeps
+	 * it in case that never happens.
+	 */
+	ITEM_ASLEEP,
 	/* A sentence for the report: a limit that was met, and its remedy. */
 	ITEM_NOTE,
 	/* A frame that has been seen has had frame_rename() called on it. */
@@ -245,7 +269,9 @@ enum item_type {
 	ITEM_TICK,
 	/*
 	 * On request. All time up to here has been delivered, and none of it
-	 * will be again: what lies between two cuts is a complete profile.
+	 * will be again: what lies between two cuts is a complete profile. In a
+	 * live run, the sink may now call pool_sweep(), once it has kept all that
+	 * it holds from before the previous cut.
 	 */
 	ITEM_CUT,
 	ITEM_END,

@@ -161,6 +161,8 @@ static int deliver_all(struct tracker *tracker, uint64_t time_ns, bool cut)
 			error = tracker->keeper->cut(tracker, task, time_ns);
 		if (!error)
 			error = deliver_ledger(tracker, task, time_ns, last);
+		if (!error && !cut)
+			error = deliver_asleep(tracker, task);
 	}
 	return error;
 }
@@ -198,6 +200,35 @@ int tracker_tick(struct tracker *tracker, uint64_t time_ns)
 bool tracker_knows(const struct tracker *tracker, int32_t tid)
 {
 	return hash_find(tracker->tasks, tid);
+}
+
+bool tracker_has_sibling(const struct tracker *tracker, int32_t pid,
+			 int32_t tid)
+{
+	for (const struct task *task = tracker->tasks; task;
+	     task = task->hh.next)
+		if (task->thread.pid == pid && task->thread.tid != tid &&
+		    task_is_live(task))
+			return true;
+	return false;
+}
+
+void tracker_keep(const struct tracker *tracker)
+{
+	struct pool *pool = tracker->config.info->pool;
+
+	for (const struct task *task = tracker->tasks; task;
+	     task = task->hh.next) {
+		thread_keep(&task->thread, pool);
+		pool_keep_stack(pool, task->absence.place.stack);
+		if (tracker->keeper != &switch_timekeeper)
+			continue;
+		pool_keep_stack(pool, task->switches.next_place.stack);
+		waker_keep(&task->switches.waker, pool);
+		strata_keep(task->switches.strata, pool);
+	}
+	for (size_t i = 0; i < WAKE_SLOT_COUNT; i++)
+		waker_keep(&tracker->wakes[i].waker, pool);
 }
 
 size_t tracker_live_count(const struct tracker *tracker)
@@ -264,6 +295,11 @@ static bool take_if_asked(const struct tracker *tracker, struct task *task,
 	switch (query) {
 	case THREADS_STACKLESS:
 		return is_stackless(tracker, task);
+	case THREADS_UNSEEN:
+		return !stock && task->phase == PHASE_OFF &&
+		       task->absence.state != STATE_R &&
+		       !task->absence.place.stack &&
+		       is_stackless(tracker, task);
 	case THREADS_OVERDUE:
 		return stock ? take_if_overdue(tracker, task, now_ns) :
 			       take_if_unread(task, now_ns);

@@ -46,14 +46,20 @@ void tracker_close_window(struct tracker *tracker, uint64_t end_ns);
 /* Delivers the unfinished sleeps and the ledgers, up to time_ns. */
 int tracker_cut(struct tracker *tracker, uint64_t time_ns);
 
-/* Delivers the ledgers so far, and leaves the sleeps under way as they are. */
+/* Delivers the ledgers so far, and an ITEM_ASLEEP for each sleep under way. */
 int tracker_flush_ledgers(struct tracker *tracker, uint64_t time_ns);
+
+/* Marks what it holds of the pool; see pool_age(). */
+void tracker_keep(const struct tracker *tracker);
 
 /* Call now and then: delivers the estimates that are due. */
 int tracker_tick(struct tracker *tracker, uint64_t time_ns);
 
 /* Whether the thread is followed, or was until a moment ago. */
 bool tracker_knows(const struct tracker *tracker, int32_t tid);
+/* Whether another live thread of that process is followed. */
+bool tracker_has_sibling(const struct tracker *tracker, int32_t pid,
+			 int32_t tid);
 /* When the last thread exited; 0 while any lives, or if there never was one. */
 uint64_t tracker_emptied_ns(const struct tracker *tracker);
 
@@ -70,6 +76,8 @@ enum thread_query {
 	THREADS_LIVE,
 	/* Not known to be running, and with no whole stack for where they are. */
 	THREADS_STACKLESS,
+	/* Those of them that are asleep, and whose stack will come only as they wake. */
+	THREADS_UNSEEN,
 	/* The few of those whose stack should be fetched now, in mid-run. */
 	THREADS_OVERDUE,
 	/* The few for which a RECORD_CPU_TIME is wanted now. */

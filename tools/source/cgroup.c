@@ -6,10 +6,11 @@
 #include <mntent.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
-#include "source/files.h"
+#include "base/file.h"
 
 DEFINE_CLEANUP(FILE *, endmntent)
 
@@ -46,15 +47,37 @@ static bool is_cgroup(const char *path)
 		status.f_type == CGROUP_SUPER_MAGIC);
 }
 
+static bool is_in_any_hierarchy(const char *name)
+{
+	__cleanup(endmntentp)
+		FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const struct mntent *mount;
+	struct cgroup_path folder;
+
+	while (mounts && (mount = getmntent(mounts))) {
+		snprintf(folder.text, sizeof(folder.text), "%s/%s",
+			 mount->mnt_dir, name);
+		if (!strncmp(mount->mnt_type, "cgroup", strlen("cgroup")) &&
+		    is_cgroup(folder.text))
+			return true;
+	}
+	return false;
+}
+
 int cgroup_find(const char *name, struct cgroup_path *folder)
 {
-	if (is_cgroup(name)) {
-		snprintf(folder->text, sizeof(folder->text), "%s", name);
-		return 0;
+	struct stat root, given;
+
+	if (!is_cgroup(name)) {
+		if (!find_below_root(name, folder) && is_cgroup(folder->text))
+			return 0;
+		return is_in_any_hierarchy(name) ? -EXDEV : -ENOENT;
 	}
-	return !find_below_root(name, folder) && is_cgroup(folder->text) ?
-		       0 :
-		       -ENOENT;
+	if (find_below_root("/", folder) || stat(folder->text, &root) ||
+	    stat(name, &given) || root.st_dev != given.st_dev)
+		return -EXDEV;
+	snprintf(folder->text, sizeof(folder->text), "%s", name);
+	return 0;
 }
 
 struct cgroup_names cgroup_parse(char *text)
@@ -80,7 +103,8 @@ struct cgroup_names cgroup_parse(char *text)
 int cgroup_of_thread(int32_t tid, struct cgroup_path *folder)
 {
 	size_t size;
-	__cleanup(freep) char *text = files_read_of(tid, "cgroup", &size);
+	__cleanup(freep) char *text =
+		file_read_all(&size, "/proc/%d/cgroup", tid);
 	const char *name = cgroup_parse(text).perf;
 
 	if (!name || !name[1] || find_below_root(name, folder) ||

@@ -23,7 +23,10 @@ struct cgroup_names {
 /* text is that of /proc/PID/cgroup, or NULL. It is cut up for the paths. */
 struct cgroup_names cgroup_parse(char *text);
 
-/* name is a folder, or a path as /proc/PID/cgroup gives it. */
+/*
+ * name is a folder, or a path as /proc/PID/cgroup gives it. -EXDEV says that it
+ * exists, but not in the hierarchy that has perf's controller.
+ */
 int cgroup_find(const char *name, struct cgroup_path *folder);
 
 /* Gives -ENOENT for a thread in the root cgroup. */

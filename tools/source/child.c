@@ -2,12 +2,14 @@
 #include "source/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/interrupt.h"
 #include "base/log.h"
 
 #define STATUS_SIGNALLED 128
@@ -42,6 +44,15 @@ static int take_over_signals(struct child *child, bool has_command)
 	return child->signal_fd < 0 ? log_errno("cannot take signals") : 0;
 }
 
+/* With standard error closed, the command's output goes nowhere. */
+static void divert_output(void)
+{
+	bool closed = fcntl(STDERR_FILENO, F_GETFL) & O_PATH;
+
+	dup2(closed ? open("/dev/null", O_WRONLY | O_CLOEXEC) : STDERR_FILENO,
+	     STDOUT_FILENO);
+}
+
 /* Runs in the new process. The gate closes with a successful exec. */
 static _Noreturn void await_exec(const struct child *child, int gate,
 				 char **argv, bool divert)
@@ -53,7 +64,7 @@ static _Noreturn void await_exec(const struct child *child, int gate,
 	if (read(gate, &go, 1) != 1)
 		_exit(STATUS_NOT_RUN);
 	if (divert)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
+		divert_output();
 	sigaction(SIGCHLD, &child->old_sigchld, NULL);
 	sigprocmask(SIG_SETMASK, &child->old_mask, NULL);
 	execvp(argv[0], argv);
@@ -147,6 +158,7 @@ void child_restore_signals(struct child *child)
 		return;
 	child_take_signals(child);
 	closep(&child->signal_fd);
+	interrupts_catch();
 	sigaddset(&mask, SIGXFSZ);
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 }

@@ -38,7 +38,10 @@ int child_release(struct child *child);
 /* Handles the signals that have come, and says whether the run is over. */
 bool child_take_signals(struct child *child);
 
-/* Gives the signals back, unless the command still needs them passed on. */
+/*
+ * Leaves the signals to base/interrupt.h, unless the command still needs them
+ * passed on.
+ */
 void child_restore_signals(struct child *child);
 
 #endif

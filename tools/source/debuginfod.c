@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/duration.h"
+#include "base/interrupt.h"
 #include "base/log.h"
 
 /* Not linked, as it would bring curl and TLS into every run. */
@@ -53,6 +55,8 @@ static int progress_show(void *client, long done, long total)
 		dlsym(RTLD_DEFAULT, "debuginfod_get_user_data");
 	struct debug_server *server = data(client);
 
+	if (interrupted())
+		return 1;
 	if (clock_now() - server->reported_ns < PROGRESS_INTERVAL_NS)
 		return 0;
 	server->reported_ns = clock_now();
@@ -93,28 +97,38 @@ static bool is_unreachable(int error)
 	       error == -ETIME || error == -ECONNRESET;
 }
 
-int debug_server_fetch(struct debug_server *server, const char *build_id,
-		       const char *object)
+char *debug_server_fetch(struct debug_server *server, const char *build_id,
+			 const char *object)
 {
 	int (*find)(void *client, const char *id, int size, char **path);
-	int fd;
+	__cleanup(freep) char *path = NULL;
+	__cleanup(closep) int fd = -1;
 
+	interrupts_catch();
 	if (!server->failed && !server->client)
 		server->failed = client_start(server);
 	if (server->failed)
-		return -ENOENT;
+		return NULL;
 
 	server->object = basename(object);
 	server->reported_ns = clock_now();
 	log_message("asking debuginfod for the symbols of %s", server->object);
 	find = dlsym(server->library, "debuginfod_find_debuginfo");
-	fd = find(server->client, build_id, 0, NULL);
+	fd = find(server->client, build_id, 0, &path);
+	if (fd >= 0)
+		return realpath(path, NULL);
 
+	if (interrupted()) {
+		log_message(
+			"debuginfod: interrupted; going on with the names that are known");
+		server->failed = true;
+		return NULL;
+	}
 	/* Each further file would wait as long, for nothing. */
 	server->failed = is_unreachable(fd);
 	if (server->failed)
 		log_message(
 			"debuginfod: %s; check DEBUGINFOD_URLS, or unset it",
 			strerror(-fd));
-	return fd;
+	return NULL;
 }

@@ -13,8 +13,8 @@ bool debug_server_is_configured(void);
 struct debug_server *debug_server_create(void);
 void debug_server_destroy(struct debug_server *server);
 
-/* Gives a descriptor or a negative errno, and shows progress under object. */
-int debug_server_fetch(struct debug_server *server, const char *build_id,
-		       const char *object);
+/* Gives the file's path, for free(), or NULL. It shows progress under object. */
+char *debug_server_fetch(struct debug_server *server, const char *build_id,
+			 const char *object);
 
 #endif

@@ -159,6 +159,16 @@ void descriptors_forget(struct descriptors *descriptors, int32_t pid)
 	DL_APPEND(descriptors->gone, table);
 }
 
+void descriptors_drop_names(struct descriptors *descriptors)
+{
+	for (struct table *table = descriptors->tables; table;
+	     table = table->hh.next)
+		for (struct descriptor *each = table->descriptors; each;
+		     each = each->hh.next)
+			for (int i = 0; i < FILES_KEPT; i++)
+				each->files[i].name = NULL;
+}
+
 static struct descriptor *descriptor_get(struct table *table, int fd)
 {
 	struct descriptor *descriptor = hash_find(table->descriptors, fd);

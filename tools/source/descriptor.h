@@ -64,6 +64,9 @@ int descriptors_follow(struct descriptors *descriptors, int32_t pid);
 /* Its last threads may yet be heard of, so it is kept a little longer. */
 void descriptors_forget(struct descriptors *descriptors, int32_t pid);
 
+/* Clears every open_file.name. */
+void descriptors_drop_names(struct descriptors *descriptors);
+
 /* Call it every 15 to 60 ms. */
 int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns);
 

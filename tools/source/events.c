@@ -30,8 +30,8 @@ static int report_refusal(const struct event_plan *plan,
 	if (denied && scope.tid > 0)
 		return log_fail(
 			error,
-			"may not watch thread %d with %s: it is another user's, or not dumpable; run under sudo",
-			scope.tid, plan->name);
+			"may not watch thread %d with %s: it is another user's, or not dumpable; %s",
+			scope.tid, plan->name, ADVISE_CAPABILITY(CAP_PERFMON));
 	if (plan->layout.role == EVENT_TOTALS && !denied)
 		return log_fail(
 			error,

@@ -2,235 +2,300 @@
 #include "source/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <linux/magic.h>
-#include <linux/openat2.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/vfs.h>
-#include <time.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <uapi/sleepprof.h>
 
-#include "base/cleanup.h"
-#include "base/macros.h"
+#include "base/log.h"
+#include "source/file_server.h"
 #include "source/proc.h"
-#include "source/remote.h"
 
-#define PATH_FLAGS (O_PATH | O_CLOEXEC)
-#define PROC_PATH_SIZE 96
-#define READ_SIZE_MIN 4096
-/* Start times are rounded, and so are those of files. */
-#define CLOCK_SLACK_S 2
+/* For one request. It is long enough for a disk that is merely busy. */
+#define PATIENCE_MS 1000
+#define UNANSWERED_MAX 32
+/* Of files that cannot be held open: for one, and for all together. */
+#define COPY_SIZE_MAX (8U << 20)
+#define COPIES_SIZE_MAX (64U << 20)
 
-struct perf_map_place {
-	int32_t pid;
-	/* Its /tmp, and its name for itself. */
-	int folder;
-	int32_t inner_pid;
-	uid_t owner;
-	time_t started;
+/* While a request is unanswered, no other of its kind and device is sent. */
+struct unanswered {
+	uint64_t serial;
+	enum file_operation operation;
+	enum target_file_kind kind;
+	uint64_t device;
 };
 
-/* Reading these can block, or act on the machine. */
-static bool is_kernel_interface(int fd)
-{
-	struct statfs system;
+struct file_client {
+	struct target_files ops;
+	int socket;
+	pid_t server;
+	uint64_t serial;
+	struct unanswered unanswered[UNANSWERED_MAX];
+	size_t unanswered_count;
+	uint64_t copies_size;
+};
 
-	return fstatfs(fd, &system) || system.f_type == PROC_SUPER_MAGIC ||
-	       system.f_type == SYSFS_MAGIC || system.f_type == DEBUGFS_MAGIC ||
-	       system.f_type == TRACEFS_MAGIC;
+static struct file_client *client_of(const struct target_files *files)
+{
+	return container_of(files, struct file_client, ops);
 }
 
-/* Takes over an O_PATH descriptor, which has opened nothing yet. */
-static int open_if_regular(int path_fd)
+static bool send_request(const struct file_client *client,
+			 const struct file_request *request, size_t text_size)
 {
-	__cleanup(closep) int handle = path_fd;
-	char path[PROC_PATH_SIZE];
-	struct stat status;
-	int fd;
-
-	if (handle < 0 || fstat(handle, &status))
-		return -ENOENT;
-	if (!S_ISREG(status.st_mode) || !status.st_size ||
-	    is_kernel_interface(handle))
-		return -EINVAL;
-
-	/* Its owner's lease would hold up a blocking open. */
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	return send(client->socket, request,
+		    offsetof(struct file_request, text) + text_size,
+		    MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }
 
-/* Where openat2() is missing or forbidden, no link is followed at all. */
-static int resolve_without_links(int root, const char *path)
+static void close_handle(const struct file_client *client, int handle)
 {
-	__cleanup(closep) int at = openat(root, ".", PATH_FLAGS);
-	__cleanup(freep) char *copy = strdup(path);
-	char *rest = copy, *name;
+	struct file_request request;
 
-	if (!copy)
-		return -1;
-	while (at >= 0 && (name = strsep(&rest, "/"))) {
-		__cleanup(closep) int parent = take_fd(&at);
+	memset(&request, 0, offsetof(struct file_request, text));
+	request.operation = FILE_CLOSE;
+	request.handle = handle;
+	if (handle >= 0 && handle != FILE_NOT_HELD)
+		send(client->socket, &request,
+		     offsetof(struct file_request, text), MSG_NOSIGNAL);
+}
 
-		if (strcmp(name, "..") != 0)
-			at = openat(parent, *name ? name : ".",
-				    PATH_FLAGS | O_NOFOLLOW);
+static void take_late_reply(struct file_client *client,
+			    const struct file_reply *reply)
+{
+	for (size_t i = 0; i < client->unanswered_count; i++) {
+		struct unanswered *late = &client->unanswered[i];
+
+		if (late->serial != reply->serial)
+			continue;
+		if (late->operation == FILE_OPEN ||
+		    late->operation == FILE_COPY)
+			close_handle(client, reply->result);
+		*late = client->unanswered[--client->unanswered_count];
 	}
-	return take_fd(&at);
 }
 
-/* Gives an O_PATH descriptor, or -1. */
-static int resolve(int32_t pid, const char *path)
+static bool is_hung(struct file_client *client, const struct target_path *where)
 {
-	struct open_how how = {
-		.flags = PATH_FLAGS,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-	__cleanup(closep) int root = -1;
-	char root_path[PROC_PATH_SIZE];
-	int fd;
+	struct file_reply reply;
 
-	if (!pid)
-		return open(path, PATH_FLAGS);
-	snprintf(root_path, sizeof(root_path), "/proc/%d/root", pid);
-	root = open(root_path, PATH_FLAGS);
-	if (root < 0)
-		return -1;
-	fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-	if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
-		return resolve_without_links(root, path);
-	return fd;
+	while (client->unanswered_count &&
+	       recv(client->socket, &reply, sizeof(reply), MSG_DONTWAIT) > 0)
+		take_late_reply(client, &reply);
+	for (size_t i = 0; i < client->unanswered_count; i++)
+		if (client->unanswered[i].kind == where->kind &&
+		    client->unanswered[i].device == where->device)
+			return true;
+	return client->unanswered_count == UNANSWERED_MAX;
 }
 
-int files_open(int32_t pid, const char *path)
+/* A server that waits for a CPU, and not for a file system, is waited for. */
+static bool is_runnable(pid_t server)
 {
-	return open_if_regular(resolve(pid, path));
-}
-
-int files_open_mapped(int32_t pid, uint64_t start, uint64_t end)
-{
-	char path[PROC_PATH_SIZE];
-
-	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-		 pid, start, end);
-	return files_open(0, path);
-}
-
-int files_open_program(int32_t pid)
-{
-	char path[PROC_PATH_SIZE];
-
-	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
-	return files_open(0, path);
-}
-
-size_t files_read_memory(int32_t pid, uint64_t address, void *to, size_t size)
-{
-	ssize_t got = remote_try_read(pid, address, to, size);
-
-	return MAX(got, 0);
-}
-
-char *files_read(const char *path, size_t *size)
-{
-	__cleanup(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	__cleanup(freep) char *text = NULL;
-	size_t capacity = 0;
-	ssize_t got = 1;
-
-	for (*size = 0; fd >= 0 && got > 0; *size += MAX(got, 0)) {
-		if (capacity - *size < READ_SIZE_MIN / 2) {
-			char *larger;
-
-			capacity = MAX(2 * capacity, READ_SIZE_MIN);
-			larger = realloc(text, capacity);
-			if (!larger)
-				return NULL;
-			text = larger;
-		}
-		got = TEMP_FAILURE_RETRY(
-			read(fd, text + *size, capacity - *size - 1));
-	}
-	if (got)
-		return NULL;
-	text[*size] = '\0';
-	return take_pointer(text);
-}
-
-char *files_read_of(int32_t pid, const char *name, size_t *size)
-{
-	char path[PROC_PATH_SIZE];
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	return files_read(path, size);
-}
-
-static time_t start_time(int32_t pid)
-{
-	struct timespec uptime;
+	__cleanup(id_list_deinit) struct id_list tids = {};
 	struct proc_stat stat;
 
-	if (proc_read_stat(pid, &stat) ||
-	    clock_gettime(CLOCK_BOOTTIME, &uptime))
-		return 0;
-	return time(NULL) - uptime.tv_sec +
-	       (time_t)stat.start_ticks / sysconf(_SC_CLK_TCK);
+	proc_list_threads(server, &tids);
+	array_for_each(tid, &tids.ids)
+		if (!proc_read_stat(*tid, &stat) &&
+		    stat.state == SLEEPPROF_STATE_RUNNING)
+			return true;
+	return false;
 }
 
-struct perf_map_place *perf_map_locate(int32_t pid, bool live)
+static bool await_reply(const struct file_client *client)
 {
-	struct perf_map_place *place = malloc(sizeof(*place));
-	struct proc_status status;
+	struct pollfd readable = { .fd = client->socket, .events = POLLIN };
 
-	if (!place)
-		return NULL;
-	*place = (struct perf_map_place){ .pid = pid,
-					  .folder = -1,
-					  .owner = geteuid() };
-	if (live && !proc_read_status(pid, &status)) {
-		place->folder = resolve(pid, "/tmp");
-		place->inner_pid = status.inner_pid;
-		place->owner = status.uid;
-		place->started = start_time(pid);
+	while (TEMP_FAILURE_RETRY(poll(&readable, 1, PATIENCE_MS)) <= 0)
+		if (!is_runnable(client->server))
+			return poll(&readable, 1, 0) > 0;
+	return true;
+}
+
+/* Gives the reply's result. data has room for request->size bytes. */
+static int ask(struct file_client *client, const struct target_path *where,
+	       struct file_request *request, size_t text_size,
+	       struct file_reply *reply, void *data)
+{
+	struct iovec parts[] = { { reply, sizeof(*reply) },
+				 { data, request->size } };
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
+
+	if (is_hung(client, where))
+		return -ETIMEDOUT;
+	request->serial = ++client->serial;
+	request->kind = where->kind;
+	request->pid = where->pid;
+	if (!send_request(client, request, text_size))
+		return -EIO;
+	while (await_reply(client)) {
+		if (recvmsg(client->socket, &message, 0) <= 0)
+			return -EIO;
+		if (reply->serial == request->serial)
+			return reply->result;
+		take_late_reply(client, reply);
 	}
-	return place;
+	client->unanswered[client->unanswered_count++] =
+		(struct unanswered){ request->serial, request->operation,
+				     where->kind, where->device };
+	return -ETIMEDOUT;
 }
 
-/*
- * Anyone may write in /tmp, and an earlier process with this pid may have. So
- * the file must be its own or root's, and no older than it.
- */
-static int perf_map_try(const struct perf_map_place *place, int folder,
-			const char *prefix, int32_t pid)
+static int ask_about(const struct target_file *file,
+		     enum file_operation operation, uint64_t offset, void *data,
+		     size_t size, struct file_reply *reply)
 {
-	__cleanup(closep) int handle = -1;
-	char path[PROC_PATH_SIZE];
-	struct stat status;
+	size_t length = strlen(file->where.path);
+	struct file_request request = { .operation = operation,
+					.handle = file->handle,
+					.stat = file->stat,
+					.offset = offset,
+					.size = size };
 
-	snprintf(path, sizeof(path), "%sperf-%d.map", prefix, pid);
-	handle = openat(folder, path, PATH_FLAGS | O_NOFOLLOW);
-	if (handle < 0 || fstat(handle, &status))
-		return -ENOENT;
-	if ((status.st_uid && status.st_uid != place->owner) ||
-	    status.st_mtime + CLOCK_SLACK_S < place->started)
-		return -EPERM;
-	return open_if_regular(take_fd(&handle));
+	if (length >= PATH_MAX)
+		return -ENAMETOOLONG;
+	memcpy(request.text, file->where.path, length);
+	return ask(client_of(file->files), &file->where, &request, length + 1,
+		   reply, data);
 }
 
-int perf_map_open(const struct perf_map_place *place)
+static int open_file(struct target_files *files,
+		     const struct target_path *where, struct target_file *file)
 {
-	int fd = -ENOENT;
+	struct target_file opened = { .files = files,
+				      .where = *where,
+				      .handle = where->folder ?
+							where->folder->handle :
+							-1 };
+	struct file_reply reply = {};
+	int result = ask_about(&opened, FILE_OPEN, 0, NULL, 0, &reply);
 
-	if (place->folder >= 0)
-		fd = perf_map_try(place, place->folder, "", place->inner_pid);
-	return fd >= 0 ? fd :
-			 perf_map_try(place, AT_FDCWD, "/tmp/", place->pid);
+	if (result < 0)
+		return result;
+	opened.handle = result == FILE_NOT_HELD ? -1 : result;
+	opened.stat = reply.stat;
+	opened.where.folder = NULL;
+	opened.where.path = strdup(where->path);
+	if (!opened.where.path) {
+		close_handle(client_of(files), result);
+		return -ENOMEM;
+	}
+	*file = opened;
+	return 0;
 }
 
-void perf_map_forget(struct perf_map_place *place)
+static ssize_t read_file(const struct target_file *file, uint64_t offset,
+			 void *to, size_t size)
 {
-	closep(&place->folder);
-	free(place);
+	struct file_reply reply;
+	size_t done = 0;
+
+	while (done < size) {
+		size_t wanted = MIN(size - done, FILE_READ_MAX);
+		int got = ask_about(file, FILE_READ, offset + done,
+				    (char *)to + done, wanted, &reply);
+
+		if (got < 0)
+			return got;
+		done += got;
+		if ((size_t)got < wanted)
+			break;
+	}
+	return (ssize_t)done;
+}
+
+static void keep_file(struct target_file *file)
+{
+	struct file_client *client = client_of(file->files);
+	struct file_reply reply;
+
+	if (file->handle >= 0 || file->stat.size > COPY_SIZE_MAX ||
+	    client->copies_size + file->stat.size > COPIES_SIZE_MAX)
+		return;
+	file->handle = ask_about(file, FILE_COPY, 0, NULL, 0, &reply);
+	file->copied = file->handle >= 0;
+	client->copies_size += file->copied ? file->stat.size : 0;
+}
+
+static void close_file(struct target_file *file)
+{
+	struct file_client *client = client_of(file->files);
+
+	client->copies_size -= file->copied ? file->stat.size : 0;
+	close_handle(client, file->handle);
+	free((char *)file->where.path);
+}
+
+static size_t filter_arguments(struct target_files *files, int32_t pid,
+			       char *words, size_t size)
+{
+	struct target_path where = { .kind = TARGET_FILE_ARGUMENT,
+				     .pid = pid ?: getpid() };
+	struct file_request request = { .operation = FILE_FILTER_ARGUMENTS,
+					.size = MIN(size, PATH_MAX) + 1 };
+	size_t program_length = strcspn(words, " ");
+	char kept[PATH_MAX + 2];
+	struct file_reply reply;
+	int result = -EINVAL;
+
+	memcpy(request.text, words, request.size - 1);
+	if (program_length + 1 < size)
+		result = ask(client_of(files), &where, &request, request.size,
+			     &reply, kept);
+	if (result > 0) {
+		memcpy(words, kept, result);
+		return result;
+	}
+	words[program_length] = '\0';
+	return program_length + 1;
+}
+
+int files_create(struct target_files **files)
+{
+	__cleanup(freep) struct file_client *client =
+		calloc(1, sizeof(*client));
+	int ends[2];
+
+	if (!client)
+		return -ENOMEM;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return log_errno("cannot start " FILE_SERVER_NAME);
+	client->ops = (struct target_files){ open_file, read_file, keep_file,
+					     close_file, filter_arguments };
+	client->socket = ends[0];
+	client->server = fork();
+	if (!client->server)
+		file_server_run(ends[1]);
+	close(ends[1]);
+	if (client->server < 0) {
+		close(ends[0]);
+		return log_errno("cannot start " FILE_SERVER_NAME);
+	}
+	*files = &take_pointer(client)->ops;
+	return 0;
+}
+
+void files_destroy(struct target_files *files)
+{
+	struct file_client *client = client_of(files);
+	struct pollfd exited = { .fd = pidfd_open(client->server, 0),
+				 .events = POLLIN };
+
+	close(client->socket);
+	kill(client->server, SIGKILL);
+	if (exited.fd >= 0 && !client->unanswered_count)
+		poll(&exited, 1, PATIENCE_MS);
+	waitpid(client->server, NULL, WNOHANG);
+	closep(&exited.fd);
+	free(client);
+}
+
+int32_t files_server_pid(const struct target_files *files)
+{
+	return client_of(files)->server;
 }

@@ -132,15 +132,31 @@ struct advice machine_advise_access(const struct machine *machine,
 		snprintf(
 			advice.text, sizeof(advice.text),
 			"this kernel or sandbox has no perf_event_open; use a kernel with CONFIG_PERF_EVENTS=y");
+	else if (machine->perf_error && machine->perf_error != -EACCES &&
+		 machine->perf_error != -EPERM)
+		snprintf(advice.text, sizeof(advice.text),
+			 "perf_event_open fails: %s",
+			 strerror(-machine->perf_error));
 	else if (machine->paranoid > level && !overrides_paranoid(machine))
 		snprintf(
 			advice.text, sizeof(advice.text),
-			"kernel.perf_event_paranoid is %lld; run under sudo, or: sudo sysctl kernel.perf_event_paranoid=%d",
-			machine->paranoid, level);
+			"kernel.perf_event_paranoid is %lld; %s, or: sudo sysctl kernel.perf_event_paranoid=%d",
+			machine->paranoid,
+			machine->paranoid > 2 ?
+				ADVISE_CAPABILITY(CAP_SYS_ADMIN) :
+				ADVISE_CAPABILITY(CAP_PERFMON),
+			level);
 	else
 		snprintf(
 			advice.text, sizeof(advice.text),
 			"a security policy refuses perf_event_open; start a container with --cap-add PERFMON, or see: sudo dmesg | grep -i denied");
+	/* Capabilities in a user namespace count for nothing here. */
+	if (machine->paranoid > level && !geteuid() &&
+	    !is_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
+		snprintf(
+			advice.text, sizeof(advice.text),
+			"this root is a user namespace's; run outside it, or on the host: sudo sysctl kernel.perf_event_paranoid=%d",
+			level);
 	return advice;
 }
 

@@ -3,6 +3,8 @@
 #ifndef SOURCE_MACHINE_H
 #define SOURCE_MACHINE_H
 
+#include <unistd.h>
+
 #include "base/array.h"
 #include "source/module.h"
 #include "source/perf.h"
@@ -42,6 +44,10 @@ void machine_deinit(struct machine *machine);
 struct advice {
 	char text[256];
 };
+
+/* How to gain a capability. Root can lack one too, as in a container. */
+#define ADVISE_CAPABILITY(name) \
+	(geteuid() ? "run under sudo" : "run with " #name)
 
 /* Why we lack that access, and the command that gives it. */
 struct advice machine_advise_access(const struct machine *machine,

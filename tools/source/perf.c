@@ -18,7 +18,6 @@
 		return was;                                             \
 	}
 
-DEFINE_FLAG(build_id)
 DEFINE_FLAG(cgroup)
 DEFINE_FLAG(namespaces)
 DEFINE_FLAG(inherit_thread)
@@ -33,8 +32,7 @@ static bool swap_count_lost(struct perf_event_attr *attr, bool on)
 }
 
 static bool (*const features[])(struct perf_event_attr *attr, bool on) = {
-	[PERF_FEATURE_BUILD_ID] = swap_build_id, /* Linux 5.12 */
-	[PERF_FEATURE_CGROUP] = swap_cgroup, /* 5.7 */
+	[PERF_FEATURE_CGROUP] = swap_cgroup, /* Linux 5.7 */
 	[PERF_FEATURE_NAMESPACES] = swap_namespaces, /* needs CAP_PERFMON */
 	[PERF_FEATURE_INHERIT_THREAD] = swap_inherit_thread, /* 5.13 */
 	[PERF_FEATURE_COUNT_LOST] = swap_count_lost, /* 6.0 */

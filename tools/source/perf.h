@@ -18,7 +18,6 @@ struct perf_scope {
 
 /* What we can do without, and leave out where the kernel refuses it. */
 enum perf_feature {
-	PERF_FEATURE_BUILD_ID,
 	PERF_FEATURE_CGROUP,
 	PERF_FEATURE_NAMESPACES,
 	PERF_FEATURE_INHERIT_THREAD,

@@ -191,7 +191,8 @@ const char *perf_feature_text(const struct perf_description *description,
 	return cursor.left ? padded_string(&cursor) : NULL;
 }
 
-char *perf_command_line(const struct perf_description *description)
+char *perf_command_line(const struct perf_description *description,
+			size_t *size)
 {
 	struct cursor cursor =
 		feature_cursor(description, PERF_FEATURE_CMDLINE);
@@ -200,13 +201,9 @@ char *perf_command_line(const struct perf_description *description)
 	const char *word;
 
 	cursor_u32(&cursor); /* the number of words */
-	while (line && cursor.left && (word = padded_string(&cursor)) &&
-	       *word) {
-		if (end == line)
-			end = stpcpy(end, basename(word));
-		else
-			end = stpcpy(stpcpy(end, " "), word);
-	}
+	while (line && cursor.left && (word = padded_string(&cursor)) && *word)
+		end = stpcpy(end, end == line ? basename(word) : word) + 1;
+	*size = end - line;
 	return line;
 }
 

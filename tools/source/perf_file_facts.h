@@ -15,8 +15,9 @@ int perf_event_layout(const struct perf_description *description,
 const char *perf_feature_text(const struct perf_description *description,
 			      enum perf_feature feature);
 
-/* perf's own command line, from malloc(); "" if it is not known. */
-char *perf_command_line(const struct perf_description *description);
+/* perf's own arguments, each ending in a NUL, from malloc(). *size may be 0. */
+char *perf_command_line(const struct perf_description *description,
+			size_t *size);
 
 struct build_id_entry;
 

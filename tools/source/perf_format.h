@@ -10,10 +10,8 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/magic.h"
 
-#define PERF_MAGIC "PERFILE2"
-#define PERF_MAGIC_SWAPPED "2ELIFREP"
-#define PERF_MAGIC_SIZE 8
 #define PERF_PIPE_HEADER_SIZE 16
 /* The most of perf_event_attr that perf 6.1 accepts. */
 #define PERF_ATTR_SIZE 128
@@ -26,14 +24,20 @@ struct perf_section {
 
 /* A section for each feature that has its bit set follows the data. */
 struct perf_file_header {
-	char magic[PERF_MAGIC_SIZE];
+	char magic[MAGIC_SIZE];
 	uint64_t size;
 	uint64_t attr_size;
 	struct perf_section attrs;
 	struct perf_section data;
-	struct perf_section unused;
+	/* The event_types section, which perf has not used since 3.11. */
+	char signature[MAGIC_SIZE];
+	uint64_t unused;
 	uint64_t features[4];
 };
+
+_Static_assert(offsetof(struct perf_file_header, signature) ==
+		       PERF_SIGNATURE_OFFSET,
+	       "base/magic.h looks there");
 
 enum perf_user_record {
 	PERF_RECORD_FIRST_USER = 64,

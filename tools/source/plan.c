@@ -102,7 +102,10 @@ static void report_tasks(struct event_plan *event)
 	attr->comm_exec = 1;
 	attr->mmap = 1;
 	attr->mmap2 = 1;
-	attr->build_id = 1;
+	/*
+	 * Not build_id: before a fix of September 2026 the kernel left that flag in
+	 * the records of the next listener, and so corrupted perf's.
+	 */
 	attr->namespaces = 1;
 	attr->cgroup = 1;
 }

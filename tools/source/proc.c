@@ -6,12 +6,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <uapi/sleepprof.h>
+#include <unistd.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "source/files.h"
-
-#define COMMAND_SIZE 4096
 
 void id_list_deinit(struct id_list *list)
 {
@@ -174,7 +172,8 @@ int proc_parse_status(const char *text, struct proc_status *status)
 int proc_read_status(int32_t tid, struct proc_status *status)
 {
 	size_t size;
-	__cleanup(freep) char *text = files_read_of(tid, "status", &size);
+	__cleanup(freep) char *text =
+		file_read_all(&size, "/proc/%d/status", tid);
 
 	return text ? proc_parse_status(text, status) : -ESRCH;
 }
@@ -188,31 +187,20 @@ uint64_t proc_read_pid_namespace(int32_t pid)
 	return stat(path, &status) ? 0 : status.st_ino;
 }
 
+/* Reading the link, unlike following it, touches no file system. */
+bool proc_is_privileged(int32_t pid)
+{
+	char path[32], first;
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	return readlink(path, &first, 1) < 0 && errno == EACCES;
+}
+
 int32_t proc_read_tgid(int32_t tid)
 {
 	struct proc_status status;
 
 	return proc_read_status(tid, &status) ?: status.pid;
-}
-
-char *proc_read_command(int32_t pid, bool arguments)
-{
-	char text[COMMAND_SIZE];
-	int size = file_read_text(text, sizeof(text), "/proc/%d/cmdline", pid);
-
-	while (size > 0 && !text[size - 1])
-		size--;
-	if (size <= 0)
-		return NULL;
-	text[size] = '\0';
-
-	/* A process that sets its title joins the words itself. */
-	if (!arguments)
-		return strndup(text, strcspn(text, " "));
-	for (int i = 0; i < size; i++)
-		if (!text[i])
-			text[i] = ' ';
-	return strdup(text);
 }
 
 static int list_numbers(const char *path, struct id_list *list)

@@ -61,14 +61,14 @@ int proc_read_stat(int32_t tid, struct proc_stat *stat);
 int proc_read_status(int32_t tid, struct proc_status *status);
 int proc_read_cpu_time(int32_t tid, uint64_t *cpu_ns);
 
+/* Whether it has become closed to us, as after a setuid exec. */
+bool proc_is_privileged(int32_t pid);
+
 /* Gives the process that a thread belongs to, or a negative errno. */
 int32_t proc_read_tgid(int32_t tid);
 
 /* The inode of a process's pid namespace, or 0. */
 uint64_t proc_read_pid_namespace(int32_t pid);
-
-/* The arguments joined by spaces, or only the first. For free(); or NULL. */
-char *proc_read_command(int32_t pid, bool arguments);
 
 /* Each appends to list. */
 int proc_list_processes(struct id_list *list);

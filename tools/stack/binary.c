@@ -30,6 +30,16 @@ void binary_destroy(struct binary *binary)
 	free(binary);
 }
 
+void binary_keep(const struct binary *binary, struct pool *pool)
+{
+	pool_keep_string(pool, binary->key.path);
+	pool_keep_string(pool, binary->key.build_id);
+	for (const struct site *site = binary->sites; site;
+	     site = site->hh.next)
+		for (uint32_t i = 0; i < site->frame_count; i++)
+			pool_keep_frame(pool, site->frames[i]);
+}
+
 /* Few care what a distribution's library inlined, but musl's CFI is there too. */
 static bool is_mere_detail(const struct binary *binary)
 {
@@ -67,6 +77,9 @@ int binary_load(struct binary *binary, struct stack_context *context,
 	bool stripped;
 	int error;
 
+	/* Whoever mapped it first may be gone by now. */
+	if (file && file->source.where.pid)
+		file->source.where.pid = pid ?: file->source.where.pid;
 	if (binary->loaded || !file)
 		return 0;
 	binary->loaded = true;

@@ -35,12 +35,18 @@ enum binary_part {
 struct binary {
 	UT_hash_handle hh;
 	struct binary_key key;
+	/* Of the file that it was last found in. */
+	uint64_t device;
+	uint64_t inode;
 	/* For the catalog: the mappings, and a list of those with none. */
 	unsigned int users;
 	struct binary *prev, *next;
 
 	/* Any may be NULL: PART_MAIN if the file was not to be had. */
 	struct elf_file *parts[PART_COUNT];
+
+	/* It was not to be had because its file system did not answer. */
+	bool timed_out;
 
 	/* Most files never show up in a stack, so these wait until one does. */
 	bool loaded;
@@ -58,6 +64,8 @@ struct binary {
 struct binary *binary_create(const struct binary_key *key,
 			     struct elf_file *file);
 void binary_destroy(struct binary *binary);
+
+void binary_keep(const struct binary *binary, struct pool *pool);
 
 /* pid maps it, and is where its debug files are looked for. */
 int binary_load(struct binary *binary, struct stack_context *context,

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "stack/catalog.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <utlist.h>
 
 #include "base/duration.h"
@@ -26,6 +27,7 @@ enum place {
 struct request {
 	int32_t pid;
 	const struct mmap_record *mapping;
+	uint64_t mapped_ns;
 	/* Pooled. The build id is the record's, and may be NULL. */
 	const char *path;
 	const char *build_id;
@@ -60,7 +62,7 @@ void catalog_put(struct catalog *catalog, struct binary *binary)
 		return;
 	}
 
-	/* An open file would keep its file system from being unmounted. */
+	/* An open file would keep a container's file system alive. */
 	elf_file_release(binary->parts[PART_MAIN]);
 	DL_APPEND(catalog->idle, binary);
 	if (++catalog->idle_count > IDLE_MAX) {
@@ -84,88 +86,138 @@ static int catalog_add(struct catalog *catalog, const struct binary_key *key,
 }
 
 static int place_open(const struct catalog *catalog,
-		      const struct request *request, enum place place)
+		      const struct request *request, enum place place,
+		      struct target_file *file)
 {
-	struct stack_files *files = catalog->context->files;
+	struct target_files *files = catalog->context->files->target;
 	const char *id = request->build_id, *home = getenv("HOME");
-	uint64_t start = request->mapping->start;
+	const struct mmap_record *mapping = request->mapping;
 	bool live = catalog->context->live;
 	char path[PATH_MAX];
+	struct target_path where = { .kind = TARGET_FILE_BINARY,
+				     .device = makedev(mapping->major,
+						       mapping->minor),
+				     .path = path };
 
-	if (place == PLACE_TARGET_ROOT && live)
-		return files->open(files, request->pid, request->path);
-	if (place == PLACE_MAPPING && live)
-		return files->open_mapped(request->pid, start,
-					  start + request->mapping->length);
-	if (place == PLACE_PROGRAM && live)
-		return files->open_program(request->pid);
-	if (place == PLACE_OWN_ROOT)
-		return files->open(files, 0, request->path);
-	if (place != PLACE_PERF_CACHE || live || !id || !home)
+	if (place == PLACE_OWN_ROOT || (place == PLACE_TARGET_ROOT && live)) {
+		where.pid = place == PLACE_OWN_ROOT ? 0 : request->pid;
+		where.path = request->path;
+	} else if (place == PLACE_MAPPING && live) {
+		snprintf(path, sizeof(path),
+			 "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+			 request->pid, mapping->start,
+			 mapping->start + mapping->length);
+	} else if (place == PLACE_PROGRAM && live) {
+		snprintf(path, sizeof(path), "/proc/%d/exe", request->pid);
+	} else if (place == PLACE_PERF_CACHE && !live && id && home) {
+		snprintf(path, sizeof(path), "%s/.debug/.build-id/%.2s/%s/elf",
+			 home, id, id + 2);
+	} else {
 		return -ENOENT;
-	snprintf(path, sizeof(path), "%s/.debug/.build-id/%.2s/%s/elf", home,
-		 id, id + 2);
-	return files->open(files, 0, path);
+	}
+	return files->open(files, &where, file);
 }
 
-static void key_describe(struct binary_key *key, const struct stat *status)
+static void key_describe(struct binary_key *key, const struct target_stat *stat)
 {
-	key->size = status->st_size;
-	key->modified_ns =
-		status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
-	key->owner = status->st_uid;
-	key->device = key->build_id ? 0 : status->st_dev;
-	key->inode = key->build_id ? 0 : status->st_ino;
+	key->size = stat->size;
+	key->modified_ns = stat->modified_ns;
+	key->owner = stat->owner;
+	key->device = key->build_id ? 0 : stat->device;
+	key->inode = key->build_id ? 0 : stat->inode;
 }
 
 /*
  * Devices are no guide, as overlayfs and btrfs each report two. overlayfs may
- * also add high bits to an inode, or report the one that it copied from.
+ * also add high bits to an inode, or report the one that it copied from, and
+ * then only the mapping itself will do, unless another has taken its place.
  */
-static bool inode_matches(const struct request *request, enum place place,
-			  const struct stat *status)
+static bool is_mapped_file(const struct request *request, enum place place,
+			   const struct target_file *file)
 {
-	return place == PLACE_MAPPING || !request->mapping->inode ||
-	       (uint32_t)request->mapping->inode == (uint32_t)status->st_ino;
+	const struct target_stat *stat = &file->stat;
+	uint64_t inode = request->mapping->inode;
+
+	/* Written since it was mapped: the inode has been used again. */
+	if (request->mapped_ns && stat->recent_ns > request->mapped_ns)
+		return false;
+	return place == PLACE_MAPPING || !inode ||
+	       (uint32_t)inode == (uint32_t)stat->inode;
 }
 
-/* Gives -ENOENT unless the file that was mapped is there. */
+static struct binary *find_by_inode(const struct catalog *catalog,
+				    const struct request *request,
+				    const struct target_stat *stat)
+{
+	for (struct binary *binary = catalog->binaries; binary;
+	     binary = binary->hh.next)
+		if (binary->key.path == request->path &&
+		    binary->inode == stat->inode &&
+		    binary->device == stat->device &&
+		    binary->key.modified_ns == stat->modified_ns &&
+		    binary->key.size == stat->size)
+			return binary;
+	return NULL;
+}
+
+/* Reads the file's header, and so its build id. Takes over the source. */
+static int candidate_identify(struct catalog *catalog,
+			      const struct request *request,
+			      struct target_file *source,
+			      struct binary **binary)
+{
+	struct binary_key key = { request->path, request->build_id, .size = 0 };
+	__cleanup(elf_file_closep) struct elf_file *file =
+		elf_file_open(source);
+
+	if (!file || (key.build_id &&
+		      !build_id_matches(key.build_id, file->build_id.text)))
+		return -ENOENT;
+	if (file->build_id.text[0]) {
+		key.build_id = pool_string(catalog->context->pool,
+					   file->build_id.text);
+		if (!key.build_id)
+			return -ENOMEM;
+	}
+	key_describe(&key, &file->source.stat);
+	*source = target_file_take(&file->source);
+	*binary = hash_find(catalog->binaries, key);
+	if (!*binary && catalog_add(catalog, &key, take_pointer(file), binary))
+		return -ENOMEM;
+	(*binary)->device = source->stat.device;
+	(*binary)->inode = source->stat.inode;
+	return 0;
+}
+
+/* Gives -ENOENT unless the file that was mapped is there, or -ETIMEDOUT. */
 static int candidate_adopt(struct catalog *catalog,
 			   const struct request *request, enum place place,
 			   struct binary **binary)
 {
-	struct binary_key key = { request->path, request->build_id, .size = 0 };
-	__cleanup(elf_file_closep) struct elf_file *file = NULL;
-	__cleanup(closep) int fd = place_open(catalog, request, place);
-	struct stat status;
+	__cleanup(target_file_close) struct target_file source = {};
+	int error = place_open(catalog, request, place, &source);
+	struct target_file *own;
 
-	if (fd < 0 || fstat(fd, &status) ||
-	    (!key.build_id && !inode_matches(request, place, &status)))
+	if (error)
+		return error == -ETIMEDOUT || error == -ENOMEM ? error :
+								 -ENOENT;
+	if (!request->build_id && !is_mapped_file(request, place, &source))
 		return -ENOENT;
+	*binary = request->build_id ?
+			  NULL :
+			  find_by_inode(catalog, request, &source.stat);
+	error = *binary ? 0 :
+			  candidate_identify(catalog, request, &source, binary);
+	if (error)
+		return error;
 
-	key_describe(&key, &status);
-	*binary = hash_find(catalog->binaries, key);
-	if (!*binary) {
-		file = elf_file_open(take_fd(&fd));
-		if (!file ||
-		    (key.build_id &&
-		     !build_id_matches(key.build_id, file->build_id.text)))
-			return -ENOENT;
-		if (file->build_id.text[0]) {
-			key.build_id = pool_string(catalog->context->pool,
-						   file->build_id.text);
-			if (!key.build_id)
-				return -ENOMEM;
-		}
-		key_describe(&key, &status);
-		*binary = hash_find(catalog->binaries, key);
-		if (!*binary)
-			return catalog_add(catalog, &key, take_pointer(file),
-					   binary);
+	own = &(*binary)->parts[PART_MAIN]->source;
+	if (!own->files || own->handle < 0) {
+		target_file_close(own);
+		*own = target_file_take(&source);
+		if (catalog->context->live)
+			own->files->keep(own);
 	}
-	if ((*binary)->parts[PART_MAIN]->fd < 0)
-		(*binary)->parts[PART_MAIN]->fd =
-			take_fd(file ? &file->fd : &fd);
 	return 0;
 }
 
@@ -190,6 +242,17 @@ static struct elf_file *vdso_open(const char *build_id)
 	return NULL;
 }
 
+/* While some process maps a file, no other file can get its inode. */
+static bool is_still_mapped(const struct binary *binary,
+			    const struct request *request)
+{
+	const struct mmap_record *mapping = request->mapping;
+
+	return binary->users && mapping->inode &&
+	       binary->inode == mapping->inode &&
+	       binary->device == makedev(mapping->major, mapping->minor);
+}
+
 /* For what has no file to open: another process may have brought the build. */
 static int fileless_get(struct catalog *catalog, const struct request *request,
 			struct binary **binary)
@@ -198,10 +261,11 @@ static int fileless_get(struct catalog *catalog, const struct request *request,
 	bool vdso = !strcmp(request->path, "[vdso]");
 
 	*binary = hash_find(catalog->binaries, key);
-	for (struct binary *other = catalog->binaries;
-	     other && key.build_id && !*binary; other = other->hh.next)
-		if (other->key.build_id == key.build_id &&
-		    other->key.path == key.path)
+	for (struct binary *other = catalog->binaries; other && !*binary;
+	     other = other->hh.next)
+		if (other->key.path == key.path &&
+		    (key.build_id ? other->key.build_id == key.build_id :
+				    is_still_mapped(other, request)))
 			*binary = other;
 	if (*binary)
 		return 0;
@@ -212,17 +276,21 @@ static int fileless_get(struct catalog *catalog, const struct request *request,
 static int binary_find(struct catalog *catalog, const struct request *request,
 		       struct binary **binary)
 {
-	for (enum place place = 0;
-	     request->path[0] == '/' && place < PLACE_COUNT; place++) {
-		int error = candidate_adopt(catalog, request, place, binary);
+	int error = -ENOENT;
 
-		if (error != -ENOENT)
-			return error;
-	}
+	for (enum place place = 0;
+	     request->path[0] == '/' && place < PLACE_COUNT && error == -ENOENT;
+	     place++)
+		error = candidate_adopt(catalog, request, place, binary);
+	if (error != -ENOENT && error != -ETIMEDOUT)
+		return error;
 	/* It is no program, so it is a compiler's second view of its code. */
 	if (starts_with(request->path, "/memfd:"))
 		return 0;
-	return fileless_get(catalog, request, binary);
+	if (fileless_get(catalog, request, binary))
+		return -ENOMEM;
+	(*binary)->timed_out = error == -ETIMEDOUT;
+	return 0;
 }
 
 static bool is_anonymous(const char *path)
@@ -236,11 +304,14 @@ static bool is_anonymous(const char *path)
 }
 
 int catalog_get(struct catalog *catalog, int32_t pid,
-		const struct mmap_record *mapping, struct binary **binary)
+		const struct mmap_record *mapping, uint64_t mapped_ns,
+		struct binary **binary)
 {
 	struct build_id id =
 		build_id_format(mapping->build_id, mapping->build_id_size);
-	struct request request = { .pid = pid, .mapping = mapping };
+	struct request request = { .pid = pid,
+				   .mapping = mapping,
+				   .mapped_ns = mapped_ns };
 	struct pool *pool = catalog->context->pool;
 	size_t length = strlen(mapping->path);
 	int error;

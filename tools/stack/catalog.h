@@ -19,9 +19,11 @@ void catalog_deinit(struct catalog *catalog);
 /*
  * Opens the file at once, while the process and the file are still there.
  * *binary is held for the caller, or is NULL for code that no file holds.
+ * mapped_ns is when it was mapped, or 0 if that is not known.
  */
 int catalog_get(struct catalog *catalog, int32_t pid,
-		const struct mmap_record *mapping, struct binary **binary);
+		const struct mmap_record *mapping, uint64_t mapped_ns,
+		struct binary **binary);
 
 /* Both take NULL. */
 void catalog_hold(struct catalog *catalog, struct binary *binary);

@@ -14,12 +14,13 @@
 #define SCRATCH_OP_COUNT 3
 
 /* Linkers write only this one form. */
-static void index_init(struct cfi *cfi, Elf_Scn *section)
+static void index_init(struct cfi *cfi, const struct elf_file *file)
 {
+	Elf_Scn *section = elf_file_section(file, ".eh_frame_hdr");
 	static const uint8_t form[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4,
 					DW_EH_PE_udata4,
 					DW_EH_PE_datarel | DW_EH_PE_sdata4 };
-	const Elf_Data *data = elf_section_data(section);
+	const Elf_Data *data = elf_section_data(file, section);
 	struct cursor cursor;
 	const void *header;
 	uint32_t count;
@@ -36,7 +37,7 @@ static void index_init(struct cfi *cfi, Elf_Scn *section)
 	cfi->index_base = elf64_getshdr(section)->sh_addr;
 }
 
-static bool cfi_is_readable(const struct elf_file *file)
+static bool cfi_load(const struct elf_file *file)
 {
 	Elf_Scn *section = NULL;
 	bool found = false;
@@ -46,24 +47,23 @@ static bool cfi_is_readable(const struct elf_file *file)
 
 		if (!starts_with(name, ".eh_frame"))
 			continue;
-		if (elf64_getshdr(section)->sh_size > SECTION_SIZE_MAX)
+		if (elf64_getshdr(section)->sh_size > SECTION_SIZE_MAX ||
+		    !elf_file_load_section(file, section))
 			return false;
 		found |= !strcmp(name, ".eh_frame");
 	}
-	/*
-	 * Without the section libdw reads the whole file, and libelf then
-	 * forgets to free any sections that it had read.
-	 */
+	/* Without the section, libdw may look anywhere in the file. */
 	return found ||
-	       (!file->header->e_shnum && file->size <= SECTION_SIZE_MAX);
+	       (!file->header->e_shnum && file->size <= SECTION_SIZE_MAX &&
+		elf_file_load(file, 0, file->size));
 }
 
 void cfi_init(struct cfi *cfi, const struct elf_file *file)
 {
-	if (!cfi_is_readable(file))
+	if (!cfi_load(file))
 		return;
 	cfi->eh_frame = dwarf_getcfi_elf(file->elf);
-	index_init(cfi, elf_file_section(file, ".eh_frame_hdr"));
+	index_init(cfi, file);
 }
 
 void cfi_deinit(struct cfi *cfi)

@@ -28,8 +28,9 @@ static bool checksum_matches(const struct elf_file *file, uint32_t expected)
 
 	if (file->size > CHECKSUM_SIZE_MAX)
 		return false;
-	for (off_t at = 0; (uint64_t)at < file->size; at += size) {
-		size = pread(file->fd, buffer, sizeof(buffer), at);
+	for (uint64_t at = 0; at < file->size; at += size) {
+		size = file->source.files->read(&file->source, at, buffer,
+						sizeof(buffer));
 		if (size <= 0)
 			return false;
 		checksum = crc32(checksum, buffer, size);
@@ -37,9 +38,16 @@ static bool checksum_matches(const struct elf_file *file, uint32_t expected)
 	return checksum == expected;
 }
 
-static struct elf_file *open_checked(int fd, const struct expectation *expected)
+static struct elf_file *open_checked(const struct debug_search *search,
+				     int32_t pid, const char *path,
+				     const struct expectation *expected)
 {
-	__cleanup(elf_file_closep) struct elf_file *file = elf_file_open(fd);
+	struct target_path where = { TARGET_FILE_DEBUG, pid, .path = path };
+	struct target_files *files = search->files->target;
+	struct target_file source = {};
+	__cleanup(elf_file_closep) struct elf_file *file =
+		files->open(files, &where, &source) ? NULL :
+						      elf_file_open(&source);
 
 	if (!file)
 		return NULL;
@@ -55,7 +63,6 @@ __printf(3,
 					     const struct expectation *expected,
 					     const char *format, ...)
 {
-	struct stack_files *files = search->files;
 	struct elf_file *file = NULL;
 	char path[PATH_MAX];
 	va_list arguments;
@@ -65,16 +72,15 @@ __printf(3,
 	va_end(arguments);
 
 	if (search->pid)
-		file = open_checked(files->open(files, search->pid, path),
-				    expected);
-	return file ?: open_checked(files->open(files, 0, path), expected);
+		file = open_checked(search, search->pid, path, expected);
+	return file ?: open_checked(search, 0, path, expected);
 }
 
 struct elf_file *debug_file_by_id(const struct debug_search *search,
 				  const struct build_id *id)
 {
 	struct expectation expected = { .id = id };
-	struct stack_files *files = search->files;
+	__cleanup(freep) char *fetched = NULL;
 	struct elf_file *file;
 
 	if (!id->text[0])
@@ -84,8 +90,8 @@ struct elf_file *debug_file_by_id(const struct debug_search *search,
 			id->text + 2);
 	if (file || !search->may_fetch)
 		return file;
-	return open_checked(files->fetch(files, id->text, search->path),
-			    &expected);
+	fetched = search->files->fetch(search->files, id->text, search->path);
+	return fetched ? open_checked(search, 0, fetched, &expected) : NULL;
 }
 
 static struct elf_file *link_follow(const struct debug_search *search,
@@ -96,8 +102,8 @@ static struct elf_file *link_follow(const struct debug_search *search,
 		{ "", ".debug/" },
 		{ DEBUG_ROOT, "" },
 	};
-	const Elf_Data *data =
-		elf_section_data(elf_file_section(file, ".gnu_debuglink"));
+	const Elf_Data *data = elf_section_data(
+		file, elf_file_section(file, ".gnu_debuglink"));
 	struct expectation expected = { .id = &file->build_id };
 	int folder_length = (int)(basename(search->path) - search->path);
 	struct elf_file *found = NULL;
@@ -146,8 +152,8 @@ struct elf_file *debug_file_shared(const struct debug_search *search,
 
 struct elf_file *debug_file_embedded(const struct elf_file *file)
 {
-	const Elf_Data *data =
-		elf_section_data(elf_file_section(file, ".gnu_debugdata"));
+	const Elf_Data *data = elf_section_data(
+		file, elf_file_section(file, ".gnu_debugdata"));
 	uint64_t memory_limit = EMBEDDED_SIZE_MAX;
 	__cleanup(freep) uint8_t *image = NULL;
 	size_t read = 0, size = 0;

@@ -67,23 +67,41 @@ static uint64_t section_cost(const struct elf_file *file, Elf_Scn *section,
 	return size + MIN(inflated, DWARF_COST_MAX) * INFLATE_COST;
 }
 
+/* Whether libdw may read it. */
+static bool is_dwarf(const struct elf_file *file, Elf_Scn *section)
+{
+	const char *name = elf_file_section_name(file, section);
+
+	return elf64_getshdr(section)->sh_type != SHT_NOBITS &&
+	       (strstr(name, "debug") || strstr(name, "gdb_index"));
+}
+
+static uint64_t sections_cost(const struct elf_file *file)
+{
+	Elf_Scn *section = NULL;
+	uint64_t cost = 0;
+
+	while ((section = elf_nextscn(file->elf, section)))
+		if (is_dwarf(file, section))
+			cost += section_cost(file, section,
+					     starts_with(elf_file_section_name(
+								 file, section),
+							 ".z"));
+	return cost;
+}
+
 uint64_t dwarf_cost(const struct elf_file *file)
 {
 	Elf_Scn *section = NULL;
-	bool has_dwarf = false;
-	uint64_t cost = 0;
 
 	while ((section = elf_nextscn(file->elf, section))) {
 		const char *name = elf_file_section_name(file, section);
 
-		if (elf64_getshdr(section)->sh_type == SHT_NOBITS ||
-		    (!strstr(name, "debug") && !strstr(name, "gdb_index")))
-			continue;
-		cost += section_cost(file, section, starts_with(name, ".z"));
-		has_dwarf |= strstr(name, "debug_info") ||
-			     strstr(name, "debug_frame");
+		if (is_dwarf(file, section) &&
+		    (strstr(name, "debug_info") || strstr(name, "debug_frame")))
+			return sections_cost(file);
 	}
-	return has_dwarf ? cost : 0;
+	return 0;
 }
 
 /* libdw would open the file that a skeleton names, whatever and wherever. */
@@ -120,10 +138,15 @@ static void strings_terminate(const struct elf_file *file)
 
 static Dwarf *handle_open(const struct elf_file *file, uint64_t cost_limit)
 {
+	Elf_Scn *section = NULL;
 	Dwarf *handle;
 
-	if (dwarf_cost(file) > cost_limit)
+	if (sections_cost(file) > cost_limit)
 		return NULL;
+	while ((section = elf_nextscn(file->elf, section)))
+		if (is_dwarf(file, section) &&
+		    !elf_file_load_section(file, section))
+			return NULL;
 	handle = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	if (!handle)
 		return NULL;

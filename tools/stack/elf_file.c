@@ -3,11 +3,12 @@
 
 #include <elfutils/libdwelf.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 
 #include "stack/machine.h"
 
 #define SEGMENT_COUNT_MAX 256
+#define CHUNK_SIZE 8192UL
 /* For all notes together, and for the names of sections. */
 #define METADATA_SIZE_MAX (16UL << 20)
 
@@ -31,17 +32,62 @@ bool build_id_matches(const char *recorded, const char *actual)
 	       !recorded[length + strspn(recorded + length, "0")];
 }
 
+static bool is_present(const struct elf_file *file, uint64_t chunk)
+{
+	return file->present[chunk / 8] & BIT(chunk % 8);
+}
+
+static bool chunks_read(const struct elf_file *file, uint64_t first,
+			uint64_t end)
+{
+	const struct target_file *source = &file->source;
+	uint64_t offset = first * CHUNK_SIZE;
+	size_t size = MIN(end * CHUNK_SIZE, file->size) - offset;
+	char *to = (char *)file->image + offset;
+
+	if (!source->files)
+		return false;
+	if (source->files->read(source, offset, to, size) != (ssize_t)size)
+		return false;
+	for (uint64_t chunk = first; chunk < end; chunk++)
+		file->present[chunk / 8] |= BIT(chunk % 8);
+	return true;
+}
+
+bool elf_file_load(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	uint64_t end;
+
+	if (!file->present || offset >= file->size)
+		return true;
+	end = (offset + MIN(size, file->size - offset) + CHUNK_SIZE - 1) /
+	      CHUNK_SIZE;
+	for (uint64_t chunk = offset / CHUNK_SIZE; chunk < end; chunk++) {
+		uint64_t first = chunk;
+
+		while (chunk < end && !is_present(file, chunk))
+			chunk++;
+		if (chunk > first && !chunks_read(file, first, chunk))
+			return false;
+	}
+	return true;
+}
+
+bool elf_file_load_section(const struct elf_file *file, Elf_Scn *section)
+{
+	const Elf64_Shdr *header = elf64_getshdr(section);
+
+	return header->sh_type == SHT_NOBITS ||
+	       elf_file_load(file, header->sh_offset, header->sh_size);
+}
+
 void elf_file_read_at(const struct elf_file *file, uint64_t offset, void *to,
 		      size_t size)
 {
 	memset(to, 0, size);
-	if (offset >= file->size)
-		return;
-	size = MIN(size, file->size - offset);
-	if (file->image)
-		memcpy(to, (const char *)file->image + offset, size);
-	else if (pread(file->fd, to, size, (off_t)offset) < 0)
-		memset(to, 0, size);
+	if (offset < file->size && elf_file_load(file, offset, size))
+		memcpy(to, (const char *)file->image + offset,
+		       MIN(size, file->size - offset));
 }
 
 /* libelf allocates by the counts, and extended ones can be in the billions. */
@@ -57,7 +103,11 @@ static bool header_is_sound(const struct elf_file *file)
 	       header.e_phnum <= SEGMENT_COUNT_MAX &&
 	       (header.e_shnum || !header.e_shoff) &&
 	       header.e_shstrndx != SHN_XINDEX &&
-	       (header.e_phoff | header.e_shoff) % sizeof(uint64_t) == 0;
+	       (header.e_phoff | header.e_shoff) % sizeof(uint64_t) == 0 &&
+	       elf_file_load(file, header.e_phoff,
+			     header.e_phnum * sizeof(Elf64_Phdr)) &&
+	       elf_file_load(file, header.e_shoff,
+			     header.e_shnum * sizeof(Elf64_Shdr));
 }
 
 /* The libraries read these whole without being asked. */
@@ -85,6 +135,24 @@ static bool metadata_is_small(const struct elf_file *file)
 	return total <= METADATA_SIZE_MAX;
 }
 
+static bool notes_load(const struct elf_file *file)
+{
+	Elf_Scn *section = NULL;
+
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+
+		if (segment->p_type == PT_NOTE &&
+		    !elf_file_load(file, segment->p_offset, segment->p_filesz))
+			return false;
+	}
+	while ((section = elf_nextscn(file->elf, section)))
+		if (elf64_getshdr(section)->sh_type == SHT_NOTE &&
+		    !elf_file_load_section(file, section))
+			return false;
+	return true;
+}
+
 static bool elf_file_parse(struct elf_file *file)
 {
 	const void *id;
@@ -92,15 +160,14 @@ static bool elf_file_parse(struct elf_file *file)
 
 	if (!header_is_sound(file) || elf_version(EV_CURRENT) == EV_NONE)
 		return false;
-	file->elf = file->image ? elf_memory(file->image, file->size) :
-				  elf_begin(file->fd, ELF_C_READ, NULL);
+	file->elf = elf_memory(file->image, file->size);
 	file->header = elf64_getehdr(file->elf);
 	if (!file->header)
 		return false;
 	file->segments = elf64_getphdr(file->elf);
 	if (file->segments && elf_getphdrnum(file->elf, &file->segment_count))
 		return false;
-	if (!metadata_is_small(file))
+	if (!metadata_is_small(file) || !notes_load(file))
 		return false;
 
 	file->section_names = elf_file_strings(file, file->header->e_shstrndx);
@@ -110,49 +177,62 @@ static bool elf_file_parse(struct elf_file *file)
 	return true;
 }
 
-static struct elf_file *elf_file_create(int fd, void *image, uint64_t size)
+struct elf_file *elf_file_open(struct target_file *source)
 {
-	struct elf_file *file = malloc(sizeof(*file));
+	__cleanup(elf_file_closep) struct elf_file *file =
+		source->files ? calloc(1, sizeof(*file)) : NULL;
+	void *image;
 
 	if (!file) {
-		closep(&fd);
-		free(image);
+		target_file_close(source);
 		return NULL;
 	}
-	*file = (struct elf_file){ .fd = fd, .image = image, .size = size };
-	if (elf_file_parse(file))
-		return file;
-	elf_file_close(file);
-	return NULL;
-}
-
-struct elf_file *elf_file_open(int fd)
-{
-	struct stat status;
-
-	if (fd < 0)
+	file->size = source->stat.size;
+	file->source = target_file_take(source);
+	image = mmap(NULL, file->size, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (image == MAP_FAILED)
 		return NULL;
-	return elf_file_create(fd, NULL,
-			       fstat(fd, &status) ? 0 : status.st_size);
+	file->present = calloc(file->size / CHUNK_SIZE / 8 + 1, 1);
+	if (!file->present) {
+		munmap(image, file->size);
+		return NULL;
+	}
+	/* Only what is read should take memory. */
+	madvise(image, file->size, MADV_NOHUGEPAGE);
+	file->image = image;
+	return elf_file_parse(file) ? take_pointer(file) : NULL;
 }
 
 struct elf_file *elf_file_from_image(void *image, size_t size)
 {
-	return image ? elf_file_create(-1, image, size) : NULL;
+	__cleanup(elf_file_closep) struct elf_file *file =
+		image ? calloc(1, sizeof(*file)) : NULL;
+
+	if (!file) {
+		free(image);
+		return NULL;
+	}
+	file->image = image;
+	file->size = size;
+	return elf_file_parse(file) ? take_pointer(file) : NULL;
 }
 
 void elf_file_close(struct elf_file *file)
 {
 	elf_end(file->elf);
-	closep(&file->fd);
-	free(file->image);
+	target_file_close(&file->source);
+	if (file->present)
+		munmap(file->image, file->size);
+	else
+		free(file->image);
+	free(file->present);
 	free(file);
 }
 
 void elf_file_release(struct elf_file *file)
 {
-	elf_cntl(file->elf, ELF_C_FDDONE);
-	closep(&file->fd);
+	target_file_close(&file->source);
 }
 
 const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section)
@@ -176,13 +256,14 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
 	return section;
 }
 
-Elf_Data *elf_section_data(Elf_Scn *section)
+Elf_Data *elf_section_data(const struct elf_file *file, Elf_Scn *section)
 {
 	const Elf64_Shdr *header = elf64_getshdr(section);
 	Elf_Data *data;
 
 	if (!header || header->sh_size > SECTION_SIZE_MAX ||
-	    header->sh_flags & SHF_COMPRESSED)
+	    header->sh_flags & SHF_COMPRESSED ||
+	    !elf_file_load_section(file, section))
 		return NULL;
 	data = elf_getdata(section, NULL);
 	return data && data->d_buf && data->d_size ? data : NULL;
@@ -191,7 +272,7 @@ Elf_Data *elf_section_data(Elf_Scn *section)
 const Elf_Data *elf_file_strings(const struct elf_file *file, size_t index)
 {
 	Elf_Scn *section = elf_getscn(file->elf, index);
-	const Elf_Data *data = elf_section_data(section);
+	const Elf_Data *data = elf_section_data(file, section);
 
 	if (!data || elf64_getshdr(section)->sh_type != SHT_STRTAB ||
 	    ((const char *)data->d_buf)[data->d_size - 1])

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * An ELF file that nobody vouches for. It is read and never mapped, so that it
- * cannot change or shrink under us, and nothing is read before its size has
- * been checked.
+ * An ELF file that nobody vouches for. The parts that are needed are read into
+ * an image of it, once and after their size has been checked, so that they
+ * cannot change under us. The libraries see only that image.
  */
 #ifndef STACK_ELF_FILE_H
 #define STACK_ELF_FILE_H
@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "base/target_file.h"
 
 #define BUILD_ID_MAX 32
 #define SECTION_SIZE_MAX (256UL << 20)
@@ -28,8 +29,10 @@ bool build_id_matches(const char *recorded, const char *actual);
 
 struct elf_file {
 	Elf *elf;
-	int fd; /* -1 for an image, and after elf_file_release() */
+	struct target_file source; /* closed after elf_file_release() */
 	void *image;
+	/* A bit for each chunk of the image that has been read; NULL if all have. */
+	uint8_t *present;
 	uint64_t size;
 	const Elf64_Ehdr *header;
 	const Elf64_Phdr *segments;
@@ -39,15 +42,19 @@ struct elf_file {
 };
 
 /*
- * These take over the descriptor, or the image from malloc(), whatever happens.
- * NULL unless it is sound and for this machine; a negative fd is fine.
+ * These take over the source, or the image from malloc(), whatever happens.
+ * NULL unless it is sound and for this machine; a closed source is fine.
  */
-struct elf_file *elf_file_open(int fd);
+struct elf_file *elf_file_open(struct target_file *source);
 struct elf_file *elf_file_from_image(void *image, size_t size);
 void elf_file_close(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_close)
 
-/* Closes the descriptor. What has been read stays, and no more sections are. */
+/* Reads that much of the file into the image, as far as the file goes. */
+bool elf_file_load(const struct elf_file *file, uint64_t offset, uint64_t size);
+bool elf_file_load_section(const struct elf_file *file, Elf_Scn *section);
+
+/* Closes the source. What has been read stays, and no more sections are. */
 void elf_file_release(struct elf_file *file);
 
 const char *elf_file_section_name(const struct elf_file *file,
@@ -55,7 +62,7 @@ const char *elf_file_section_name(const struct elf_file *file,
 /* NULL if it is absent, or has no contents in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 /* NULL for a NULL, empty, compressed or oversized section. */
-Elf_Data *elf_section_data(Elf_Scn *section);
+Elf_Data *elf_section_data(const struct elf_file *file, Elf_Scn *section);
 /* The same for a string table, which must end with a NUL. */
 const Elf_Data *elf_file_strings(const struct elf_file *file, size_t index);
 

@@ -18,7 +18,7 @@ struct evaluation {
 	bool direct;
 };
 
-static enum step push(struct evaluation *state, uint64_t value)
+static enum step_result push(struct evaluation *state, uint64_t value)
 {
 	if (state->depth == DEPTH_MAX)
 		return STEP_BAD_RULE;
@@ -26,8 +26,8 @@ static enum step push(struct evaluation *state, uint64_t value)
 	return STEP_DONE;
 }
 
-static enum step push_register(struct evaluation *state, uint64_t column,
-			       uint64_t offset)
+static enum step_result push_register(struct evaluation *state, uint64_t column,
+				      uint64_t offset)
 {
 	int reg = machine_register(column);
 
@@ -36,7 +36,8 @@ static enum step push_register(struct evaluation *state, uint64_t column,
 	return push(state, state->registers->values[reg] + offset);
 }
 
-static enum step apply_binary(uint8_t atom, uint64_t *left, uint64_t right)
+static enum step_result apply_binary(uint8_t atom, uint64_t *left,
+				     uint64_t right)
 {
 	switch (atom) {
 	case DW_OP_plus:
@@ -72,7 +73,8 @@ static enum step apply_binary(uint8_t atom, uint64_t *left, uint64_t right)
 	return STEP_DONE;
 }
 
-static enum step apply_to_top(struct evaluation *state, const Dwarf_Op *op)
+static enum step_result apply_to_top(struct evaluation *state,
+				     const Dwarf_Op *op)
 {
 	uint64_t *top;
 
@@ -101,7 +103,7 @@ static enum step apply_to_top(struct evaluation *state, const Dwarf_Op *op)
 	}
 }
 
-static enum step apply(struct evaluation *state, const Dwarf_Op *op)
+static enum step_result apply(struct evaluation *state, const Dwarf_Op *op)
 {
 	switch (op->atom) {
 	case DW_OP_lit0 ... DW_OP_lit31:
@@ -122,10 +124,10 @@ static enum step apply(struct evaluation *state, const Dwarf_Op *op)
 	}
 }
 
-enum step expression_evaluate(const struct location *location,
-			      const struct registers *registers,
-			      struct memory *memory, const uint64_t *cfa,
-			      uint64_t *value)
+enum step_result expression_evaluate(const struct location *location,
+				     const struct registers *registers,
+				     struct memory *memory, const uint64_t *cfa,
+				     uint64_t *value)
 {
 	struct evaluation state = {
 		.registers = registers,
@@ -135,7 +137,7 @@ enum step expression_evaluate(const struct location *location,
 	};
 
 	for (uint32_t i = 0; i < location->op_count; i++) {
-		enum step step = apply(&state, &location->ops[i]);
+		enum step_result step = apply(&state, &location->ops[i]);
 
 		if (step != STEP_DONE)
 			return step;

@@ -7,8 +7,8 @@
 
 #include "stack/rule.h"
 
-static inline enum step memory_read(struct memory *memory, uint64_t address,
-				    uint64_t *value)
+static inline enum step_result memory_read(struct memory *memory,
+					   uint64_t address, uint64_t *value)
 {
 	uint64_t offset = address - memory->start;
 
@@ -24,9 +24,9 @@ static inline enum step memory_read(struct memory *memory, uint64_t address,
  * Computes the CFA if cfa is NULL, and otherwise the value of a saved register.
  * There are no branches, so a hostile expression cannot loop.
  */
-enum step expression_evaluate(const struct location *location,
-			      const struct registers *registers,
-			      struct memory *memory, const uint64_t *cfa,
-			      uint64_t *value);
+enum step_result expression_evaluate(const struct location *location,
+				     const struct registers *registers,
+				     struct memory *memory, const uint64_t *cfa,
+				     uint64_t *value);
 
 #endif

@@ -10,6 +10,8 @@
 
 #define FILE_SIZE_MAX (256L << 20)
 #define ANCESTOR_MAX 8
+/* Further addresses share one frame, which gets no name later. */
+#define NAMELESS_MAX 65536
 
 struct nameless {
 	UT_hash_handle hh;
@@ -24,10 +26,8 @@ struct generated {
 	unsigned int ancestor_count;
 	int32_t pid;
 	struct perf_map_place *place; /* may be NULL */
-	int fd;
+	struct target_file file;
 	off_t read_size;
-	/* Of the file, when it was last read from its start. */
-	struct timespec modified;
 	struct perf_map map;
 	struct nameless *nameless;
 };
@@ -42,7 +42,6 @@ struct generated *generated_create(struct stack_context *context, int32_t pid,
 	generated->pid = pid;
 	generated->users = 1;
 	generated->context = context;
-	generated->fd = -1;
 	generated->place = context->files->perf_map_locate(context->files, pid);
 	if (parent && parent->ancestor_count < ANCESTOR_MAX) {
 		generated->parent = generated_hold(parent);
@@ -65,7 +64,7 @@ void generated_put(struct generated *generated)
 
 		hash_clear(generated->nameless, free);
 		perf_map_deinit(&generated->map);
-		closep(&generated->fd);
+		target_file_close(&generated->file);
 		if (generated->place)
 			generated->context->files->perf_map_forget(
 				generated->place);
@@ -74,15 +73,29 @@ void generated_put(struct generated *generated)
 	}
 }
 
+void generated_keep(struct generated *generated)
+{
+	for (; generated; generated = generated->parent) {
+		struct pool *pool = generated->context->pool;
+
+		array_for_each(entry, &generated->map.entries)
+			pool_keep_frame(pool, entry->frame);
+		for (const struct nameless *each = generated->nameless; each;
+		     each = each->hh.next)
+			pool_keep_frame(pool, each->frame);
+	}
+}
+
 int generated_refresh(struct generated *generated)
 {
 	char text[1 << 16];
 	ssize_t size = sizeof(text);
 
-	while (generated->fd >= 0 && size == sizeof(text) &&
+	while (generated->file.files && size == sizeof(text) &&
 	       generated->read_size < FILE_SIZE_MAX) {
-		size = pread(generated->fd, text, sizeof(text),
-			     generated->read_size);
+		size = generated->file.files->read(&generated->file,
+						   generated->read_size, text,
+						   sizeof(text));
 		if (size <= 0)
 			break;
 		generated->read_size += size;
@@ -96,17 +109,13 @@ int generated_refresh(struct generated *generated)
 static int file_reopen(struct generated *generated)
 {
 	const struct stack_files *files = generated->context->files;
-	__cleanup(closep) int fd =
-		generated->place ? files->perf_map_open(generated->place) : -1;
-	struct stat status;
+	__cleanup(target_file_close) struct target_file file = {};
 
-	if (fd < 0 || fstat(fd, &status))
+	if (!generated->place || files->perf_map_open(generated->place, &file))
 		return 0;
-	if (memcmp(&status.st_mtim, &generated->modified,
-		   sizeof(status.st_mtim)) != 0) {
-		generated->modified = status.st_mtim;
-		closep(&generated->fd);
-		generated->fd = take_fd(&fd);
+	if (file.stat.modified_ns != generated->file.stat.modified_ns) {
+		target_file_close(&generated->file);
+		generated->file = target_file_take(&file);
 		generated->read_size = 0;
 		perf_map_deinit(&generated->map);
 	}
@@ -177,9 +186,14 @@ const struct frame *generated_frame(struct generated *generated,
 	if (nameless)
 		return nameless->frame;
 
+	if (HASH_COUNT(generated->nameless) == NAMELESS_MAX)
+		return frame_make(generated, "[generated code]", 0,
+				  FRAME_UNNAMED);
+
 	/* New code is the occasion to see whether a file has appeared. */
 	for (struct generated *each = generated; each; each = each->parent)
-		if (each->fd < 0 ? file_reopen(each) : generated_refresh(each))
+		if (each->file.files ? generated_refresh(each) :
+				       file_reopen(each))
 			return NULL;
 	if (frame_find(generated, address, &frame) || frame)
 		return frame;

@@ -13,9 +13,10 @@ struct generated;
  */
 struct generated *generated_create(struct stack_context *context, int32_t pid,
 				   struct generated *parent);
-/* Both take NULL. */
+/* All three take NULL. */
 struct generated *generated_hold(struct generated *generated);
 void generated_put(struct generated *generated);
+void generated_keep(struct generated *generated);
 
 /* Reads what has been added to the file: once for a stack is enough. */
 int generated_refresh(struct generated *generated);

@@ -40,9 +40,10 @@ bool go_table_parse(struct go_table *table, const void *bytes, size_t size)
 }
 
 /* An external linker merges the table into a larger section. */
-static void section_search(struct go_table *table, Elf_Scn *section)
+static void section_search(struct go_table *table, const struct elf_file *file,
+			   Elf_Scn *section)
 {
-	const Elf_Data *data = elf_section_data(section);
+	const Elf_Data *data = elf_section_data(file, section);
 
 	for (size_t at = 0; data && at < data->d_size; at += sizeof(uint64_t))
 		if (go_table_parse(table, (const char *)data->d_buf + at,
@@ -58,7 +59,7 @@ void go_table_init(struct go_table *table, const struct elf_file *file)
 	if (!section && elf_file_section(file, ".go.buildinfo"))
 		section = elf_file_section(file, ".data.rel.ro.gopclntab") ?:
 				  elf_file_section(file, ".data.rel.ro");
-	section_search(table, section);
+	section_search(table, file, section);
 	if (!table->bytes || table->text_start)
 		return;
 

@@ -123,6 +123,21 @@ void kernel_destroy(struct kernel *kernel)
 	free(kernel);
 }
 
+void kernel_keep(const struct kernel *kernel)
+{
+	struct pool *pool = kernel->context->pool;
+	const struct kernel_site *site;
+
+	for (site = kernel->by_address; site; site = site->hh.next)
+		pool_keep_frame(pool, site->frame);
+	for (site = kernel->by_name; site; site = site->hh.next) {
+		pool_keep_frame(pool, site->frame);
+		pool_keep_string(pool, (const char *)(uintptr_t)site->key);
+	}
+	array_for_each(object, &kernel->recorded)
+		pool_keep_string(pool, object->module);
+}
+
 static bool is_running_kernel(const struct kernel *kernel,
 			      const struct mmap_record *mapping)
 {
@@ -337,7 +352,7 @@ static int name_push(struct kernel *kernel, const char *text,
 {
 	const char *pooled = pool_string(kernel->context->pool, text);
 	const struct kernel_site *site =
-		pooled ? kernel_site_get(kernel, string_id(pooled), pooled) :
+		pooled ? kernel_site_get(kernel, (uintptr_t)pooled, pooled) :
 			 NULL;
 
 	if (!site)
@@ -359,7 +374,8 @@ static int marker_push(struct kernel *kernel, const char *name, enum note note,
 	if (!frame)
 		return -ENOMEM;
 	trail_push(trail, frame);
-	notes_raise(&kernel->context->notes, note, NULL);
+	if (note != NOTE_COUNT)
+		notes_raise(&kernel->context->notes, note, NULL);
 	return 0;
 }
 
@@ -376,7 +392,7 @@ static int names_push(struct kernel *kernel, const struct raw_stack *raw,
 		traits = more < 0 ? more : traits | more;
 	}
 	if (traits >= 0 && raw->only_wchan &&
-	    marker_push(kernel, "[kernel path hidden]", NOTE_ONLY_WCHAN, trail))
+	    marker_push(kernel, "[kernel path hidden]", NOTE_COUNT, trail))
 		return -ENOMEM;
 	return traits;
 }

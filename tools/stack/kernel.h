@@ -12,6 +12,8 @@ struct kernel;
 struct kernel *kernel_create(struct stack_context *context);
 void kernel_destroy(struct kernel *kernel);
 
+void kernel_keep(const struct kernel *kernel);
+
 /* Where the kernel or a module was when perf made a recording. */
 int kernel_mapping(struct kernel *kernel, const struct mmap_record *mapping);
 

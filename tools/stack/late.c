@@ -5,6 +5,9 @@
 #include "stack/demangle.h"
 #include "stack/symbols.h"
 
+/* A run of weeks meets files without end, so the oldest make way. */
+#define LATE_FILE_MAX 1024
+
 struct wanted {
 	UT_hash_handle hh;
 	const struct frame *frame;
@@ -36,6 +39,12 @@ int late_rename(struct stack_context *context, const struct frame *frame,
 	return array_push(&context->renamings, renaming);
 }
 
+static void late_file_destroy(struct late_file *file)
+{
+	hash_clear(file->wanted, free);
+	free(file);
+}
+
 static struct late_file *late_file_get(struct stack_context *context,
 				       const char *build_id)
 {
@@ -43,6 +52,11 @@ static struct late_file *late_file_get(struct stack_context *context,
 
 	if (file)
 		return file;
+	if (HASH_COUNT(context->late_files) == LATE_FILE_MAX) {
+		file = context->late_files;
+		HASH_DEL(context->late_files, file);
+		late_file_destroy(file);
+	}
 	file = calloc(1, sizeof(*file));
 	if (!file)
 		return NULL;
@@ -51,12 +65,6 @@ static struct late_file *late_file_get(struct stack_context *context,
 		return file;
 	free(file);
 	return NULL;
-}
-
-static void late_file_destroy(struct late_file *file)
-{
-	hash_clear(file->wanted, free);
-	free(file);
 }
 
 int late_want(struct stack_context *context, const struct frame *frame,
@@ -155,6 +163,17 @@ int late_deliver(struct stack_context *context, struct sink *sink)
 	}
 	context->renamings.count = 0;
 	return 0;
+}
+
+void late_keep(const struct stack_context *context)
+{
+	for (const struct late_file *file = context->late_files; file;
+	     file = file->hh.next) {
+		pool_keep_string(context->pool, file->build_id);
+		for (const struct wanted *wanted = file->wanted; wanted;
+		     wanted = wanted->hh.next)
+			pool_keep_frame(context->pool, wanted->frame);
+	}
 }
 
 void late_deinit(struct stack_context *context)

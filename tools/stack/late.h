@@ -22,6 +22,8 @@ int late_want(struct stack_context *context, const struct frame *frame,
 int late_fetch(struct stack_context *context);
 
 int late_deliver(struct stack_context *context, struct sink *sink);
+/* Call it after late_deliver(). */
+void late_keep(const struct stack_context *context);
 void late_deinit(struct stack_context *context);
 
 #endif

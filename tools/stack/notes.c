@@ -10,11 +10,14 @@ static const char *const texts[NOTE_COUNT][2] = {
 	[NOTE_STACK_SIZE] = {
 		"Some stacks are deeper than the copy that was taken: retry with --stack-size 64k.",
 	},
+	[NOTE_PERF_STACK_SIZE] = {
+		"Some stacks are deeper than the copy that perf took: give perf record --call-graph dwarf,65528.",
+	},
 	[NOTE_STACK_LIMIT] = {
 		"Some stacks are deeper than the 64 KiB that the kernel can copy, so their outer frames are missing.",
 	},
 	[NOTE_PARTIAL_SNAPSHOT] = {
-		"/proc gives too few registers to unwind some threads that were already asleep: load the module, and run as root.",
+		"Some stacks were read from /proc, which gives too few registers to unwind them. The module gives all.",
 	},
 	[NOTE_FRAME_POINTERS] = {
 		"Frame pointers did not lead to the start of some stacks: record with --call-graph dwarf.",
@@ -23,26 +26,30 @@ static const char *const texts[NOTE_COUNT][2] = {
 		"Stacks end in ",
 		": the file is gone, unreadable, damaged, or not the build that ran.",
 	},
+	[NOTE_FILE_TIMED_OUT] = {
+		"Stacks end in ",
+		": the file system did not answer, so the file was not read.",
+	},
 	[NOTE_NO_CFI] = {
 		"Stacks end in ",
 		", in code with no unwind information: install its debug symbols, or build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer.",
 	},
 	[NOTE_NO_SYMBOLS] = {
 		"Some functions in ",
-		" have no name: install the debug symbols (PACKAGE-dbgsym on Debian), or set DEBUGINFOD_URLS.",
+		" have no name: install the debug symbols (PACKAGE-dbgsym on Debian), or put a server that has them in DEBUGINFOD_URLS.",
 	},
 	[NOTE_DWARF_SKIPPED] = {
 		"Inlined functions in ",
 		" are not shown, because its debug information is slow to read: --lines reads it.",
 	},
 	[NOTE_KERNEL_HIDDEN] = {
-		"/proc/kallsyms hides the kernel's addresses, so its frames have no names: run as root, or set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1.",
+		"/proc/kallsyms hides the kernel's addresses, so its frames have no names: 'sleepprof check' says how to show them.",
 	},
 	[NOTE_KERNEL_DIFFERS] = {
 		"The recording is not from the running kernel, so the kernel's frames have no names: read it on the machine that made it.",
 	},
 	[NOTE_ONLY_WCHAN] = {
-		"Threads that were already asleep show only one kernel function: /proc gives the whole path to root alone.",
+		"Some stacks were read from /proc, which shows only one kernel function without CAP_SYS_ADMIN.",
 	},
 	[NOTE_PYTHON] = {
 		"The interpreter hides Python functions: with Python 3.12 or later, run python3 -X perf.",
@@ -80,6 +87,13 @@ void notes_raise(struct notes *notes, enum note note, const char *subject)
 void notes_withdraw(struct notes *notes, enum note note)
 {
 	notes->states[note].delivered = true;
+}
+
+void notes_keep(const struct notes *notes, struct pool *pool)
+{
+	for (enum note note = 0; note < NOTE_COUNT; note++)
+		for (size_t i = 0; i < NOTE_SUBJECT_MAX; i++)
+			pool_keep_string(pool, notes->states[note].subjects[i]);
 }
 
 static void text_append(char *text, const char *more)

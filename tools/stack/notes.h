@@ -7,10 +7,12 @@
 
 enum note {
 	NOTE_STACK_SIZE,
+	NOTE_PERF_STACK_SIZE,
 	NOTE_STACK_LIMIT,
 	NOTE_PARTIAL_SNAPSHOT,
 	NOTE_FRAME_POINTERS,
 	NOTE_FILE_MISSING,
+	NOTE_FILE_TIMED_OUT,
 	NOTE_NO_CFI,
 	NOTE_NO_SYMBOLS,
 	NOTE_DWARF_SKIPPED,
@@ -42,6 +44,8 @@ void notes_raise(struct notes *notes, enum note note, const char *subject);
 
 /* The user has evidently taken this advice. */
 void notes_withdraw(struct notes *notes, enum note note);
+
+void notes_keep(const struct notes *notes, struct pool *pool);
 
 /* Puts each note that was raised into the sink, once in a run. */
 int notes_deliver(struct notes *notes, struct sink *sink);

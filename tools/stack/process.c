@@ -46,6 +46,7 @@ static void process_clear(struct processes *processes, struct process *process)
 	generated_put(take_pointer(process->inherited));
 	space_put(take_pointer(process->space), &processes->catalog);
 	process->tids.count = 0;
+	process->compat = false;
 	process->advice = NOTE_GENERATED_CODE;
 }
 
@@ -131,6 +132,7 @@ static int process_fork(struct processes *processes, struct process *process,
 	process->inherited =
 		generated_hold(parent->generated ?: parent->inherited);
 	process->advice = parent->advice;
+	process->compat = parent->compat;
 	return error;
 }
 
@@ -157,7 +159,7 @@ static bool mapping_is_known(const struct process *process,
 }
 
 static int process_map(struct processes *processes, struct process *process,
-		       const struct mmap_record *record)
+		       const struct mmap_record *record, uint64_t time_ns)
 {
 	struct catalog *catalog = &processes->catalog;
 	struct mapping mapping = {
@@ -166,11 +168,14 @@ static int process_map(struct processes *processes, struct process *process,
 		.offset = record->offset,
 	};
 	int error = catalog_get(catalog, process_member(process), record,
+				catalog->context->live ? time_ns : 0,
 				&mapping.binary);
 
 	if (error)
 		return error;
 	runtime_recognise(process, record->path);
+	if (!strcmp(record->path, "[vdso]"))
+		process->compat = mapping.end <= UINT32_MAX;
 	if (!mapping_is_known(process, &mapping))
 		error = space_map(&process->space, &mapping, catalog,
 				  &processes->last_version);
@@ -198,7 +203,8 @@ int processes_record(struct processes *processes, const struct record *record)
 		return -ENOMEM;
 
 	if (record->type == RECORD_MMAP)
-		return process_map(processes, process, &record->mmap);
+		return process_map(processes, process, &record->mmap,
+				   record->time_ns);
 	if (record->type == RECORD_FORK &&
 	    record->pid != record->fork.parent_pid)
 		error = process_fork(processes, process,

@@ -15,6 +15,8 @@ struct process {
 	/* NULL until needed. A fork begins with its parent's, as inherited. */
 	struct generated *generated;
 	struct generated *inherited;
+	/* It runs 32-bit code, which a snapshot's registers do not show. */
+	bool compat;
 	/* What to say if its generated code has no names. */
 	enum note advice;
 };

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/macros.h"
 #include "stack/demangle.h"
 #include "stack/kernel.h"
 #include "stack/late.h"
@@ -22,8 +23,10 @@ static const struct {
 	[ENDING_NO_CFI] = { "[no unwind information]", NOTE_NO_CFI },
 	[ENDING_NO_FRAME_POINTER] = { "[no frame pointer]", NO_NOTE },
 	[ENDING_NO_FILE] = { "[file missing]", NOTE_FILE_MISSING },
+	[ENDING_FILE_TIMED_OUT] = { "[file system not answering]",
+				    NOTE_FILE_TIMED_OUT },
 	[ENDING_UNMAPPED] = { "[mapping unknown]", NO_NOTE },
-	[ENDING_PARTIAL] = { "[partial snapshot]", NOTE_PARTIAL_SNAPSHOT },
+	[ENDING_PARTIAL] = { "[partial snapshot]", NO_NOTE },
 	[ENDING_CHAIN] = { "[frame pointers end]", NOTE_FRAME_POINTERS },
 	[ENDING_COMPAT] = { "[32-bit code]", NO_NOTE },
 	[ENDING_TOO_DEEP] = { "[too many frames]", NO_NOTE },
@@ -36,6 +39,8 @@ struct resolver {
 	struct processes processes;
 	struct unwinder unwinder;
 	struct trail trail;
+	/* By the id of a stack: bits by enum note, to be raised if it is used. */
+	ARRAY(uint32_t) notes_if_used;
 };
 
 struct resolver *resolver_create(const struct resolver_config *config)
@@ -62,6 +67,7 @@ void resolver_destroy(struct resolver *resolver)
 	processes_deinit(&resolver->processes);
 	kernel_destroy(resolver->kernel);
 	late_deinit(&resolver->context);
+	array_deinit(&resolver->notes_if_used);
 	free(resolver);
 }
 
@@ -70,7 +76,7 @@ int resolver_preload(struct resolver *resolver, int32_t pid,
 {
 	struct catalog *catalog = &resolver->processes.catalog;
 	struct binary *binary;
-	int error = catalog_get(catalog, pid, mapping, &binary);
+	int error = catalog_get(catalog, pid, mapping, 0, &binary);
 
 	if (error || !binary)
 		return error;
@@ -110,6 +116,8 @@ static int marker_push(struct resolver *resolver, const struct process *process,
 		return -ENOMEM;
 	if (ending == ENDING_NO_FRAME_POINTER && process->advice == NOTE_JVM)
 		note = NOTE_JVM;
+	if (note == NOTE_STACK_SIZE && !resolver->context.live)
+		note = NOTE_PERF_STACK_SIZE;
 	if (note != NO_NOTE)
 		notes_raise(&resolver->context.notes, note,
 			    trail->count ? trail_root(trail)[0]->object : NULL);
@@ -122,6 +130,7 @@ const struct stack *resolver_stack(struct resolver *resolver, int32_t pid,
 {
 	struct process *process = processes_find(&resolver->processes, pid);
 	struct trail *trail = &resolver->trail;
+	const struct stack *stack;
 	uint32_t kernel_count;
 	int traits, ending;
 
@@ -140,8 +149,43 @@ const struct stack *resolver_stack(struct resolver *resolver, int32_t pid,
 	}
 	if (ending && marker_push(resolver, process, ending))
 		return NULL;
-	return pool_stack(resolver->context.pool, trail_root(trail),
-			  trail->count, ending ? 0 : STACK_WHOLE);
+	stack = pool_stack(resolver->context.pool, trail_root(trail),
+			   trail->count, ending ? 0 : STACK_WHOLE);
+	if (!stack ||
+	    array_reserve(&resolver->notes_if_used, (size_t)stack->id + 1))
+		return NULL;
+	resolver->notes_if_used.items[stack->id] =
+		(ending == ENDING_PARTIAL ? BIT(NOTE_PARTIAL_SNAPSHOT) : 0) |
+		(raw->only_wchan ? BIT(NOTE_ONLY_WCHAN) : 0);
+	return stack;
+}
+
+void resolver_stack_used(struct resolver *resolver, const struct stack *stack)
+{
+	/* A marker alone is not of our making, and may have an old stack's id. */
+	if (stack->id >= resolver->notes_if_used.capacity || stack->count == 1)
+		return;
+	for (uint32_t *notes = &resolver->notes_if_used.items[stack->id];
+	     *notes; *notes &= *notes - 1)
+		notes_raise(&resolver->context.notes, __builtin_ctz(*notes),
+			    NULL);
+}
+
+void resolver_keep(struct resolver *resolver)
+{
+	struct stack_context *context = &resolver->context;
+
+	for (const struct binary *binary = resolver->processes.catalog.binaries;
+	     binary; binary = binary->hh.next)
+		binary_keep(binary, context->pool);
+	for (struct process *process = resolver->processes.table; process;
+	     process = process->hh.next) {
+		generated_keep(process->generated);
+		generated_keep(process->inherited);
+	}
+	kernel_keep(resolver->kernel);
+	late_keep(context);
+	notes_keep(&context->notes, context->pool);
 }
 
 static int variable_name(struct resolver *resolver, struct binary *binary,

@@ -32,6 +32,12 @@ int resolver_record(struct resolver *resolver, const struct record *record);
 const struct stack *resolver_stack(struct resolver *resolver, int32_t pid,
 				   const struct raw_stack *raw);
 
+/* A stack has gone into the stream. Many from snapshots never do. */
+void resolver_stack_used(struct resolver *resolver, const struct stack *stack);
+
+/* Marks what it holds of the pool; see pool_age(). */
+void resolver_keep(struct resolver *resolver);
+
 /* Gives a pooled "name" or "name+0x40"; or -ENOENT if no file holds it. */
 int resolver_variable(struct resolver *resolver, int32_t pid, uint64_t address,
 		      const char **name);

@@ -62,9 +62,9 @@ struct rule *rule_copy(const struct rule *rule)
  * After a step that lost the stack pointer. The frame pointer points at where
  * its own old value is saved, and the rule says how far from the CFA that is.
  */
-static enum step cfa_from_frame_record(const struct rule *rule,
-				       const struct registers *registers,
-				       uint64_t *cfa)
+static enum step_result cfa_from_frame_record(const struct rule *rule,
+					      const struct registers *registers,
+					      uint64_t *cfa)
 {
 	if (rule->cfa.reg != ARCH_REG_SP ||
 	    !(registers->known & BIT(ARCH_REG_FP)))
@@ -81,9 +81,9 @@ static enum step cfa_from_frame_record(const struct rule *rule,
 	return STEP_NO_REGISTER;
 }
 
-static enum step cfa_compute(const struct rule *rule,
-			     const struct registers *registers,
-			     struct memory *memory, uint64_t *cfa)
+static enum step_result cfa_compute(const struct rule *rule,
+				    const struct registers *registers,
+				    struct memory *memory, uint64_t *cfa)
 {
 	if (rule->cfa.op_count)
 		return expression_evaluate(&rule->cfa, registers, memory, NULL,
@@ -94,12 +94,12 @@ static enum step cfa_compute(const struct rule *rule,
 	return STEP_DONE;
 }
 
-static enum step saved_read(const struct location *saved,
-			    const struct registers *registers,
-			    struct memory *memory, const uint64_t *cfa,
-			    uint64_t *value)
+static enum step_result saved_read(const struct location *saved,
+				   const struct registers *registers,
+				   struct memory *memory, const uint64_t *cfa,
+				   uint64_t *value)
 {
-	enum step step;
+	enum step_result step;
 
 	if (saved->op_count)
 		return expression_evaluate(saved, registers, memory, cfa,
@@ -115,12 +115,12 @@ static enum step saved_read(const struct location *saved,
 	return step;
 }
 
-enum step rule_step(const struct rule *rule, struct registers *registers,
-		    struct memory *memory, uint64_t *cfa)
+enum step_result rule_step(const struct rule *rule, struct registers *registers,
+			   struct memory *memory, uint64_t *cfa)
 {
 	uint64_t known = registers->known & MACHINE_PRESERVED_REGS;
 	uint64_t values[RULE_SAVED_MAX];
-	enum step step;
+	enum step_result step;
 
 	step = cfa_compute(rule, registers, memory, cfa);
 	if (step != STEP_DONE)

@@ -63,7 +63,7 @@ void rule_save(struct rule_buffer *buffer, uint32_t reg, int64_t offset);
 /* One allocation, for free(). The operations are copied too. */
 struct rule *rule_copy(const struct rule *rule);
 
-enum step {
+enum step_result {
 	STEP_DONE,
 	STEP_NO_MEMORY, /* see memory.missed */
 	STEP_NO_REGISTER,
@@ -71,7 +71,7 @@ enum step {
 };
 
 /* Turns registers into the caller's, or leaves them alone if it cannot. */
-enum step rule_step(const struct rule *rule, struct registers *registers,
-		    struct memory *memory, uint64_t *cfa);
+enum step_result rule_step(const struct rule *rule, struct registers *registers,
+			   struct memory *memory, uint64_t *cfa);
 
 #endif

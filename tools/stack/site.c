@@ -265,7 +265,8 @@ static struct site *site_survey(struct binary *binary,
 	if (file && elf_file_code_address(file, survey.offset, &survey.address))
 		survey.file = file;
 	else
-		survey.exit = EXIT_NO_FILE;
+		survey.exit = binary->timed_out ? EXIT_FILE_TIMED_OUT :
+						  EXIT_NO_FILE;
 	survey.function_start = survey.address;
 
 	if (!survey.file || !survey_code(&survey))

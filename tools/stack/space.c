@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "stack/space.h"
 
+/* Past this many mappings, those of generated code are joined across holes. */
+#define DISTINCT_MAPPING_MAX 4096
+
 struct space *space_hold(struct space *space)
 {
 	if (space)
@@ -109,16 +112,40 @@ static bool space_insert(struct space *space, const struct mapping *new,
 	return first < end;
 }
 
+/* No record tells of an unmapping, so a compiler's would pile up for ever. */
+static struct mapping join_neighbours(const struct space *space,
+				      struct mapping new)
+{
+	const struct mapping *items;
+	size_t next;
+
+	if (new.binary || !space ||
+	    space->mappings.count < DISTINCT_MAPPING_MAX)
+		return new;
+	items = space->mappings.items;
+	next = space_search(space, new.start);
+	if (next < space->mappings.count && items[next].start < new.end)
+		return new;
+	if (next && !items[next - 1].binary)
+		new.start = items[next - 1].start;
+	if (next < space->mappings.count && !items[next].binary)
+		new.end = items[next].end;
+	return new;
+}
+
 int space_map(struct space **space, const struct mapping *mapping,
 	      struct catalog *catalog, uint64_t *last_version)
 {
+	struct mapping joined;
+
 	if (mapping->start >= mapping->end || space_has(*space, mapping))
 		return 0;
 	if ((!*space || (*space)->users > 1) && space_unshare(space, catalog))
 		return -ENOMEM;
 	if (array_reserve(&(*space)->mappings, (*space)->mappings.count + 2))
 		return -ENOMEM;
-	if (space_insert(*space, mapping, catalog) || !(*space)->version)
+	joined = join_neighbours(*space, *mapping);
+	if (space_insert(*space, &joined, catalog) || !(*space)->version)
 		(*space)->version = ++*last_version;
 	return 0;
 }

@@ -35,7 +35,7 @@ static int table_add(struct symbols *symbols, enum symbol_kind kind,
 		     const struct elf_file *file, const char *section_name)
 {
 	Elf_Scn *section = elf_file_section(file, section_name);
-	const Elf_Data *table = elf_section_data(section), *strings;
+	const Elf_Data *table = elf_section_data(file, section), *strings;
 	const Elf64_Sym *entries;
 	const Elf64_Shdr *header;
 	const char *names;

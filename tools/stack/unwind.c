@@ -210,7 +210,8 @@ static bool outer_frames_hold(const struct walk *walk)
 static int step_take(struct walk *walk, const struct rule *rule)
 {
 	uint64_t cfa;
-	enum step step = rule_step(rule, &walk->registers, &walk->memory, &cfa);
+	enum step_result step =
+		rule_step(rule, &walk->registers, &walk->memory, &cfa);
 
 	if (step == STEP_NO_MEMORY) {
 		int result = outer_frames_read(walk);
@@ -297,6 +298,8 @@ static int step_from(struct walk *walk, const struct site *site)
 		return ENDING_WHOLE;
 	case EXIT_NO_FILE:
 		return ENDING_NO_FILE;
+	case EXIT_FILE_TIMED_OUT:
+		return ENDING_FILE_TIMED_OUT;
 	case EXIT_OTHER_STACK:
 		return ENDING_OTHER_STACK;
 	default:
@@ -367,7 +370,7 @@ int unwind(struct unwinder *unwinder, struct process *process,
 
 	if (!has_registers && !raw->user_count)
 		return ENDING_NO_USER_STACK;
-	if (raw->compat)
+	if (raw->compat || (process && process->compat))
 		return ENDING_COMPAT;
 	if (!process || !process->space)
 		return ENDING_UNMAPPED;

@@ -9,7 +9,7 @@
 
 /* Higher levels save little on times, and their cost falls on the target. */
 #define COMPRESSION_LEVEL 1
-#define HEADER_SIZE (RECORDING_MAGIC_SIZE + sizeof(uint32_t))
+#define HEADER_SIZE (MAGIC_SIZE + sizeof(uint32_t))
 
 /* Keeps a small file from claiming all memory. Real ones expand under 100. */
 #define EXPANSION_MAX 1000
@@ -37,7 +37,7 @@ static int begin_writing(struct block_writer *writer)
 	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel,
 			       COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
-	fwrite(RECORDING_MAGIC, RECORDING_MAGIC_SIZE, 1, writer->file);
+	fwrite(RECORDING_MAGIC, MAGIC_SIZE, 1, writer->file);
 	fwrite(&version, sizeof(version), 1, writer->file);
 	return 0;
 }

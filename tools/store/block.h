@@ -11,9 +11,8 @@
 
 #include "base/array.h"
 #include "base/cursor.h"
+#include "base/magic.h"
 
-#define RECORDING_MAGIC "SLEEPPRF"
-#define RECORDING_MAGIC_SIZE 8
 /* Changes only when an older reader would misread the file. */
 #define RECORDING_VERSION 1
 

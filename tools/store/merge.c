@@ -57,6 +57,7 @@ static void narrow(struct merge *merge, const struct run_info *info)
 	    (!info->kernel || strcmp(whole->kernel, info->kernel)))
 		whole->kernel = NULL;
 	whole->knows &= info->knows;
+	whole->arguments_filtered &= info->arguments_filtered;
 	kept->states &= info->selection.states;
 	kept->on_cpu &= info->selection.on_cpu;
 	selection_narrow_lengths(kept, &info->selection);

@@ -14,6 +14,8 @@ struct definitions {
 struct known_thread {
 	UT_hash_handle hh;
 	struct thread thread;
+	/* Its latest ENTRY_ASLEEP. The stack is NULL if that is out of date. */
+	struct sleep asleep;
 };
 
 struct reader {
@@ -196,7 +198,7 @@ static int define_thread(struct reader *reader, const struct thread *thread)
 		known->thread = *thread;
 		return 0;
 	}
-	known = malloc(sizeof(*known));
+	known = calloc(1, sizeof(*known));
 	if (!known)
 		return -ENOMEM;
 	known->thread = *thread;
@@ -230,21 +232,54 @@ static int play_begin(struct reader *reader, struct run_info *info)
 							  (struct item){ ITEM_BEGIN, .info = info });
 }
 
+static struct sleep *asleep_of(const struct thread *thread)
+{
+	return &container_of(thread, struct known_thread, thread)->asleep;
+}
+
 static int play_sleep(struct reader *reader, enum item_type type,
 		      struct sleep *sleep)
 {
-	if (type == ITEM_SLEEP && !sleep->stack)
+	struct sleep *asleep = asleep_of(sleep->thread);
+	uint64_t own_clock = 0;
+	int error;
+
+	if (type != ITEM_LINK && !sleep->stack)
 		return reject(reader, "a sleep has no stack");
 	if ((sleep->kind == SLEEP_BLOCKED) == (sleep->state == STATE_R) &&
-	    type == ITEM_SLEEP)
+	    type != ITEM_LINK)
 		return reject(reader, "a sleep's state contradicts its kind");
-	sleep_unpack(sleep, &reader->clock);
-	return reach(reader, sleep->start_ns, sleep->end_ns) ?:
-		       deliver(reader, (struct item){ type, .sleep = sleep });
+	sleep_unpack(sleep, type == ITEM_ASLEEP ? &own_clock : &reader->clock);
+	error = reach(reader, sleep->start_ns, sleep->end_ns);
+	if (error)
+		return error;
+	if (type == ITEM_ASLEEP) {
+		*asleep = *sleep;
+		return 0;
+	}
+	if (type == ITEM_SLEEP && sleep->end_ns > asleep->start_ns)
+		asleep->stack = NULL;
+	return deliver(reader, (struct item){ type, .sleep = sleep });
+}
+
+/* A file that stops short never tells of the end of these sleeps. */
+static int play_unfinished(struct reader *reader)
+{
+	int error = 0;
+
+	for (struct known_thread *known = reader->threads; known && !error;
+	     known = known->hh.next)
+		if (known->asleep.stack)
+			error = deliver(
+				reader,
+				(struct item){ ITEM_SLEEP,
+					       .sleep = &known->asleep });
+	return error;
 }
 
 static int play_ledger(struct reader *reader, const struct ledger *ledger)
 {
+	asleep_of(ledger->thread)->stack = NULL;
 	return reach(reader, ledger->from_ns, ledger->to_ns) ?:
 							       deliver(reader,
 								       (struct item){ ITEM_LEDGER, .ledger = ledger });
@@ -303,6 +338,8 @@ static int play_entry(struct reader *reader, enum entry_tag tag,
 		return play_sleep(reader, ITEM_SLEEP, &entry->sleep);
 	case ENTRY_LINK:
 		return play_sleep(reader, ITEM_LINK, &entry->sleep);
+	case ENTRY_ASLEEP:
+		return play_sleep(reader, ITEM_ASLEEP, &entry->sleep);
 	case ENTRY_LEDGER:
 		return play_ledger(reader, &entry->ledger);
 	case ENTRY_NOTE:
@@ -353,6 +390,10 @@ static int play_end(struct reader *reader)
 			-EBADMSG,
 			"%s is truncated: it ends before the run begins", name);
 	if (!reader->ended) {
+		int error = play_unfinished(reader);
+
+		if (error)
+			return error;
 		log_message(
 			"%s is incomplete (truncated, or still being written): it stops %s into the run",
 			name,

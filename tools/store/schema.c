@@ -32,6 +32,7 @@ static const struct field begin_fields[] = {
 	FIELD(BOOL, info.selection.on_cpu),
 	FIELD(U64, info.start_ns),
 	FIELD(U64, info.start_realtime_ns),
+	FIELD(BOOL, info.arguments_filtered),
 };
 
 static const struct field text_fields[] = {
@@ -134,6 +135,7 @@ const struct schema *schema_of(enum entry_tag tag)
 		[ENTRY_TICK] = SCHEMA(progress_fields),
 		[ENTRY_CUT] = SCHEMA(progress_fields),
 		[ENTRY_END] = SCHEMA(progress_fields),
+		[ENTRY_ASLEEP] = SCHEMA(sleep_fields),
 	};
 
 	return &schemas[tag];

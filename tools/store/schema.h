@@ -27,6 +27,7 @@ enum entry_tag {
 	ENTRY_TICK,
 	ENTRY_CUT,
 	ENTRY_END,
+	ENTRY_ASLEEP,
 	ENTRY_TAG_COUNT,
 };
 

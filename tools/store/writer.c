@@ -243,8 +243,11 @@ static int write_sleep(struct recording_writer *writer, enum entry_tag tag,
 		       const struct sleep *sleep)
 {
 	union entry entry = { .sleep = *sleep };
+	uint64_t own_clock = 0;
 
-	sleep_pack(&entry.sleep, &writer->clock);
+	/* A reader that skips this kind of entry must still keep time. */
+	sleep_pack(&entry.sleep,
+		   tag == ENTRY_ASLEEP ? &own_clock : &writer->clock);
 	return write_entry(writer, tag, &entry);
 }
 
@@ -284,6 +287,8 @@ static int writer_put(struct sink *sink, const struct item *item)
 		return write_sleep(writer, ENTRY_SLEEP, item->sleep);
 	case ITEM_LINK:
 		return write_sleep(writer, ENTRY_LINK, item->sleep);
+	case ITEM_ASLEEP:
+		return write_sleep(writer, ENTRY_ASLEEP, item->sleep);
 	case ITEM_LEDGER:
 		/* Totals come only once a second, and must not wait longer. */
 		writer->flush_due_ns = 0;

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Some kernels leave one listener's build-id flag in the next one's records. */
+#include "record/decode.h"
+#include "source/plan.h"
+#include "suite.h"
+
+START_TEST(no_event_asks_for_build_ids)
+{
+	struct machine machine = { .access = ACCESS_FIELDS };
+	static struct plan plan;
+	bool maps = false;
+
+	plan_make(&plan, &machine, &(struct wishes){ .module = _i }, 1 << 20);
+	for (size_t i = 0; i < plan.count; i++) {
+		ck_assert(!plan.events[i].attr.build_id);
+		maps |= plan.events[i].attr.mmap2;
+	}
+	ck_assert(maps);
+}
+END_TEST
+
+START_TEST(flag_is_believed_only_of_a_file)
+{
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, tid;
+		uint64_t start, length, offset;
+		uint32_t major, minor;
+		uint64_t inode, generation, protection;
+		char path[8];
+	} raw = { { PERF_RECORD_MMAP2, PERF_RECORD_MISC_MMAP_BUILD_ID,
+		    sizeof(raw) },
+		  .major = 8,
+		  .inode = 77,
+		  .path = "/a" };
+	struct decoder *decoder = decoder_create(_i);
+	struct record record;
+
+	ck_assert(!decoder_decode(decoder, &raw.header, &record));
+	ck_assert_uint_eq(record.mmap.inode, _i ? 0 : 77);
+	ck_assert_uint_eq(record.mmap.build_id_size, _i ? 8 : 0);
+	decoder_destroy(decoder);
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, no_event_asks_for_build_ids, 0, 2);
+	tcase_add_loop_test(tests, flag_is_believed_only_of_a_file, 0, 2);
+}
