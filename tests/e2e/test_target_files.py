@@ -32,7 +32,7 @@ def test_hung_mount_costs_only_its_own_names(host, build, tmp_path, hung):
     mount, output = tmp_path / "mount", tmp_path / "out.json"
     done = on_hung_mount(
         host, mount, build("frames.c"), hung, host.sleepprof, "-o", output,
-        "--", "sh", "-c", '"$0" && "$1"', mount / "program",
+        "--", "sh", "-c", f'true && {mount}/program && "$0"',
         shutil.copy(build("frames.c"), tmp_path / "local"))
 
     report = json.loads(output.read_text())
