@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from harness.recordings import Recording
-from harness.stream import (HOSTILE, MS, US, Stream, add_idle_pool, hostile,
-                            many_stacks, server)
+from harness.recordings import MS, US, Recording
+from harness.samples import (HOSTILE_NAMES, Server, add_idle_pool, hostile,
+                             many_stacks, server)
 from lib.browser import Browser
 
 # Of the timeline: the width of the threads' names, and the height of a lane.
@@ -22,13 +22,13 @@ def browser():
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens a stream's page, which must then neither fail nor fetch."""
+def show(browser, sleepprof, tmp_path):
+    """Opens a recording's page, which must then neither fail nor fetch."""
     path = tmp_path / "page.html"
 
-    def open_page(stream, *options, **how):
-        if stream:
-            stream.run("-o", path, *options)
+    def open_page(recording, *options, **how):
+        if recording:
+            recording.run(sleepprof, "-o", path, *options)
         browser.open(path, **how)
         return browser
 
@@ -125,12 +125,12 @@ def test_timeline_narrows_the_graph(show):
 
 
 def test_long_timeline_keeps_its_time(show):
-    stream = Stream()
-    thread = stream.thread()
+    r = Server()
+    thread = r.thread()
     for name in "early", "late":
-        stream.sleep(thread, stream.call([name], "fsync"), 10 * US,
-                     times=250_000, gap=10 * US)
-    page = show(stream)
+        thread.sleep(r.call([name], "fsync"), 10 * US, times=250_000,
+                     gap=10 * US)
+    page = show(r)
     page.drag(on_timeline(page, 0.2), on_timeline(page, 0.6))
     assert share(page, "early") == 0.75
     assert re.match(r"all: (1.99|2.0[01]) s", page.text("#status"))
@@ -148,10 +148,10 @@ def test_light_and_dark(show):
 
 def test_hostile_names_stay_text(show):
     page = show(hostile(), "--wakers")
-    for text in HOSTILE.values():
+    for text in HOSTILE_NAMES.values():
         assert {text, f"on {text}", f"woken by {text}"} <= frames(page).keys()
-    assert page.text("h1") == " ".join(HOSTILE.values())
-    page.hover(frames(page)[next(iter(HOSTILE.values()))])
+    assert page.text("h1") == " ".join(HOSTILE_NAMES.values())
+    page.hover(frames(page)[next(iter(HOSTILE_NAMES.values()))])
     assert (len(page.boxes("script")), page.boxes("img")) == (2, [])
 
 

@@ -12,8 +12,9 @@ from contextlib import suppress
 
 import pytest
 
-from harness.stream import (HOSTILE, MS, S, UNNAMED, US, Stream,
-                            add_idle_pool, hostile, many_stacks, server)
+from harness.recordings import MS, S, UNNAMED, US
+from harness.samples import (HOSTILE_NAMES, Server, add_idle_pool, hostile,
+                             many_stacks, server)
 
 
 def prose(tree):
@@ -34,11 +35,11 @@ def width(line):
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in line)
 
 
-def on_terminal(stream, columns, rows, **env):
+def on_terminal(sleepprof, r, columns, rows, **env):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns,
                                                         0, 0))
-    stream.run(stdout=theirs, env={"TERM": "xterm"} | env)
+    r.run(sleepprof, stdout=theirs, env={"TERM": "xterm"} | env)
     os.close(theirs)
     output = b""
     with suppress(OSError):
@@ -48,8 +49,8 @@ def on_terminal(stream, columns, rows, **env):
     return output.decode().replace("\r\n", "\n")
 
 
-def test_layout():
-    tree = add_idle_pool(server()).tree(COLUMNS="80")
+def test_layout(sleepprof):
+    tree = add_idle_pool(server()).tree(sleepprof, COLUMNS="80")
     assert tree.startswith("./server: 10.0 s, 52 threads\n"
                            "In sum: blocked 505 s (97.1%), on CPU 15.0 s")
     assert tree.index("Findings") < tree.index("TIME")
@@ -65,18 +66,18 @@ def test_layout():
 ── Idle: 500 s in pool (50 threads); --idle opens it""".splitlines()
 
 
-def test_idle_time_opens_by_a_flag_or_when_it_is_all():
-    opened = add_idle_pool(server()).tree("--idle")
+def test_idle_time_opens_by_a_flag_or_when_it_is_all(sleepprof):
+    opened = add_idle_pool(server()).tree(sleepprof, "--idle")
     assert row(opened, "accept4()").startswith("500 s 99.0%")
     assert opened.index("futex()") < opened.index("accept4()")
-    assert row(add_idle_pool(Stream()).tree(), "accept4()").startswith(
-        "500 s 100%")
+    all_idle = add_idle_pool(Server()).tree(sleepprof)
+    assert row(all_idle, "accept4()").startswith("500 s 100%")
 
 
-def test_full_has_every_figure_and_thread():
-    stream = server()
-    stream.threads[0].ledger = {"on_cpu_ns": 5 * S, "runqueue_ns": 100 * MS}
-    tree = stream.tree("--full", COLUMNS="200")
+def test_full_has_every_figure_and_thread(sleepprof):
+    r = server()
+    r.threads[0].change(on_cpu_ns=5 * S, runqueue_ns=100 * MS)
+    tree = r.tree(sleepprof, "--full", COLUMNS="200")
     assert row(tree, "futex()").endswith(
         "100 40.0 ms 40.0 ms 40.0 ms 40.0 ms S mutex └ main → serve → lookup"
         " → pthread_mutex_lock → futex() on cache_lock")
@@ -84,130 +85,132 @@ def test_full_has_every_figure_and_thread():
             " 100") in prose(tree)
 
 
-def test_what_is_not_known_says_so():
-    stream = Stream(knows=0)
-    stream.sleep(stream.thread(), stream.stack(["f"]), 1 * S, state="?")
-    text = prose(stream.tree("--full"))
+def test_what_is_not_known_says_so(sleepprof):
+    r = Server(knows=0)
+    r.thread().sleep(r.frames(["f"]), 1 * S, state="?")
+    text = prose(r.tree(sleepprof, "--full"))
     assert "on-CPU and preempted time unknown" in text
     assert "I/O wait unknown; run-queue wait unknown" in text
     assert "10.0 s unknown unknown 1.00 s" in text
 
 
-def test_wakers():
-    tree = server().tree("--wakers", COLUMNS="140")
+def test_wakers(sleepprof):
+    tree = server().tree(sleepprof, "--wakers", COLUMNS="140")
     assert row(tree, "woken by flusher").endswith(
         "woken by flusher (tid 101) → main → flush")
     assert row(tree, "woken by [interrupt]")
 
 
-def test_kernel_thread_shows_its_own_frames():
-    stream = Stream()
-    stack = stream.stack(kernel=["ret_from_fork", "kthread", "kjournald2",
-                                 "schedule"])
-    stream.sleep(stream.thread("jbd2", parent_pid=2), stack, 1 * S, state="D")
-    assert "└ kthread → kjournald2 → [" in row(stream.tree(), "kjournald2")
+def test_kernel_thread_shows_its_own_frames(sleepprof):
+    r = Server()
+    stack = r.frames(kernel=["ret_from_fork", "kthread", "kjournald2",
+                             "schedule"])
+    r.thread("jbd2", parent_pid=2).sleep(stack, 1 * S, state="D")
+    assert "└ kthread → kjournald2 → [" in row(r.tree(sleepprof), "kjournald2")
 
 
-def test_wall_splits_a_function():
-    stream = Stream(window=1 * S)
-    thread = stream.thread()
-    stream.sleep(thread, stream.stack(["main", "work"]), 1 * MS, times=700,
+def test_wall_splits_a_function(sleepprof):
+    r = Server(window=1 * S)
+    thread = r.thread()
+    thread.sleep(r.frames(["main", "work"]), 1 * MS, times=700,
                  kind="on_cpu")
-    stream.sleep(thread, stream.call(["main", "work"], "nanosleep"), 300 * MS)
-    tree = stream.tree("--wall")
+    thread.sleep(r.call(["main", "work"], "nanosleep"), 300 * MS)
+    tree = r.tree(sleepprof, "--wall")
     assert row(tree, "main → work").startswith("1.00 s 100%")
     assert row(tree, "[on CPU]").startswith("700 ms 70.0%")
     assert row(tree, "nanosleep()").startswith("300 ms 30.0%")
 
 
-def test_estimates_are_marked():
-    stream = server()
-    stream.progress = {"threshold_ns": 10 * MS}
-    stream.sleep(stream.threads[0], stream.call(["log"], "fdatasync"), 10 * US,
-                 times=100, weight=1000, error_ns=10 * MS)
-    tree = stream.tree()
+def test_estimates_are_marked(sleepprof):
+    r = server()
+    r.progress = {"threshold_ns": 10 * MS}
+    r.threads[0].sleep(r.call(["log"], "fdatasync"), 10 * US, times=100,
+                       weight=1000, error_ns=10 * MS)
+    tree = r.tree(sleepprof)
     assert re.match(r"~1.00 s ±10% 16.7% \S+ ~100k", row(tree, "fdatasync()"))
     assert row(tree, "futex()").startswith("4.00 s 66.7%")
     assert "sleeps under 10.0 ms were sampled" in prose(tree)
-    assert "; exact;" in prose(server().tree())
+    assert "; exact;" in prose(server().tree(sleepprof))
 
 
-def test_histogram():
-    assert row(server().tree("--histogram"), "from 33.6 ms").endswith(
-        "100 " + "█" * 24)
+def test_histogram(sleepprof):
+    tree = server().tree(sleepprof, "--histogram")
+    assert row(tree, "from 33.6 ms").endswith("100 " + "█" * 24)
 
 
-def test_nameless_frames_do_not_split_the_tree():
-    stream = Stream()
-    thread = stream.thread()
+def test_nameless_frames_do_not_split_the_tree(sleepprof):
+    r = Server()
+    thread = r.thread()
     for name in "a.out+0x10", "a.out+0x20":
-        frame = stream.frame(name, flags=UNNAMED)
-        stream.sleep(thread, stream.call(["main", frame, "f"], "fsync"), 1 * S)
-    assert row(stream.tree(), "main … f → fsync()").startswith("2.00 s")
-    assert row(stream.tree("--full"), "a.out+0x20").startswith("1.00 s")
+        frame = r.frame(name, flags=UNNAMED)
+        thread.sleep(r.call(["main", frame, "f"], "fsync"), 1 * S)
+    assert row(r.tree(sleepprof), "main … f → fsync()").startswith("2.00 s")
+    assert row(r.tree(sleepprof, "--full"), "a.out+0x20").startswith("1.00 s")
 
 
 @pytest.mark.parametrize("columns, rows", [(80, 30), (132, 50), (60, 40)])
-def test_fits_the_terminal(columns, rows):
-    stream = many_stacks(500, threads=5, depth=9)
-    lines = on_terminal(stream, columns, rows, NO_COLOR="1").splitlines()
+def test_fits_the_terminal(sleepprof, columns, rows):
+    r = many_stacks(500, threads=5, depth=9)
+    lines = on_terminal(sleepprof, r, columns, rows, NO_COLOR="1").splitlines()
     assert rows // 2 < len(lines) < rows
     assert max(map(width, lines)) <= columns
     assert any(line.endswith("[sync]") for line in lines)
-    assert len(re.findall(r"leaf_\d+", stream.tree("--full"))) >= 500
+    assert len(re.findall(r"leaf_\d+", r.tree(sleepprof, "--full"))) >= 500
 
 
-def test_equal_groups_share_the_rows():
-    stream = Stream()
+def test_equal_groups_share_the_rows(sleepprof):
+    r = Server()
     for n in range(100):
-        stream.sleep(stream.thread(f"job{n}"), stream.call(["f"], "fsync"), S)
-    tree = stream.tree()
+        r.thread(f"job{n}").sleep(r.call(["f"], "fsync"), S)
+    tree = r.tree(sleepprof)
     shown = len(re.findall(r"1.0% .* job\d+", tree))
     assert 10 <= shown <= 16
     assert row(tree, "smaller call sites").startswith(f"{100 - shown}.0 s")
 
 
-def test_colour_only_on_a_terminal():
-    assert "\x1b[31mfutex()\x1b[0m" in on_terminal(server(), 80, 24)
-    assert "\x1b" not in on_terminal(server(), 80, 24, NO_COLOR="1")
-    assert "\x1b" not in on_terminal(server(), 80, 24, TERM="dumb")
-    assert "\x1b" not in server().tree(TERM="xterm")
+def test_colour_only_on_a_terminal(sleepprof):
+    assert "\x1b[31mfutex()\x1b[0m" in on_terminal(sleepprof, server(), 80, 24)
+    assert "\x1b" not in on_terminal(sleepprof, server(), 80, 24, NO_COLOR="1")
+    assert "\x1b" not in on_terminal(sleepprof, server(), 80, 24, TERM="dumb")
+    assert "\x1b" not in server().tree(sleepprof, TERM="xterm")
 
 
-def test_plain_ascii_outside_utf8():
-    assert server().tree("--histogram", LANG="C").isascii()
+def test_plain_ascii_outside_utf8(sleepprof):
+    assert server().tree(sleepprof, "--histogram", LANG="C").isascii()
 
 
-def test_filters_are_stated():
-    tree = server().tree("--state", "D", "--min", "1ms", "--only-name", "fl*")
+def test_filters_are_stated(sleepprof):
+    tree = server().tree(sleepprof, "--state", "D", "--min", "1ms",
+                         "--only-name", "fl*")
     assert ("Filters: state D, at least 1.00 ms, name fl*; they left out"
             " 4.00 s") in prose(tree)
 
 
 def never_sleeps():
-    stream = Stream()
-    stream.thread()
-    return stream
+    r = Server()
+    r.thread()
+    return r
 
 
 def stopped():
-    stream = Stream()
-    stream.sleep(stream.thread(), stream.stack(["f"]), 1 * S, state="T")
-    return stream
+    r = Server()
+    r.thread().sleep(r.frames(["f"]), 1 * S, state="T")
+    return r
 
 
 @pytest.mark.parametrize("make, options, reason", [
-    (Stream, [], "no thread of the target was seen"),
+    (Server, [], "no thread of the target was seen"),
     (never_sleeps, [], "the target never slept. --wall"),
     (stopped, [], "(state S,D). Try --state T."),
     (server, ["--min", "1s"], "blocked for 5.00 s, but no sleep matches the"
      " filters (state S,D, at least 1.00 s)"),
     (server, ["--only-name", "x"], "no thread matches the filters"),
 ])
-def test_says_why_it_is_empty(make, options, reason):
-    assert reason in prose(make().tree(*options))
+def test_says_why_it_is_empty(sleepprof, make, options, reason):
+    assert reason in prose(make().tree(sleepprof, *options))
     for format in "folded", "json", "html", "trace":
-        assert reason in make().run("--format", format, *options).stderr
+        done = make().run(sleepprof, "--format", format, *options)
+        assert reason in done.stderr
 
 
 def test_real_run_with_no_matching_sleep(host, sleepprof):
@@ -216,9 +219,9 @@ def test_real_run_with_no_matching_sleep(host, sleepprof):
     assert "no sleep matches the filters" in prose(done.stdout)
 
 
-def test_hostile_names_stay_text():
-    full = hostile().tree("--full", "--wakers", COLUMNS="400")
-    assert all(f"on {text}" in full for text in HOSTILE.values())
-    narrow = hostile().tree("--wakers", COLUMNS="60")
+def test_hostile_names_stay_text(sleepprof):
+    full = hostile().tree(sleepprof, "--full", "--wakers", COLUMNS="400")
+    assert all(f"on {text}" in full for text in HOSTILE_NAMES.values())
+    narrow = hostile().tree(sleepprof, "--wakers", COLUMNS="60")
     assert max(map(width, narrow.splitlines())) <= 60
     assert not re.search("[\0-\t\v-\x1f\x7f-\x9f\u2028\u202e]", full + narrow)
