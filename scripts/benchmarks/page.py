@@ -3,34 +3,36 @@
 
 import statistics
 import time
-from contextlib import closing
 from pathlib import Path
 
-from lib import common
-from lib.browser import Browser
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+from lib import chromium, common
 
 from .frame import Options, table
 
 STACKS = 50_000
 ROUNDS = 5
-NEXT_PAINT = ("new Promise(done => requestAnimationFrame(() => "
-              "setTimeout(done)))")
+NEXT_PAINT = "requestAnimationFrame(() => setTimeout(arguments[0]))"
 
 
 def time_to_answer(page: Path) -> tuple[float, float]:
     """In a new browser: the elapsed and the page's own CPU seconds."""
-    with closing(Browser()) as browser:
-        browser.call("Performance.enable", timeDomain="threadTicks")
+    with chromium.start() as driver:
+        driver.execute_cdp_cmd("Performance.enable",
+                               {"timeDomain": "threadTicks"})
         # The browser's own start-up is not the page's.
-        browser.evaluate(NEXT_PAINT)
+        driver.execute_async_script(NEXT_PAINT)
         began = time.monotonic()
-        browser.open(page)
-        browser.press("ArrowDown")
-        browser.evaluate(NEXT_PAINT)
+        driver.get(page.as_uri())
+        driver.switch_to.active_element.send_keys(Keys.DOWN)
+        driver.execute_async_script(NEXT_PAINT)
         elapsed = time.monotonic() - began
-        if not browser.text("#status").startswith("paths: "):
+        if not driver.find_element(By.ID, "status").text.startswith("paths: "):
             raise common.Failure("the page did not answer the key")
-        metrics = browser.call("Performance.getMetrics")["metrics"]
+        metrics = driver.execute_cdp_cmd("Performance.getMetrics",
+                                         {})["metrics"]
         return elapsed, next(metric["value"] for metric in metrics
                              if metric["name"] == "TaskDuration")
 

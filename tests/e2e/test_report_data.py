@@ -306,8 +306,8 @@ def test_discarded_output_stays_discarded(host, sleepprof):
     assert "spoken" not in done.stderr
 
 
-def trace_events(sleepprof, r, *options):
-    text = r.run(sleepprof, "--format", "trace", *options).stdout
+def trace_events(sleepprof, recording, *options):
+    text = recording.run(sleepprof, "--format", "trace", *options).stdout
     return json.loads(text)["traceEvents"]
 
 

@@ -1,40 +1,93 @@
 # SPDX-License-Identifier: GPL-2.0
 """The HTML report, used in Chromium as a person would use it."""
 
+import json
 import re
 
 import pytest
+from selenium.webdriver import ActionChains, Keys
 
 from harness.recordings import MS, US, Recording
 from harness.samples import (HOSTILE_NAMES, Server, add_idle_pool, hostile,
                              many_stacks, server)
-from lib.browser import Browser
+from lib import chromium
 
 # Of the timeline: the width of the threads' names, and the height of a lane.
 LABELS, LANE = 190, 19
+BOXES = """return [...document.querySelectorAll(arguments[0])].map(element =>
+    ({...element.getBoundingClientRect().toJSON(), element,
+      text: element.textContent,
+      colour: getComputedStyle(element).backgroundColor}))"""
+
+
+class Page:
+    """The page handles input at once, so a finished action needs no wait."""
+
+    def __init__(self, driver):
+        self.driver = driver
+
+    def boxes(self, selector):
+        """Of each element: its text, x, y, width, height and colour."""
+        return self.driver.execute_script(BOXES, selector)
+
+    def text(self, selector):
+        return self.boxes(selector)[0]["text"]
+
+    def actions(self):
+        return ActionChains(self.driver, duration=0)
+
+    def hover(self, box):
+        self.actions().move_to_element(box["element"]).perform()
+
+    def click(self, box):
+        self.actions().click(box["element"]).perform()
+
+    def drag(self, start, end):
+        """Selenium's actions round to whole pixels, each of many ms."""
+        for kind, (x, y) in (("mousePressed", start), ("mouseMoved", end),
+                             ("mouseReleased", end)):
+            self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
+                "type": kind, "x": x, "y": y, "button": "left",
+                "clickCount": 1})
+
+    def press(self, *keys):
+        self.actions().send_keys(*keys).perform()
 
 
 @pytest.fixture(scope="module")
-def browser():
-    opened = Browser()
-    yield opened
-    opened.close()
+def driver():
+    with chromium.start() as started:
+        yield started
+
+
+def new_requests(driver):
+    events = (json.loads(line["message"])["message"]
+              for line in driver.get_log("performance"))
+    urls = (event["params"]["request"]["url"] for event in events
+            if event["method"] == "Network.requestWillBeSent")
+    return [url for url in urls if not url.startswith("data:")]
 
 
 @pytest.fixture
-def show(browser, sleepprof, tmp_path):
+def show(driver, sleepprof, tmp_path):
     """Opens a recording's page, which must then neither fail nor fetch."""
     path = tmp_path / "page.html"
 
-    def open_page(recording, *options, **how):
+    def open_page(recording, *options, scheme="light"):
         if recording:
             recording.run(sleepprof, "-o", path, *options)
-        browser.open(path, **how)
-        return browser
+        driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [
+            {"name": "prefers-color-scheme", "value": scheme}]})
+        driver.get(path.as_uri())
+        return Page(driver)
 
     yield open_page
-    assert browser.errors() == []
-    assert browser.requests() == [path.as_uri()]
+    # The logs have exceptions, and what the page's policy refused.
+    errors, requests = driver.get_log("browser"), new_requests(driver)
+    # This, like every other command, fails if a dialog is open.
+    driver.get("about:blank")
+    assert errors == []
+    assert requests == [path.as_uri()]
 
 
 def frames(page, selector=""):
@@ -75,25 +128,25 @@ def test_click_zooms(show):
 
 def test_search(show):
     page = show(server())
-    page.press("/", *"WAL.log")
+    page.press("/", "WAL.log")
     assert list(frames(page, ".match")) == ["on /var/wal.log"]
     assert page.text("#matches") == "1.00 s match, 20.0%"
-    page.press("Escape", "/", *"^f(sync|utex)\\(")
+    page.press(Keys.ESCAPE, "/", "^f(sync|utex)\\(")
     assert page.text("#matches") == "5.00 s match, 100%"
-    page.press("Escape", "/", "[")
+    page.press(Keys.ESCAPE, "/", "[")
     assert page.text("#matches") == "No match"
-    page.press("Escape")
+    page.press(Keys.ESCAPE)
     page.click(page.boxes("#findings li")[0])
     assert page.text("#matches") == "4.00 s match, 80.0%"
 
 
 def test_keyboard(show):
     page = show(server())
-    page.press("ArrowDown", "ArrowRight")
+    page.press(Keys.DOWN, Keys.RIGHT)
     assert page.text("#status").startswith("flusher: 1.00 s")
-    page.press("Enter")
+    page.press(Keys.ENTER)
     assert share(page, "fsync()") == 1
-    page.press("Escape", "ArrowDown", "ArrowDown", "ArrowUp")
+    page.press(Keys.ESCAPE, Keys.DOWN, Keys.DOWN, Keys.UP)
     assert page.text("#status").startswith("handler: 4.00 s")
 
 
@@ -179,5 +232,5 @@ def test_comparison(show, host, sleepprof, tmp_path):
 def test_many_stacks(show):
     page = show(many_stacks())
     assert page.text("#status").startswith("all: 1250 s")
-    page.press("/", *"leaf_49999")
+    page.press("/", "leaf_49999")
     assert page.text("#matches").startswith("50.0 ms match")

@@ -35,11 +35,11 @@ def width(line):
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in line)
 
 
-def on_terminal(sleepprof, r, columns, rows, **env):
+def on_terminal(sleepprof, recording, columns, rows, **env):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns,
                                                         0, 0))
-    r.run(sleepprof, stdout=theirs, env={"TERM": "xterm"} | env)
+    recording.run(sleepprof, stdout=theirs, env={"TERM": "xterm"} | env)
     os.close(theirs)
     output = b""
     with suppress(OSError):
