@@ -8,7 +8,7 @@ ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
 DKMSDIR ?= /usr/src/sleepprof-$(VERSION)
 INSTALL ?= install
 
-# Man pages and completion come from --help: a cross build names a native tool.
+# help2man runs it for the man pages: a cross build names a native tool.
 HELP_TOOL ?= $(BUILD)/sleepprof
 
 MODULE_FILES = Kbuild $(filter-out %.mod.c,$(wildcard module/*.[ch] include/uapi/*.h))
@@ -18,11 +18,11 @@ MODULE_FILES = Kbuild $(filter-out %.mod.c,$(wildcard module/*.[ch] include/uapi
 # Under sudo, a folder made in $(BUILD) could not be cleaned by its owner.
 install: all $(HELP_TOOL)
 	$(INSTALL) -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(BUILD)/sleepprof
-	set -e; help=$$(mktemp -d); trap 'rm -r "$$help"' EXIT; \
-	packaging/help/generate $(HELP_TOOL) "$$help"; \
-	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" "$$help"/*.1; \
-	$(INSTALL) -D -m 644 "$$help/sleepprof.bash" "$(DESTDIR)$(BASHDIR)/sleepprof"; \
-	$(INSTALL) -D -m 644 "$$help/sleepprof.zsh" "$(DESTDIR)$(ZSHDIR)/_sleepprof"
+	set -e; pages=$$(mktemp -d); trap 'rm -r "$$pages"' EXIT; \
+	packaging/help/man-pages $(HELP_TOOL) "$$pages"; \
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" "$$pages"/*.1
+	$(INSTALL) -D -m 644 packaging/help/complete.bash "$(DESTDIR)$(BASHDIR)/sleepprof"
+	$(INSTALL) -D -m 644 packaging/help/complete.zsh "$(DESTDIR)$(ZSHDIR)/_sleepprof"
 
 uninstall:
 	$(RM) "$(DESTDIR)$(BINDIR)/sleepprof" "$(DESTDIR)$(BASHDIR)/sleepprof" \

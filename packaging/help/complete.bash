@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck disable=SC2154 # bash.awk writes the tables ahead of this
+# bash completion for sleepprof, which is asked for its options.
 
-# Offers FILE, COMMAND or a list of words, for the word in $2.
+# Offers what suits the argument named $1, or the values in $3, for the word $2.
 _sleepprof_offer() {
 	case $1 in
-	FILE)
+	FILE* | PATH* | DIR* | FOLDER* | RECORDING*)
 		compopt -o filenames 2>/dev/null
 		mapfile -t COMPREPLY < <(compgen -f -- "$2")
 		;;
 	COMMAND) mapfile -t COMPREPLY < <(compgen -c -- "$2") ;;
-	*) mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2") ;;
+	*) mapfile -t COMPREPLY < <(compgen -W "${3-}" -- "$2") ;;
 	esac
 }
 
@@ -25,19 +25,35 @@ _sleepprof_command() {
 }
 
 _sleepprof() {
-	local word=${COMP_WORDS[COMP_CWORD]} command=- i=1 option operand
+	local word=${COMP_WORDS[COMP_CWORD]} i=1 subcommands option argument list
+	local operand flags=
+	local -a tool=("${COMP_WORDS[0]/#\~\//$HOME/}")
+	local -A arguments=() values=()
 
-	if ((COMP_CWORD > 1)) && [[ ${_sleepprof_options[${COMP_WORDS[1]}]-} ]]; then
-		command=${COMP_WORDS[i++]}
-	fi
-	operand=${_sleepprof_values[$command]}
+	subcommands=$("${tool[@]}" --list-cmds 2>/dev/null) || return
+	# Any other first word is a program, which the tool would run.
+	for option in $subcommands; do
+		if ((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} == "$option" ]]; then
+			tool+=("${COMP_WORDS[i++]}")
+		fi
+	done
+	while IFS=$'\t' read -r option argument list _; do
+		if [[ $option == -- ]]; then
+			operand=$argument
+			continue
+		fi
+		flags+=" $option"
+		[[ $argument == - ]] || arguments[$option]=$argument
+		[[ $list == - ]] || values[$option]=$list
+	done < <("${tool[@]}" --list-opts)
+
 	for ((; i < COMP_CWORD; i++)); do
 		option=${COMP_WORDS[i]}
-		if [[ ${_sleepprof_values[$command $option]+set} ]]; then
+		if [[ $option == -* && ${arguments[$option]-} ]]; then
 			# bash splits --format=json into three words.
 			[[ ${COMP_WORDS[++i]} == = ]] && ((i++))
 			((i < COMP_CWORD)) && continue
-			_sleepprof_offer "${_sleepprof_values[$command $option]}" "${word#=}"
+			_sleepprof_offer "${arguments[$option]}" "${word#=}" "${values[$option]-}"
 			return
 		elif [[ $operand == COMMAND && $option == -- ]]; then
 			_sleepprof_command $((i + 1))
@@ -49,11 +65,10 @@ _sleepprof() {
 	done
 
 	if [[ $word == -* ]]; then
-		_sleepprof_offer "${_sleepprof_options[$command]}" "$word"
+		_sleepprof_offer OPTION "$word" "$flags"
 	elif ((COMP_CWORD == 1)) && [[ $word != */* ]]; then
 		# Subcommands first: a program of the same name needs "--".
-		option=" ${!_sleepprof_options[*]} "
-		_sleepprof_offer "${option/ - / }" "$word"
+		_sleepprof_offer SUBCOMMAND "$word" "$subcommands"
 		((${#COMPREPLY[@]})) || _sleepprof_command 1
 	elif [[ $operand == COMMAND ]]; then
 		_sleepprof_command "$COMP_CWORD"

@@ -15,6 +15,8 @@ import pytest
 from harness import ROOT
 
 SUBCOMMANDS = "check", "diff", "inject", "record", "report", "top"
+MAIN_SECTIONS = ("COMMANDS", "BACK ENDS", "PERMISSIONS", "EXIT STATUS",
+                 "EXAMPLES")
 
 
 def files_under(folder):
@@ -52,6 +54,7 @@ def test_uninstall_removes_what_install_added(host, tmp_path):
 def bash_offers(host, prefix, line):
     words = ["sleepprof", *line.split(" ")]
     return host.run(["bash", "-c", f"""
+        PATH={prefix}/bin:$PATH
         . {prefix}/share/bash-completion/completions/sleepprof
         COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}
         _sleepprof
@@ -69,6 +72,38 @@ def test_every_option_is_in_the_manual_and_completes(host, prefix, words):
     assert manual.stderr == ""
     assert options <= set(re.findall(r"--[\w-]+", manual.stdout))
     assert options == set(bash_offers(host, prefix, " ".join([*words, "--"])))
+    assert re.findall(r"^[A-Z][A-Z ]+$", manual.stdout, re.M) == [
+        "NAME", "SYNOPSIS", "DESCRIPTION", "OPTIONS",
+        *(() if words else MAIN_SECTIONS), "SEE ALSO"]
+
+
+def test_whatis_can_read_a_page(host, prefix):
+    done = host.run(["lexgrog", prefix / "share/man/man1/sleepprof-report.1"],
+                    check=True)
+    assert done.stdout.endswith('"sleepprof-report - report on a recording '
+                                '(by default sleepprof.rec) or a perf.data '
+                                'file"\n')
+
+
+@pytest.mark.parametrize("line, words", [
+    ("", " ".join(SUBCOMMANDS)),
+    ("--backend ", "auto module stock"),
+    ("--format = ", "tree folded json html pprof trace perf"),
+    ("top --group-by ", "name thread process cgroup container"),
+    ("diff --format ", "tree html"),
+    ("--state ", ""),
+    ("inject -", "-i --input -o --output -s --sched-stat -h --help --version"),
+])
+def test_bash_offers_all_and_no_more(host, prefix, line, words):
+    assert sorted(bash_offers(host, prefix, line)) == sorted(words.split())
+
+
+def test_bash_does_not_run_the_command(host, prefix, tmp_path):
+    program = tmp_path / "program"
+    program.write_text('#!/bin/sh\ntouch "$0.ran"\n')
+    program.chmod(0o755)
+    assert bash_offers(host, prefix, f"{program} COPYIN") == ["COPYING"]
+    assert os.listdir(tmp_path) == ["program"]
 
 
 COMPLETIONS = [
@@ -82,6 +117,9 @@ COMPLETIONS = [
     ("--wall -- sha512su", "sha512sum"),
     ("-- cat COPYIN", "COPYING"),
     ("record sha512su", "sha512sum"),
+    ("cat COPYIN", "COPYING"),
+    ("diff --norm", "--normalize"),
+    ("top --group-by con", "container"),
 ]
 
 
@@ -106,7 +144,8 @@ def test_zsh_completes(prefix):
         return found[1].rstrip("=").split()
 
     try:
-        answer(f"fpath=({prefix}/share/zsh/site-functions $fpath); "
+        answer(f"path=({prefix}/bin $path); "
+               f"fpath=({prefix}/share/zsh/site-functions $fpath); "
                "autoload compinit; compinit -D -u; bindkey -e; "
                r"show() { print -r $'\x3c<'$BUFFER'>>'; BUFFER=; }; "
                "zle -N show; bindkey '^B' show; show\n")

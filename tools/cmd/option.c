@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/option.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <regex.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,6 +21,13 @@
 static const struct option_spec common_specs[] = {
 	{ .name = "help", .letter = 'h', .help = "show this help" },
 	{ .name = "version", .help = "show the version" },
+	{}
+};
+
+/* For the scripts in packaging/help/. They are not in --help. */
+static const struct option_spec listing_specs[] = {
+	{ .name = "list-opts", .help = "list the options" },
+	{ .name = "list-cmds", .help = "list the subcommands" },
 	{}
 };
 
@@ -112,7 +121,8 @@ int option_count(const struct option_spec *spec, const char *text, void *field)
 
 static void print_group(const char *title, const struct option_spec *specs)
 {
-	printf("\n%s:\n", title);
+	if (title)
+		printf("\n%s:\n", title);
 	for (const struct option_spec *spec = specs; spec->help; spec++) {
 		int width = printf("  ");
 
@@ -131,19 +141,116 @@ static void print_group(const char *title, const struct option_spec *specs)
 	}
 }
 
+static const char *next_line(const char *line)
+{
+	line = strchrnul(line, '\n');
+	return line + !!*line;
+}
+
+/* help2man finds its sections by the words "Usage:", "or:" and "Options:". */
 static void print_help(const struct usage *usage)
 {
-	printf("Usage:\n");
-	for (const char *line = usage->synopsis; *line;) {
-		int length = (int)strcspn(line, "\n");
-
-		printf("  %.*s\n", length, line);
-		line += length + !!line[length];
-	}
-	printf("\n%s\n", usage->summary);
+	for (const char *line = usage->synopsis; *line; line = next_line(line))
+		printf("%s %.*s\n",
+		       line == usage->synopsis ? "Usage:" : "   or:",
+		       (int)strcspn(line, "\n"), line);
+	printf("\n%s\n\nOptions:\n", usage->summary);
 	for (size_t i = 0; i < usage->group_count; i++)
-		print_group(usage->groups[i].title, usage->groups[i].specs);
-	print_group("Help", common_specs);
+		print_group(usage->group_count > 1 ? usage->groups[i].title :
+						     NULL,
+			    usage->groups[i].specs);
+	print_group(usage->group_count ? "Help" : NULL, common_specs);
+}
+
+/* Prints the lower-case words of a list, but for "or" and any in brackets. */
+static void print_words(const char *text, const char *end, char separator)
+{
+	for (bool first = true; text < end; text++) {
+		size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz");
+
+		if (*text == '(') {
+			text = strchrnul(text, ')');
+		} else if (length && strncmp(text, "or ", strlen("or "))) {
+			if (!first)
+				putchar(separator);
+			printf("%.*s", (int)length, text);
+			first = false;
+		}
+		text += length;
+	}
+}
+
+/* One value, with a remark in brackets if it has one. */
+#define CHOICE "[a-z]+( \\([^)]*\\))?"
+#define CHOICE_LIST "^(" CHOICE "((,|,? or) " CHOICE ")+)( for .*)?$"
+
+static void list_option(const char *flag, const struct option_spec *spec,
+			const regex_t *choice_list)
+{
+	regmatch_t match[2];
+
+	printf("%s\t%s\t", flag, spec->argument ?: "-");
+	if (spec->argument && !regexec(choice_list, spec->help, 2, match, 0))
+		print_words(spec->help, spec->help + match[1].rm_eo, ' ');
+	else
+		putchar('-');
+	printf("\t%s\n", spec->help);
+}
+
+static void list_group(const struct option_spec *specs,
+		       const regex_t *choice_list)
+{
+	for (const struct option_spec *spec = specs; spec->help; spec++) {
+		const char letter[] = { '-', spec->letter, '\0' };
+
+		if (spec->letter)
+			list_option(letter, spec, choice_list);
+		if (spec->name)
+			list_option(option_label(spec).text, spec, choice_list);
+	}
+}
+
+/* The first sentence, on one line and in lower case, as in whatis(1). */
+static void print_headline(const char *summary)
+{
+	putchar(tolower(*summary));
+	for (const char *at = summary + 1; *at; at++) {
+		if (strchr(".:", *at) && (!at[1] || isspace(at[1])))
+			break;
+		putchar(*at == '\n' ? ' ' : *at);
+	}
+	putchar('\n');
+}
+
+static int list_options(const struct usage *usage)
+{
+	regex_t choice_list;
+
+	if (regcomp(&choice_list, CHOICE_LIST, REG_EXTENDED))
+		return -ENOMEM;
+	printf("--\t%s\t-\t",
+	       strstr(usage->synopsis, "COMMAND") ? "COMMAND" : "FILE");
+	print_headline(usage->summary);
+	for (size_t i = 0; i < usage->group_count; i++)
+		list_group(usage->groups[i].specs, &choice_list);
+	list_group(common_specs, &choice_list);
+	regfree(&choice_list);
+	return OPTIONS_HELP_SHOWN;
+}
+
+/* From the line of the synopsis that reads "NAME one | other ...". */
+static void list_commands(const struct usage *usage)
+{
+	size_t length = strlen(usage->name);
+
+	for (const char *line = usage->synopsis; *line;
+	     line = next_line(line)) {
+		if (strncmp(line, usage->name, length) || line[length] != ' ' ||
+		    !islower(line[length + 1]))
+			continue;
+		print_words(line + length, strchrnul(line, '\n'), '\n');
+		putchar('\n');
+	}
 }
 
 static int parser_add(struct parser *parser, const struct option_spec *spec,
@@ -175,6 +282,9 @@ static int parser_init(struct parser *parser, const struct usage *usage)
 			if (parser_add(parser, spec, usage->groups[i].values))
 				return -ENOMEM;
 	for (spec = common_specs; spec->help; spec++)
+		if (parser_add(parser, spec, NULL))
+			return -ENOMEM;
+	for (spec = listing_specs; spec->help; spec++)
 		if (parser_add(parser, spec, NULL))
 			return -ENOMEM;
 	if (array_push(&parser->longs, (struct option){}))
@@ -235,7 +345,11 @@ static int apply(const struct usage *usage, const struct binding *binding)
 	if (spec->parse)
 		return spec->parse(spec, optarg,
 				   (char *)binding->values + spec->offset);
-	if (spec->letter == 'h')
+	if (!strcmp(spec->name, "list-opts"))
+		return list_options(usage);
+	if (!strcmp(spec->name, "list-cmds"))
+		list_commands(usage);
+	else if (spec->letter == 'h')
 		print_help(usage);
 	else
 		puts("sleepprof " SLEEPPROF_VERSION);

@@ -1,5 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* An option is declared once, in a table that feeds the parser and --help. */
+/*
+ * An option is declared once, in a table that feeds the parser, --help (and so
+ * the man pages) and --list-opts (and so completion).
+ *
+ * --list-opts prints a line for each spelling, with tabs between the flag, the
+ * name of its argument, its values and its help. A field with nothing is "-".
+ * The first line has the flag "--", what the operands are, and what the command
+ * does. --list-cmds prints the subcommands, one to a line.
+ */
 #ifndef CMD_OPTION_H
 #define CMD_OPTION_H
 
@@ -16,7 +24,9 @@ typedef int option_parser(const struct option_spec *spec, const char *text,
 struct option_spec {
 	const char *name; /* without "--"; may be NULL if there is a letter */
 	char letter;
-	const char *argument; /* "TIME"; NULL if it takes none */
+	/* "TIME"; NULL if it takes none. FILE, PATH and DIR complete as paths. */
+	const char *argument;
+	/* One that reads "a (remark), b or c" gives the values to complete. */
 	const char *help;
 	option_parser *parse;
 	size_t offset; /* of the field in the group's values */
@@ -42,7 +52,7 @@ struct usage {
 
 /*
  * Returns 0 with the index of the first operand in *first, OPTIONS_HELP_SHOWN
- * after --help or --version, or a negative errno.
+ * after --help, --version or a listing, or a negative errno.
  */
 int options_parse(const struct usage *usage, int argc, char **argv, int *first);
 
