@@ -1,15 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Every static check. Each takes files and returns its complaints."""
+"""Every static check. Each takes files and returns its complaints.
+
+A pass is remembered by the content of all that the check read.
+"""
 
 import functools
 import os
 import shlex
+import shutil
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import layering, module, source
-from .common import CACHE, JOBS, ROOT, Failure, Word, digest, run
+from .common import CACHE, JOBS, ROOT, Failure, Word, cached, digest, run, say
 from .kernels import KERNELS
 
 Files = Sequence[Path]  # relative to the checkout
@@ -19,6 +23,9 @@ KERNEL_ONLY = (
     "ARRAY_SIZE", "AVOID_EXTERNS", "NAKED_SSCANF", "NEW_TYPEDEFS",
     "PREFER_DEFINED_ATTRIBUTE_MACRO", "PREFER_FALLTHROUGH", "SSCANF_TO_KSTRTO",
     "STRCPY", "STRNCPY", "VOLATILE", "ENOSYS", "MACRO_WITH_FLOW_CONTROL")
+# What `npm ci` needs, to install the linters that Debian lacks.
+NPM_FILES = [ROOT / "scripts/npm" / name
+             for name in ("package.json", "package-lock.json", ".npmrc")]
 
 
 def project_files() -> list[Path]:
@@ -33,7 +40,7 @@ def project_files() -> list[Path]:
 
 def language(path: Path) -> str | None:
     by_suffix = {".c": "c", ".h": "c", ".py": "python", ".sh": "shell",
-                 ".bash": "shell"}
+                 ".bash": "shell", ".js": "javascript", ".css": "css"}
     if path.suffix:
         return by_suffix.get(path.suffix)
     with open(ROOT / path, "rb") as file:
@@ -59,19 +66,41 @@ def complaints(*argv: Word) -> str:
     return ""
 
 
-def all_at_once(files: Files, *argv: Word) -> str:
-    return complaints(*argv, *files) if files else ""
+def existing(names: Iterable[Word]) -> list[Path]:
+    return [ROOT / name for name in names if (ROOT / name).is_file()]
+
+
+def memo(inputs: Iterable[Word]) -> Path:
+    """The file in the cache that stands for these inputs."""
+    return CACHE / "lint" / digest([Path(__file__), *inputs])
+
+
+def remember(path: Path, text: str = "") -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
 
 
 def remembered(inputs: Iterable[Word], check: Callable[[], str]) -> str:
-    """Skip a slow check whose inputs have passed it before."""
-    passed = CACHE / "lint" / digest([Path(__file__), *inputs])
+    """Skip a check whose inputs have passed it before."""
+    passed = memo(inputs)
     if passed.exists():
         return ""
     found = check()
     if not found:
-        passed.parent.mkdir(parents=True, exist_ok=True)
-        passed.touch()
+        remember(passed)
+    return found
+
+
+def all_at_once(files: Files, settings: Iterable[Word],
+                check: Callable[[Files], str]) -> str:
+    """Check, in one call, the files that have not passed as they are now."""
+    common = digest(settings)
+    memos = {path: memo([common, str(path), ROOT / path]) for path in files}
+    new = [path for path in files if not memos[path].exists()]
+    found = check(new) if new else ""
+    if not found:
+        for path in new:
+            remember(memos[path])
     return found
 
 
@@ -82,7 +111,9 @@ def one_by_one(files: Files, check: Callable[[Path], str]) -> str:
 
 def clang_format(files: Files) -> str:
     def check(path: Path) -> str:
-        wrong = complaints("clang-format", "--dry-run", "--Werror", path)
+        wrong = remembered(
+            [str(path), ROOT / path, ROOT / ".clang-format"],
+            lambda: complaints("clang-format", "--dry-run", "--Werror", path))
         return wrong and f"{path}: run clang-format -i on it\n"
 
     return one_by_one(select(files, "c"), check)
@@ -108,11 +139,19 @@ def compiler_flags() -> list[str]:
 
 
 def clang_tidy(files: Files) -> str:
+    def inputs(rule: str) -> list[Word]:
+        return [*flags, rule, *existing(rule.split()), ROOT / ".clang-tidy"]
+
     def check(path: Path) -> str:
-        rule = run("gcc", "-MM", "-MG", *flags, path, cwd=ROOT).split()[1:]
-        read = [ROOT / name for name in rule if (ROOT / name).is_file()]
+        # A file includes what it did last time, unless one of those files has
+        # changed. Then they have not passed, and gcc is asked again.
+        last_rule = memo(["includes", *flags, str(path)])
+        if last_rule.exists() and memo(inputs(last_rule.read_text())).exists():
+            return ""
+        rule = run("gcc", "-MM", "-MG", *flags, path, cwd=ROOT)
+        remember(last_rule, rule)
         return remembered(
-            [*flags, *read, ROOT / ".clang-tidy"],
+            inputs(rule),
             lambda: complaints("clang-tidy", "--quiet", path, "--", *flags))
 
     units = [path for path in select(files, "c", "tools")
@@ -138,18 +177,58 @@ def layers(files: Files) -> str:
 
 
 def shellcheck(files: Files) -> str:
-    return all_at_once(select(files, "shell"), "shellcheck", "--format=gcc")
+    return all_at_once(
+        select(files, "shell"), existing([".shellcheckrc"]),
+        lambda new: complaints("shellcheck", "--format=gcc", *new))
 
 
 def flake8(files: Files) -> str:
-    return all_at_once(select(files, "python"),
-                       "/usr/bin/python3", "-m", "flake8")
+    return all_at_once(
+        select(files, "python"), existing([".flake8"]),
+        lambda new: complaints("/usr/bin/python3", "-m", "flake8", *new))
 
 
 def mypy(files: Files) -> str:
-    typed = [path for path in select(files, "python")
-             if not path.is_relative_to("tests")]
-    return all_at_once(typed, "/usr/bin/python3", "-m", "mypy")
+    """A file's types depend on those of any that it may import."""
+    def typed(among: Files) -> list[Path]:
+        return [path for path in select(among, "python")
+                if not path.is_relative_to("tests")]
+
+    everything = typed(project_files())
+    return all_at_once(
+        typed(files),
+        [*map(str, everything), *existing(everything), ROOT / "mypy.ini"],
+        lambda new: complaints("/usr/bin/python3", "-m", "mypy", *new))
+
+
+def node_modules() -> Path:
+    def fill(folder: Path) -> None:
+        say(f"installing eslint and stylelint into {folder}")
+        for path in NPM_FILES:
+            shutil.copy(path, folder)
+        run("npm", "ci", cwd=folder)
+
+    return cached(CACHE / "npm", NPM_FILES, fill) / "node_modules"
+
+
+def eslint(files: Files) -> str:
+    def check(new: Files) -> str:
+        modules = node_modules()
+        return complaints("env", f"NODE_PATH={modules}",
+                          modules / ".bin/eslint", "--max-warnings=0", *new)
+
+    return all_at_once(select(files, "javascript", "tools"),
+                       [*NPM_FILES, ROOT / "eslint.config.cjs"], check)
+
+
+def stylelint(files: Files) -> str:
+    def check(new: Files) -> str:
+        modules = node_modules()
+        return complaints(modules / ".bin/stylelint", "--formatter=unix",
+                          "--config-basedir", modules.parent, *new)
+
+    return all_at_once(select(files, "css"),
+                       [*NPM_FILES, ROOT / ".stylelintrc.json"], check)
 
 
 CHECKS: dict[str, Callable[[Files], str]] = {
@@ -159,6 +238,8 @@ CHECKS: dict[str, Callable[[Files], str]] = {
     "shellcheck": shellcheck,
     "flake8": flake8,
     "mypy": mypy,
+    "eslint": eslint,
+    "stylelint": stylelint,
     "sparse": sparse,
     "clang-tidy": clang_tidy,
 }

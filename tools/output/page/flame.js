@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 // The flame graph, with its root at the top. Only frames that are wide enough to
 // see become elements, so the cost of drawing does not follow the profile's size.
+/* global baseline, byId, data, element, familyColour, formatShare, formatTime,
+   hideTip, hops, plural, showTip */
+/* exported describeChange, Flame, GREW, NEUTRAL, SHRANK */
 
 const ROW_HEIGHT = 22;
 const NARROWEST_FRAME = 3;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 // The words on the page, and what its buttons and keys do.
+/* global baseline, buildTree, byId, data, describeChange, element, familyColour,
+   Flame, formatShare, formatTime, GREW, hops, IDLE, isWakerSide, NEUTRAL, plural,
+   rows, run, SHRANK, Timeline */
 
 const view = {
 	invert: false,

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 // The profile as html.c writes it, and the trees that are made from it. Times
 // are nanoseconds. A name from it enters the document only as textContent.
+/* exported baseline, buildTree, byId, data, element, familyColour, formatShare,
+   formatTime, HARMFUL, hideTip, hops, IDLE, isWakerSide, plural, rows, run,
+   showTip, UNKNOWN */
 "use strict";
 
 const data = JSON.parse(document.getElementById("data").textContent);

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 // A lane for each thread. Only the lanes in sight are drawn, on a canvas that
 // stays put while its box scrolls.
+/* global byId, data, element, formatTime, HARMFUL, hideTip, IDLE, rows, run,
+   showTip, UNKNOWN */
+/* exported Timeline */
 
 const LANE_HEIGHT = 19;
 const LANES_IN_SIGHT = 10;
