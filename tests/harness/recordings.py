@@ -316,8 +316,9 @@ class Recording:
         return {stack: int(time) for stack, time in pairs}
 
     def peak_kib(self, tool, *options):
-        """The most memory that `report` held."""
-        return int(self.run(tool, *options,
+        """The most memory that `report` held, with none in quarantine."""
+        asan = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
+        return int(self.run(tool, *options, env={"ASAN_OPTIONS": asan},
                             prefix=["time", "-f", "%M"]).stderr)
 
 
