@@ -57,6 +57,11 @@
 #define SLEEPPROF_TOTALS_EXEC 1
 #define SLEEPPROF_TOTALS_EXIT 2
 
+/* The first size of each event. A reader takes what a shorter one lacks as zero. */
+#define SLEEPPROF_FINISH_SIZE_VER0 152
+#define SLEEPPROF_TOTALS_SIZE_VER0 104
+#define SLEEPPROF_WAKE_SIZE_VER0 32
+
 struct sleepprof_event_header {
 	__u16 type;
 	__u8 flags;

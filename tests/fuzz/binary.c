@@ -10,6 +10,7 @@
 
 #include "base/macros.h"
 #include "fuzz.h"
+#include "runtime/runtimes.h"
 #include "stack/golang.h"
 #include "stack/resolver.h"
 
@@ -54,7 +55,8 @@ static void close_input(struct target_file *file)
 {
 }
 
-static char *read_nothing(const char *path, size_t *size)
+static char *read_nothing(struct target_ops *ops, enum target_query query,
+			  const char *path, size_t limit, size_t *size)
 {
 	return NULL;
 }
@@ -98,12 +100,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				 .close = close_input },
 			       data,
 			       size };
-	struct stack_files files = { .target = &input.files,
-				     .read_kernel = read_nothing };
+	struct target_ops ops = { .files = &input.files,
+				  .read_all = read_nothing };
+	struct stack_files files = { .ops = &ops };
 	__cleanup(pool_destroyp) struct pool *pool = pool_create();
 	__cleanup(resolver_destroyp) struct resolver *resolver =
-		resolver_create(&(struct resolver_config){
-			.pool = pool, .files = &files, .lines = true });
+		resolver_create(
+			&(struct resolver_config){ .pool = pool,
+						   .files = &files,
+						   .lines = true,
+						   .runtimes = runtimes });
 	struct record record = {
 		.type = RECORD_MMAP,
 		.pid = PID,

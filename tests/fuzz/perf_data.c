@@ -3,14 +3,17 @@
  * perf.data, through inject and through report. mk/fuzz.mk hides this machine's
  * files, whose symbols would take longer to load than all the rest.
  */
-#include "base/target_file.h"
 #include "commands.h"
+#include "target/query.h"
 
-char *__wrap_file_read_all(size_t *size, const char *path, ...);
-int __wrap_files_create(struct target_files **files);
+char *__wrap_query_read_all(struct target_ops *ops, enum target_query query,
+			    const char *path, size_t limit, size_t *size);
+int __wrap_files_create(struct target_ops *ops, struct target_files **files);
 void __wrap_files_destroy(struct target_files *files);
+int32_t __wrap_files_server_pid(const struct target_files *files);
 
-char *__wrap_file_read_all(size_t *size, const char *path, ...)
+char *__wrap_query_read_all(struct target_ops *ops, enum target_query query,
+			    const char *path, size_t limit, size_t *size)
 {
 	return NULL;
 }
@@ -28,7 +31,7 @@ static size_t keep_all(struct target_files *files, int32_t pid, char *words,
 	return size;
 }
 
-int __wrap_files_create(struct target_files **files)
+int __wrap_files_create(struct target_ops *ops, struct target_files **files)
 {
 	static struct target_files none = { .open = open_nothing,
 					    .filter_arguments = keep_all };
@@ -39,6 +42,11 @@ int __wrap_files_create(struct target_files **files)
 
 void __wrap_files_destroy(struct target_files *files)
 {
+}
+
+int32_t __wrap_files_server_pid(const struct target_files *files)
+{
+	return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,23 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Some kernels leave one listener's build-id flag in the next one's records. */
+#include "base/macros.h"
 #include "record/decode.h"
-#include "source/plan.h"
 #include "suite.h"
-
-START_TEST(no_event_asks_for_build_ids)
-{
-	struct machine machine = { .access = ACCESS_FIELDS };
-	static struct plan plan;
-	bool maps = false;
-
-	plan_make(&plan, &machine, &(struct wishes){ .module = _i }, 1 << 20);
-	for (size_t i = 0; i < plan.count; i++) {
-		ck_assert(!plan.events[i].attr.build_id);
-		maps |= plan.events[i].attr.mmap2;
-	}
-	ck_assert(maps);
-}
-END_TEST
 
 START_TEST(flag_is_believed_only_of_a_file)
 {
@@ -45,6 +30,5 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, no_event_asks_for_build_ids, 0, 2);
 	tcase_add_loop_test(tests, flag_is_believed_only_of_a_file, 0, 2);
 }

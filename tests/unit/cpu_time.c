@@ -19,7 +19,7 @@ static uint64_t now_ns, kernel_ns;
 static void begin(uint32_t states)
 {
 	now_ns = START_NS;
-	replay_begin(BACKEND_STOCK, states, START_NS + (ROUNDS + 1) * ROUND_NS);
+	replay_begin(0, states, START_NS + (ROUNDS + 1) * ROUND_NS);
 	feed_out(1, now_ns, SLEEPPROF_STATE_INTERRUPTIBLE, 0);
 	feed(1, now_ns + 1, (struct record){ .type = RECORD_CPU_TIME });
 	kernel_ns = 0;

@@ -6,13 +6,16 @@
 #include "base/duration.h"
 #include "source/descriptor.h"
 #include "suite.h"
+#include "target/live.h"
 
 static struct descriptors *descriptors;
+static struct target_ops *ops;
 static int fd;
 
 static void set_up(void)
 {
-	descriptors = descriptors_create();
+	ck_assert(!live_target_create(&ops));
+	descriptors = descriptors_create(ops);
 	fd = open("/dev/null", O_RDONLY);
 	ck_assert(descriptors && fd >= 0);
 	ck_assert(!descriptors_follow(descriptors, getpid()));
@@ -21,6 +24,7 @@ static void set_up(void)
 static void tear_down(void)
 {
 	descriptors_destroy(descriptors);
+	live_target_destroy(ops);
 	close(fd);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rings in plain memory, written as the kernel writes them. */
+#include "base/duration.h"
 #include "record/drain.h"
 
 #include "suite.h"
@@ -29,15 +30,22 @@ static int take(void *context, const struct record *record)
 	return 0;
 }
 
+static uint64_t read_clock(struct target_ops *ops, clockid_t clock)
+{
+	return clock_now();
+}
+
 static void set_up(void)
 {
+	static struct target_ops ops = { .clock = read_clock };
+
 	for (int i = 0; i < 2; i++)
 		rings[i] = (struct ring){ RING_SWITCHES, &controls[i],
 					  (uint8_t *)data[i], RING_SIZE,
 					  sizeof(struct switch_record) };
 	decoder = decoder_create(true);
 	decoder_add_event(decoder, 1, &layout);
-	drain = drain_create(rings, 2, decoder, take, NULL);
+	drain = drain_create(&ops, rings, 2, decoder, take, NULL);
 }
 
 static void tear_down(void)

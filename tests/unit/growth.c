@@ -4,9 +4,9 @@
 #include "cmd/analysis.h"
 #include "cmd/interval.h"
 #include "cmd/pipeline.h"
-#include "source/files.h"
 #include "stack/space.h"
 #include "suite.h"
+#include "target/live.h"
 
 #define PID (1 << 23)
 #define CODE 0x100000
@@ -15,7 +15,7 @@
 
 static struct pool *pool;
 static struct pipeline pipeline;
-static struct target_files *files;
+static struct target_ops *ops;
 static struct run_info info;
 static uint64_t now_ns, sleep_count;
 
@@ -32,13 +32,13 @@ static void begin(struct sink *sink)
 
 	now_ns = NS_PER_S;
 	info = (struct run_info){ .pool = pool = pool_create(),
-				  .backend = BACKEND_STOCK,
+				  .backend = "stock",
 				  .title = "test",
 				  .selection.states = BIT(STATE_S),
 				  .start_ns = now_ns };
-	ck_assert(!files_create(&files));
+	ck_assert(!live_target_create(&ops));
 	ck_assert(!pipeline_init(&pipeline, &config, &(struct naming_options){},
-				 files, false));
+				 ops, false));
 	ck_assert(!pipeline_begin(&pipeline));
 	feed((struct record){ RECORD_FOUND, .tid = PID, .comm.name = "main" });
 	feed((struct record){ RECORD_MMAP, .tid = PID,
@@ -82,7 +82,7 @@ static void interval_passes(void)
 static void end(void)
 {
 	pipeline_deinit(&pipeline);
-	files_destroy(files);
+	live_target_destroy(ops);
 	pool_destroy(pool);
 }
 

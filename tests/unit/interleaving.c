@@ -119,7 +119,7 @@ static void look_at(struct world *world, int tid)
 	};
 	struct snapshot_record look = { .began_ns = world->now_ns,
 					.state = snapshot.state,
-					.module = world->module ? &snapshot :
+					.totals = world->module ? &snapshot :
 								  NULL,
 					.has_stack = snapshot.state,
 					.stack.kernel_count = model->site };
@@ -181,8 +181,7 @@ static void run(struct world *world)
 	world->threshold_ns = 0;
 	world->lost_until_ns = 0;
 
-	replay_begin(world->module ? BACKEND_MODULE : BACKEND_STOCK,
-		     BIT(STATE_S), END_NS);
+	replay_begin(world->module ? KNOWS_TOTALS : 0, BIT(STATE_S), END_NS);
 	run_until(world, START_NS);
 	run_until(world, END_NS);
 	for (int tid = 1; tid <= THREADS; tid++)

@@ -8,15 +8,15 @@
 
 #include "base/macros.h"
 #include "cmd/naming.h"
-#include "source/files.h"
 #include "source/maps.h"
 #include "suite.h"
+#include "target/live.h"
 
 #define FRAME __attribute__((noinline, optimize("no-optimize-sibling-calls")))
 #define WITH_POINTER __attribute__((optimize("no-omit-frame-pointer")))
 
 static struct pool *pool;
-static struct target_files *files;
+static struct target_ops *ops;
 static struct naming *naming;
 static struct raw_stack raw;
 static char memory[1 << 16], notes[4096];
@@ -57,18 +57,18 @@ static void setup(void)
 	static struct sink sink = { note_keep };
 
 	pool = pool_create();
-	ck_assert_int_eq(files_create(&files), 0);
-	ck_assert_int_eq(naming_create(&(struct naming_options){}, pool, files,
+	ck_assert_int_eq(live_target_create(&ops), 0);
+	ck_assert_int_eq(naming_create(&(struct naming_options){}, pool, ops,
 				       true, &sink, &naming),
 			 0);
 	feed((struct record){ RECORD_FOUND, .comm.name = "naming" });
-	ck_assert(!proc_visit_mappings(getpid(), mapping_feed, NULL));
+	ck_assert(!proc_visit_mappings(ops, getpid(), mapping_feed, NULL));
 }
 
 static void teardown(void)
 {
 	naming_destroy(naming);
-	files_destroy(files);
+	live_target_destroy(ops);
 	pool_destroy(pool);
 }
 
@@ -171,7 +171,8 @@ END_TEST
 
 START_TEST(another_build_is_not_used)
 {
-	ck_assert(!proc_visit_mappings(getpid(), mapping_feed, "other bytes"));
+	ck_assert(!proc_visit_mappings(ops, getpid(), mapping_feed,
+				       "other bytes"));
 	capture();
 	assert_has(resolve(false), ";[file missing];naming+0x");
 	assert_has(notes, "not the build that ran");

@@ -14,10 +14,9 @@ static struct {
 } age;
 static struct perf_event_attr accepted;
 
-static int pretend_open(struct perf_event_attr *attr, int pid, int cpu,
-			int leader, unsigned long flags)
+static int pretend_open(struct target_ops *ops, struct perf_event_attr *attr,
+			int pid, int cpu, int leader, unsigned long flags)
 {
-	ck_assert(flags & PERF_FLAG_FD_CLOEXEC);
 	for (size_t i = age.size; i < attr->size; i++) {
 		if (((const char *)attr)[i]) {
 			attr->size = age.size;
@@ -30,12 +29,18 @@ static int pretend_open(struct perf_event_attr *attr, int pid, int cpu,
 	if (attr->namespaces || age.refusal)
 		return age.refusal ?: -EACCES;
 	accepted = *attr;
-	return dup(STDIN_FILENO);
+	return 3;
+}
+
+static void pretend_close(struct target_ops *ops, int fd)
+{
 }
 
 static int open_everything(void)
 {
-	struct perf_kernel kernel = { .open = pretend_open };
+	struct target_ops ops = { .perf_event_open = pretend_open,
+				  .close = pretend_close };
+	struct perf_kernel kernel = { .ops = &ops };
 	struct perf_event_attr attr = perf_dummy_attr();
 
 	attr.mmap2 = 1;

@@ -58,17 +58,6 @@ START_TEST(late_work_raises_it_for_a_while)
 }
 END_TEST
 
-START_TEST(held_priority_stays)
-{
-	struct priority priority = raised();
-
-	ck_assert_int_eq(nice_after(&priority, false, 100, 100), 0);
-	priority_hold(&priority);
-	ck_assert_int_eq(nice_after(&priority, false, 100, 9000), PROMPT);
-	ck_assert_int_eq(nice_after(&priority, false, 20000, 20000), PROMPT);
-}
-END_TEST
-
 START_TEST(renice_is_respected)
 {
 	struct priority priority = raised();
@@ -83,6 +72,5 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, only_urgent_work_goes_first);
 	tcase_add_test(tests, late_work_raises_it_for_a_while);
-	tcase_add_test(tests, held_priority_stays);
 	tcase_add_test(tests, renice_is_respected);
 }

@@ -82,10 +82,11 @@ static void put_sleep(FILE *out, const struct sleep *s)
 	NUMBERS(out, s->kind, s->state, s->flags, s->start_ns, s->end_ns,
 		s->length_ns, s->time_ns, s->count, s->error_ns, s->runqueue_ns,
 		s->waker.kind, s->waker.thread_id, s->waker.pid, s->waker.tid,
-		s->object.owner_tid);
+		s->owner_tid, object_type(s->object),
+		s->object ? s->object->id : 0);
 	put_text(out, s->waker.comm);
 	put_stack(out, s->waker.stack);
-	put_text(out, s->object.name);
+	put_text(out, object_text(s->object));
 }
 
 static void put_ledger(FILE *out, const struct ledger *l)
@@ -101,10 +102,10 @@ static void put_info(FILE *out, const struct run_info *i)
 {
 	put_text(out, i->title);
 	put_text(out, i->kernel);
-	NUMBERS(out, i->backend, i->target, i->command_pid, i->cpu_count,
-		i->knows, i->selection.states, i->selection.min_ns,
-		i->selection.max_ns, i->selection.on_cpu, i->start_ns,
-		i->start_realtime_ns);
+	put_text(out, i->backend);
+	NUMBERS(out, i->target, i->command_pid, i->cpu_count, i->knows,
+		i->selection.states, i->selection.min_ns, i->selection.max_ns,
+		i->selection.on_cpu, i->start_ns, i->start_realtime_ns);
 }
 
 static int transcribe(struct sink *sink, const struct item *item)
@@ -168,6 +169,23 @@ static const char *any_text(struct run *run)
 	return lrand48() % 4 ? any_name(run) : NULL;
 }
 
+/* For a field in which an empty text is none. */
+static const char *any_word(struct run *run)
+{
+	const char *text = any_name(run);
+
+	return *text ? text : NULL;
+}
+
+static const struct object *any_object(struct run *run)
+{
+	enum object_type type = lrand48() % OBJECT_TYPE_COUNT;
+
+	return type ? pool_object(run->pool, type, any_number(),
+				  any_word(run)) :
+		      NULL;
+}
+
 static struct frame any_frame(struct run *run)
 {
 	return (struct frame){ .name = any_name(run),
@@ -204,7 +222,7 @@ static const struct thread *any_thread(struct run *run)
 			UINT32_MAX - index, thread->version + 1, any_number(),
 			any_number(),	    any_number(),	 any_number(),
 			any_number(),	    any_number(),	 any_name(run),
-			any_text(run),	    any_text(run),	 any_text(run),
+			any_word(run),	    any_text(run),	 any_text(run),
 			any_number(),	    any_number(),
 		};
 	return thread;
@@ -241,7 +259,8 @@ static void send_sleep(struct run *run)
 		{ lrand48() % (WAKER_TIMER + 1), any_number(), any_number(),
 		  any_number(), any_text(run),
 		  lrand48() % 2 ? any_stack(run) : NULL },
-		{ any_text(run), any_number() },
+		any_object(run),
+		any_number(),
 	};
 
 	send_item(run, (struct item){ type, .sleep = &sleep });
@@ -296,10 +315,10 @@ static void run_init(struct run *run, long seed, int ticks)
 	run->writer = recording_writer_create(run->out, "memory");
 	transcript_init(&run->transcript);
 	info = (struct run_info){ run->pool,
-				  BACKEND_STOCK,
+				  "stock",
 				  TARGET_ALL,
 				  any_name(run),
-				  any_text(run),
+				  any_word(run),
 				  any_number(),
 				  any_number(),
 				  any_number(),

@@ -100,7 +100,7 @@ static inline int sum_item(struct sink *sink, const struct item *item)
 	return 0;
 }
 
-static inline void replay_begin(enum backend backend, uint32_t states,
+static inline void replay_begin(uint32_t knows, uint32_t states,
 				uint64_t end_ns)
 {
 	static struct namer namer = { .stack = name_site };
@@ -112,7 +112,7 @@ static inline void replay_begin(enum backend backend, uint32_t states,
 					 .module_clock = true };
 
 	info = (struct run_info){ .pool = pool_create(),
-				  .backend = backend,
+				  .knows = knows,
 				  .selection.states = states,
 				  .start_ns = START_NS };
 	for (int i = 0; i < SITE_LIMIT; i++)

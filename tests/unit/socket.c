@@ -9,6 +9,7 @@
 
 #include "source/socket.h"
 #include "suite.h"
+#include "target/live.h"
 
 static struct sockaddr_in address;
 
@@ -47,8 +48,12 @@ static uint32_t inode_of(int fd)
 
 static struct socket_info describe(int fd)
 {
-	struct sockets *sockets = sockets_create();
+	__cleanup(live_target_destroyp) struct target_ops *ops = NULL;
+	struct sockets *sockets;
 	struct socket_info info;
+
+	ck_assert(!live_target_create(&ops));
+	sockets = sockets_create(ops);
 
 	ck_assert(!sockets_describe(sockets, getpid(), inode_of(fd), true,
 				    &info));

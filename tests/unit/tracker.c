@@ -25,7 +25,7 @@ static void feed_finish(int start_ms, int end_ms, int total_ms, uint64_t rank)
 
 START_TEST(switch_in_stamped_before_its_switch_out)
 {
-	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	replay_begin(0, BIT(STATE_S), AT(100));
 	feed_out(1, AT(10), S, 0);
 	feed_in(1, AT(20));
 	feed_out(1, AT(50), S, 1);
@@ -42,7 +42,7 @@ END_TEST
 
 START_TEST(the_same_after_sorting_by_time)
 {
-	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	replay_begin(0, BIT(STATE_S), AT(100));
 	feed_in(1, AT(10));
 	feed_in(1, AT(40));
 	feed_out(1, AT(50), S, 1);
@@ -57,7 +57,7 @@ END_TEST
 
 START_TEST(finish_stamped_before_its_switch)
 {
-	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
+	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(100));
 	feed_sample(1, AT(50), EVENT_SWITCH, -1,
 		    (struct sample_record){ .out.state = S });
 	feed_finish(30, 40, 10, UINT64_MAX);
@@ -77,10 +77,10 @@ START_TEST(snapshot_between_a_switch_and_its_finish)
 						.start_ns = AT(0) - 30,
 						.blocked_ns = 20 };
 
-	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
+	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(100));
 	feed(1, AT(1),
 	     (struct record){ .type = RECORD_SNAPSHOT,
-			      .snapshot.module = &look });
+			      .snapshot.totals = &look });
 	feed_sample(1, AT(2), EVENT_FINISH, 0,
 		    (struct sample_record){ .finish = event });
 
@@ -107,12 +107,12 @@ START_TEST(a_look_that_met_the_mmap_lock_is_repeated)
 					   .since_ns = AT(25),
 					   .time_ns = AT(150) };
 
-	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(900));
+	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(900));
 	feed_finish(10, 20, 10, UINT64_MAX);
 	ck_assert_uint_eq(count_overdue(150), 1);
 	feed(1, AT(150),
 	     (struct record){ .type = RECORD_SNAPSHOT,
-			      .snapshot.module = &look,
+			      .snapshot.totals = &look,
 			      .snapshot.put_off = true });
 
 	ck_assert_uint_eq(count_overdue(165), 0);
@@ -129,7 +129,7 @@ START_TEST(so_is_one_of_the_stock_back_end)
 		.snapshot = { .began_ns = AT(50), .state = S, .put_off = true }
 	};
 
-	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(900));
+	replay_begin(0, BIT(STATE_S), AT(900));
 	feed(1, AT(10), (struct record){ .type = RECORD_SWITCH_OUT });
 	ck_assert_uint_eq(count_overdue(50), 1);
 	feed(1, AT(70), look);
@@ -144,7 +144,7 @@ END_TEST
 /* A wanted sleep goes into the loss, and a filtered one comes out of it. */
 START_TEST(no_pairing_across_a_gap)
 {
-	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	replay_begin(0, BIT(STATE_S), AT(100));
 	feed_out(1, AT(10), D, 1);
 	feed_in(1, AT(15));
 	feed_out(1, AT(20), S, 0);
@@ -163,7 +163,7 @@ END_TEST
 
 START_TEST(a_command_that_starts_inside_a_gap)
 {
-	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	replay_begin(0, BIT(STATE_S), AT(100));
 	info.command_pid = 1;
 	feed_gap(AT(0), AT(80), GAP_SWITCHES);
 	feed(1, AT(5),
@@ -196,8 +196,7 @@ START_TEST(a_command_preempted_before_its_exec_record)
 	};
 	bool module = _i;
 
-	replay_begin(module ? BACKEND_MODULE : BACKEND_STOCK, BIT(STATE_R),
-		     AT(90));
+	replay_begin(module ? KNOWS_TOTALS : 0, BIT(STATE_R), AT(90));
 	info.command_pid = 1;
 	if (module) {
 		feed_sample(1, AT(35), EVENT_FINISH, 0,
@@ -222,7 +221,7 @@ END_TEST
 
 START_TEST(totals_give_the_time_of_lost_events)
 {
-	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
+	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(100));
 	feed_finish(10, 20, 10, UINT64_MAX);
 	feed_gap(AT(21), AT(70), GAP_STACKS);
 	feed_finish(80, 85, 10 + 33 + 5, UINT64_MAX);
@@ -236,7 +235,7 @@ END_TEST
 
 START_TEST(two_levels_at_once_count_once)
 {
-	replay_begin(BACKEND_MODULE, BIT(STATE_S), AT(100));
+	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(100));
 	feed_level(AT(0), 16 * NS_PER_MS);
 	feed_finish(10, 12, 2, 20 * NS_PER_MS);
 	feed_finish(10, 12, 2, 20 * NS_PER_MS);
@@ -250,7 +249,7 @@ END_TEST
 
 START_TEST(thread_attached_twice_counts_once)
 {
-	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(100));
+	replay_begin(0, BIT(STATE_S), AT(100));
 	feed_out(1, AT(10), S, 0);
 	feed_out(1, AT(10) + 100, S, -1);
 	feed_in(1, AT(30));
@@ -265,7 +264,7 @@ END_TEST
 /* One stack in ten, from two sites whose sleeps are 1 ms and 8 ms long. */
 START_TEST(thinned_time_goes_to_stacks_of_its_length)
 {
-	replay_begin(BACKEND_STOCK, BIT(STATE_S), AT(1200));
+	replay_begin(0, BIT(STATE_S), AT(1200));
 	feed_level(AT(0), 20 * NS_PER_MS);
 	for (int i = 0; i < 100; i++) {
 		feed_out(1, AT(11 * i + 1), S, i % 10 == 3 ? 0 : -1);

@@ -7,6 +7,7 @@
 
 #if defined(__x86_64__)
 
+#define ARCH_ELF_MACHINE EM_X86_64
 /* The general registers and ip: no flags, no segments. */
 #define ARCH_REG_MASK 0xff01ffULL
 #define ARCH_REG_PC PERF_REG_X86_IP
@@ -20,6 +21,7 @@
 
 #elif defined(__aarch64__)
 
+#define ARCH_ELF_MACHINE EM_AARCH64
 #define ARCH_REG_MASK 0x1ffffffffULL
 #define ARCH_REG_PC PERF_REG_ARM64_PC
 #define ARCH_REG_SP PERF_REG_ARM64_SP

@@ -4,6 +4,7 @@
 #define BASE_CLEANUP_H
 
 #include <dirent.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -47,5 +48,6 @@ static inline void closep(int *fd)
 
 DEFINE_CLEANUP(FILE *, fclose)
 DEFINE_CLEANUP(DIR *, closedir)
+DEFINE_CLEANUP(FILE *, endmntent)
 
 #endif

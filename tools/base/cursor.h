@@ -70,6 +70,22 @@ DEFINE_CURSOR_READ(cursor_u16, uint16_t)
 DEFINE_CURSOR_READ(cursor_u32, uint32_t)
 DEFINE_CURSOR_READ(cursor_u64, uint64_t)
 
+/* Unsigned LEB128, as in DWARF, Go's tables and Protocol Buffers. */
+static inline uint64_t cursor_varint(struct cursor *cursor)
+{
+	uint64_t number = 0;
+
+	for (unsigned int shift = 0; shift < 64; shift += 7) {
+		uint8_t byte = cursor_u8(cursor);
+
+		number |= (uint64_t)(byte & 0x7f) << shift;
+		if (!(byte & 0x80))
+			return number;
+	}
+	cursor->overrun = true;
+	return 0;
+}
+
 /* A string with its NUL. */
 static inline const char *cursor_string(struct cursor *cursor)
 {

@@ -14,7 +14,8 @@ struct string_entry {
 	UT_hash_handle hh;
 	uint32_t id;
 	uint32_t period;
-	char text[];
+	/* Aligned, as it may hold a structure. */
+	_Alignas(uint64_t) char text[];
 };
 
 struct frame_entry {

@@ -154,11 +154,11 @@ static const char *next_object(const struct inquiry *inquiry,
 			      spot->time_ns >= group->largest->time_ns / 10;
 
 		for (size_t i = 0; is_new && i < count; i++)
-			is_new = named[i] != spot->key.object;
+			is_new = named[i] != spot->key.object->text;
 		if (is_new && (!best || spot->time_ns > best->time_ns))
 			best = spot;
 	}
-	return best ? best->key.object : NULL;
+	return best ? best->key.object->text : NULL;
 }
 
 /* A log that was rotated has several names. */

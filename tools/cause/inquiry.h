@@ -39,7 +39,7 @@ struct group {
 	UT_hash_handle hh;
 	struct group_key {
 		uint64_t kind;
-		const char *object;
+		const struct object *object;
 		const char *function;
 		const char *caller;
 		uint64_t role;

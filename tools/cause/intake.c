@@ -68,12 +68,12 @@ static bool awaits_holder(const struct sleep *sleep,
 {
 	const struct task *waker = episode->waker;
 
-	if (!sleep->object.owner_tid)
+	if (!sleep->owner_tid)
 		return false;
 	if (!waker)
 		return true;
 	return spot_has(episode->spot, TRAIT_LOCK) &&
-	       (waker->inner_tid ?: waker->tid) != sleep->object.owner_tid;
+	       (waker->inner_tid ?: waker->tid) != sleep->owner_tid;
 }
 
 static void count_sleep(struct site *site, const struct sleep *sleep,
@@ -87,7 +87,7 @@ static void count_sleep(struct site *site, const struct sleep *sleep,
 		site->summed_ns += sleep->time_ns;
 	spot->time_ns += sleep->time_ns;
 	if (sleep->flags & SLEEP_AGGREGATE &&
-	    (episode->waker || sleep->object.owner_tid))
+	    (episode->waker || sleep->owner_tid))
 		spot->summed_ns += sleep->time_ns;
 	if (awaits_holder(sleep, episode))
 		spot->held_ns += sleep->time_ns;
@@ -151,7 +151,7 @@ static int charge_sleep(struct model *model, struct task *task,
 		task->latest.start_ns = sleep->start_ns;
 	task->latest.spot = episode->spot;
 	task->latest.end_ns = sleep->end_ns;
-	task->latest.owner_tid = sleep->object.owner_tid;
+	task->latest.owner_tid = sleep->owner_tid;
 	task->latest.unfinished = sleep->flags & SLEEP_UNFINISHED;
 
 	if (!awaits_holder(sleep, episode))

@@ -243,7 +243,7 @@ static struct spot *spot_get(struct model *model, struct spot_key key)
 }
 
 static struct site *site_create(struct model *model, struct site_key key,
-				const char *object, struct site *first)
+				const struct object *object, struct site *first)
 {
 	__cleanup(freep) struct site *site = calloc(1, sizeof(*site));
 
@@ -268,7 +268,7 @@ struct site *model_site(struct model *model, struct task *task,
 			const struct sleep *sleep)
 {
 	struct site_key key = { task, sleep->stack };
-	const char *object = sleep->object.name;
+	const struct object *object = sleep->object;
 	struct site *first, *site = task->last_site;
 
 	if (site && site->key.stack == key.stack &&

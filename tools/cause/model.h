@@ -28,7 +28,7 @@ struct spot {
 	struct spot_key {
 		uint64_t role;
 		const struct stack *stack;
-		const char *object;
+		const struct object *object;
 	} key;
 	struct wait wait;
 	uint32_t threads;

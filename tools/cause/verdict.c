@@ -77,9 +77,10 @@ static enum verdict judge_socket(const struct inquiry *inquiry,
 	bool needed = spot->count &&
 		      (spot->of_main_thread || on_path(inquiry, spot));
 
-	if (object_is(spot->key.object, OBJECT_SERVER))
+	if (object_type(spot->key.object) == OBJECT_SOCKET_SERVER)
 		return VERDICT_IDLE;
-	if (needed || (repeated && object_is(spot->key.object, OBJECT_CLIENT)))
+	if (needed ||
+	    (repeated && object_type(spot->key.object) == OBJECT_SOCKET_CLIENT))
 		return VERDICT_HARMFUL;
 	if (repeated && spot->key.object && spot->peer_ns > spot->time_ns / 2)
 		return VERDICT_HARMFUL;

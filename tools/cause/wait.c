@@ -363,29 +363,27 @@ const struct wait *classifier_wait(struct classifier *classifier,
 	return &facts->wait;
 }
 
-bool object_is(const char *object, const char *prefix)
-{
-	return object && strncmp(object, prefix, strlen(prefix)) == 0;
-}
-
-enum wait_kind wait_refine(const struct wait *wait, const char *object)
+enum wait_kind wait_refine(const struct wait *wait, const struct object *object)
 {
 	bool reads;
 
-	if (wait->kind == WAIT_FUTEX && object_is(object, OBJECT_THREAD))
+	if (wait->kind == WAIT_FUTEX &&
+	    object_type(object) == OBJECT_THREAD_EXIT)
 		return WAIT_JOIN;
-	if (wait->kind == WAIT_POLL && object_is(object, OBJECT_NOTHING))
+	if (wait->kind == WAIT_POLL &&
+	    object_type(object) == OBJECT_NO_DESCRIPTOR)
 		return WAIT_TIMER;
 	/* Libraries poll a connection before they read it, to have a timeout. */
-	if (wait->kind == WAIT_POLL && object_is(object, OBJECT_CLIENT))
+	if (wait->kind == WAIT_POLL &&
+	    object_type(object) == OBJECT_SOCKET_CLIENT)
 		return WAIT_SOCKET_READ;
 	if (wait->kind != WAIT_OTHER || !object)
 		return wait->kind;
 
 	reads = list_has("read readv", span_of(wait->syscall));
-	if (object_is(object, OBJECT_PIPE))
+	if (object->type == OBJECT_PIPE)
 		return reads ? WAIT_PIPE_READ : WAIT_PIPE_WRITE;
-	if (object_is(object, OBJECT_SOCKET))
+	if (object_is_socket(object))
 		return reads ? WAIT_SOCKET_READ : WAIT_SOCKET_WRITE;
 	return WAIT_OTHER;
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "base/stack.h"
+#include "model/object.h"
 
 enum wait_kind {
 	WAIT_OTHER,
@@ -115,20 +116,8 @@ const struct wait *classifier_wait(struct classifier *classifier,
 void classifier_forget(struct classifier *classifier,
 		       const struct frame *frame);
 
-/*
- * What only a live process can tell about a wait reaches the rules, from a
- * recording too, in how the name of its object begins.
- */
-#define OBJECT_THREAD "thread exit" /* a futex that a thread's exit wakes */
-#define OBJECT_NOTHING "no descriptor" /* poll() or select() as a timer */
-#define OBJECT_PIPE "pipe "
-#define OBJECT_SOCKET "socket "
-#define OBJECT_CLIENT OBJECT_SOCKET "to " /* the end that connected */
-#define OBJECT_SERVER OBJECT_SOCKET "at " /* listening, or accepted */
-
-bool object_is(const char *object, const char *prefix);
-
 /* The kind of a wait, given its object too, which may be NULL. */
-enum wait_kind wait_refine(const struct wait *wait, const char *object);
+enum wait_kind wait_refine(const struct wait *wait,
+			   const struct object *object);
 
 #endif

@@ -44,7 +44,8 @@ static bool is_input_file(const char *word, const char *previous)
 	if (word[0] == '-' || !dot || !isalpha((unsigned char)dot[1]))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
-		if (object_is(previous, options[i]) &&
+		if (previous &&
+		    !strncmp(previous, options[i], strlen(options[i])) &&
 		    strcmp(previous, "-MP") != 0)
 			return false;
 	return true;
@@ -154,14 +155,15 @@ const char *say_step(struct inquiry *inquiry, const struct task *task,
 		return "in sleeps that have no stack";
 	if (spot == &inquiry->model->filtered)
 		return "in sleeps that the filters left out";
-	return say_doing(inquiry, &spot->wait, spot->key.object);
+	return say_doing(inquiry, &spot->wait, object_text(spot->key.object));
 }
 
 struct step step_of(struct inquiry *inquiry, const struct task *task,
 		    const struct spot *spot)
 {
-	const char *object =
-		wait_class(spot->wait.kind)->doing_to ? spot->key.object : NULL;
+	const char *object = wait_class(spot->wait.kind)->doing_to ?
+				     object_text(spot->key.object) :
+				     NULL;
 
 	return (struct step){
 		.actor = actor_of_task(inquiry, task),

@@ -7,8 +7,6 @@
 #define CMD_COMMANDS_H
 
 #define EXIT_SLEEPPROF_FAILED 125
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 
 int cmd_profile(int argc, char **argv);
 int cmd_check(int argc, char **argv);

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "source/cgroup.h"
 #include "source/container.h"
@@ -21,16 +20,17 @@ struct known_cgroup {
 };
 
 void identifier_init(struct identifier *identifier, struct pool *pool,
-		     struct target_files *files, bool live,
+		     struct target_ops *ops, bool live,
 		     enum arguments_kept arguments)
 {
 	*identifier = (struct identifier){
 		.pool = pool,
-		.files = files,
+		.ops = ops,
 		.live = live,
 		.arguments = arguments,
-		.own_namespace = live ? proc_read_pid_namespace(getpid()) :
-					INITIAL_PID_NAMESPACE,
+		.own_namespace =
+			live ? proc_read_pid_namespace(ops, ops->own_pids[0]) :
+			       INITIAL_PID_NAMESPACE,
 	};
 }
 
@@ -82,8 +82,7 @@ static void command_fill(const struct identifier *identifier,
 			 struct thread *thread, bool exec)
 {
 	char *command = identifier->live ?
-				command_line_read(identifier->files,
-						  thread->pid,
+				command_line_read(identifier->ops, thread->pid,
 						  identifier->arguments) :
 				NULL;
 
@@ -97,13 +96,13 @@ static int cgroup_fill(const struct identifier *identifier,
 		       struct thread *thread)
 {
 	size_t size;
-	__cleanup(freep) char *text =
-		file_read_all(&size, "/proc/%d/cgroup", thread->pid);
+	__cleanup(freep) char *text = target_read_all(
+		identifier->ops, &size, "/proc/%d/cgroup", thread->pid);
 	const char *path = cgroup_parse(text).shown;
 
 	/* On some kernels a process that is exiting shows as in the root. */
 	if (!path || (thread->cgroup && !strcmp(path, "/") &&
-		      !proc_read_pid_namespace(thread->pid)))
+		      !proc_read_pid_namespace(identifier->ops, thread->pid)))
 		return 0;
 	thread->cgroup = pool_string(identifier->pool, path);
 	return thread->cgroup ? 0 : -ENOMEM;
@@ -126,11 +125,12 @@ static int container_fill(const struct identifier *identifier,
 	return thread->container ? 0 : -ENOMEM;
 }
 
-static void inner_ids_fill(struct thread *thread)
+static void inner_ids_fill(const struct identifier *identifier,
+			   struct thread *thread)
 {
 	struct proc_status status;
 
-	if (proc_read_status(thread->tid, &status) ||
+	if (proc_read_status(identifier->ops, thread->tid, &status) ||
 	    status.pid != thread->pid || !status.nested)
 		return;
 	thread->inner_pid = status.inner_pid;
@@ -147,20 +147,21 @@ int identifier_fill(struct identifier *identifier, struct thread *thread,
 	if (creator && creator->pid == thread->pid) {
 		thread->inner_pid = creator->inner_pid;
 		if (identifier->live && creator->inner_pid)
-			inner_ids_fill(thread);
+			inner_ids_fill(identifier, thread);
 		return 0;
 	}
 
 	if (!creator && !namespace)
 		command_fill(identifier, thread, told && identifier->exec);
 	if (identifier->live && !namespace) {
-		namespace = proc_read_pid_namespace(thread->pid);
+		namespace =
+			proc_read_pid_namespace(identifier->ops, thread->pid);
 		if (cgroup_fill(identifier, thread))
 			return -ENOMEM;
 	}
 	if (identifier->live && namespace != identifier->own_namespace &&
 	    !thread->inner_tid)
-		inner_ids_fill(thread);
+		inner_ids_fill(identifier, thread);
 	return container_fill(identifier, thread, namespace);
 }
 

@@ -11,7 +11,7 @@ struct identifier {
 	struct pool *pool;
 	/* /proc may be asked. */
 	bool live;
-	struct target_files *files;
+	struct target_ops *ops;
 	enum arguments_kept arguments;
 	uint64_t own_namespace;
 	/* From cgroup records, the oldest first. */
@@ -23,7 +23,7 @@ struct identifier {
 };
 
 void identifier_init(struct identifier *identifier, struct pool *pool,
-		     struct target_files *files, bool live,
+		     struct target_ops *ops, bool live,
 		     enum arguments_kept arguments);
 void identifier_deinit(struct identifier *identifier);
 int identifier_record(struct identifier *identifier,

@@ -4,15 +4,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "base/macros.h"
 #include "cmd/identity.h"
+#include "runtime/runtimes.h"
 #include "source/debuginfod.h"
 #include "source/maps.h"
 #include "source/perf_map_file.h"
-#include "source/remote.h"
 #include "stack/resolver.h"
 
 #define REGION_CACHE_SIZE 64
@@ -63,19 +61,6 @@ struct naming {
 	unsigned int regions_added;
 };
 
-/* A page that was never written then maps the page of zeroes: pid cannot tell. */
-static size_t read_memory(int32_t pid, uint64_t address, void *to, size_t size)
-{
-	ssize_t got = remote_try_read(pid, address, to, size);
-
-	return MAX(got, 0);
-}
-
-static char *read_kernel(const char *path, size_t *size)
-{
-	return file_read_all(size, "%s", path);
-}
-
 static char *fetch(struct stack_files *files, const char *build_id,
 		   const char *object)
 {
@@ -88,28 +73,31 @@ static struct perf_map_place *locate(struct stack_files *files, int32_t pid)
 {
 	struct naming *naming = container_of(files, struct naming, files);
 
-	return perf_map_locate(files->target, pid, naming->live);
+	return perf_map_locate(files->ops, pid, naming->live);
 }
 
 /* Most targets have our C library, and are in it when a storm begins. */
-static int preload(void *resolver, const struct proc_mapping *own)
+static int preload(void *context, const struct proc_mapping *own)
 {
+	struct naming *naming = context;
 	struct mmap_record mapping = { .path = own->path, .inode = own->inode };
 
 	if (!strstr(own->path, "/libc.so") && !strstr(own->path, "/ld-linux"))
 		return 0;
-	return resolver_preload(resolver, getpid(), &mapping);
+	return resolver_preload(naming->resolver,
+				naming->files.ops->own_pids[0], &mapping);
 }
 
 int naming_create(const struct naming_options *options, struct pool *pool,
-		  struct target_files *files, bool live, struct sink *sink,
+		  struct target_ops *ops, bool live, struct sink *sink,
 		  struct naming **result)
 {
 	__cleanup(naming_destroyp) struct naming *naming =
 		calloc(1, sizeof(*naming));
 	struct resolver_config config = { .pool = pool,
 					  .live = live,
-					  .lines = options->lines };
+					  .lines = options->lines,
+					  .runtimes = runtimes };
 
 	if (!naming)
 		return -ENOMEM;
@@ -117,12 +105,10 @@ int naming_create(const struct naming_options *options, struct pool *pool,
 	naming->sink = sink;
 	naming->live = live;
 	naming->files = (struct stack_files){
-		.target = files,
-		.read_memory = live ? read_memory : NULL,
+		.ops = ops,
 		.perf_map_locate = locate,
 		.perf_map_open = perf_map_open,
 		.perf_map_forget = perf_map_forget,
-		.read_kernel = read_kernel,
 	};
 	if (debug_server_is_configured()) {
 		naming->server = debug_server_create();
@@ -130,15 +116,15 @@ int naming_create(const struct naming_options *options, struct pool *pool,
 		if (!naming->server)
 			return -ENOMEM;
 	}
-	identifier_init(&naming->identifier, pool, files, live,
+	identifier_init(&naming->identifier, pool, ops, live,
 			options->arguments);
 
 	config.files = &naming->files;
 	naming->resolver = resolver_create(&config);
 	if (!naming->resolver)
 		return -ENOMEM;
-	if (live &&
-	    proc_visit_mappings(getpid(), preload, naming->resolver) == -ENOMEM)
+	if (live && proc_visit_mappings(ops, ops->own_pids[0], preload,
+					naming) == -ENOMEM)
 		return -ENOMEM;
 	*result = take_pointer(naming);
 	return 0;
@@ -197,7 +183,9 @@ static const struct region *region_find(struct naming *naming, int32_t pid,
 		    address < cached->region.end)
 			return &cached->region;
 	}
-	maps = naming->live ? file_read_all(&size, "/proc/%d/maps", pid) : NULL;
+	maps = naming->live ? target_read_all(naming->files.ops, &size,
+					      "/proc/%d/maps", pid) :
+			      NULL;
 	if (!region_parse(maps, address, &region))
 		return NULL;
 	cached = &naming->regions[naming->regions_added++ % REGION_CACHE_SIZE];

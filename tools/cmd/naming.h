@@ -23,7 +23,7 @@ struct naming;
  * as the kernel's symbols, is loaded here, before any ring fills.
  */
 int naming_create(const struct naming_options *options, struct pool *pool,
-		  struct target_files *files, bool live, struct sink *sink,
+		  struct target_ops *ops, bool live, struct sink *sink,
 		  struct naming **naming);
 void naming_destroy(struct naming *naming);
 DEFINE_CLEANUP(struct naming *, naming_destroy)

@@ -30,10 +30,11 @@ struct admitted {
 
 struct stack_names {
 	uint32_t count;
-	const char *last_file;
+	const struct object *last_file;
 };
 
 struct objects {
+	struct target_ops *ops;
 	struct pool *pool;
 	uint64_t sweep_count;
 	struct naming *naming;
@@ -49,18 +50,20 @@ struct objects {
 	} doubt;
 };
 
-struct objects *objects_create(struct pool *pool, struct naming *naming)
+struct objects *objects_create(struct target_ops *ops, struct pool *pool,
+			       struct naming *naming)
 {
 	__cleanup(objects_destroyp) struct objects *objects =
 		calloc(1, sizeof(*objects));
 
 	if (!objects)
 		return NULL;
+	objects->ops = ops;
 	objects->pool = pool;
 	objects->naming = naming;
 	objects->classifier = classifier_create();
-	objects->descriptors = descriptors_create();
-	objects->lookout = lookout_create(objects->descriptors);
+	objects->descriptors = descriptors_create(ops);
+	objects->lookout = lookout_create(ops, objects->descriptors);
 	if (!objects->classifier || !objects->descriptors || !objects->lookout)
 		return NULL;
 	return take_pointer(objects);
@@ -78,8 +81,8 @@ void objects_destroy(struct objects *objects)
 
 int objects_cut(struct objects *objects)
 {
-	/* A name must be interned in each period in which it is used. */
-	descriptors_drop_names(objects->descriptors);
+	/* An object must be interned in each period in which it is used. */
+	descriptors_drop_objects(objects->descriptors);
 	if (objects->sweep_count == pool_sweep_count(objects->pool))
 		return 0;
 	objects->sweep_count = pool_sweep_count(objects->pool);
@@ -149,10 +152,10 @@ static int admit(struct objects *objects, const struct stack *stack,
 }
 
 static int name_as(struct objects *objects, struct sleep *sleep,
-		   const char *name)
+		   enum object_type type, const char *name)
 {
-	sleep->object.name = pool_string(objects->pool, name);
-	return sleep->object.name ? 0 : -ENOMEM;
+	sleep->object = pool_object(objects->pool, type, 0, name);
+	return sleep->object ? 0 : -ENOMEM;
 }
 
 /* From the word that the kernel waits on to the start of glibc's object. */
@@ -192,9 +195,9 @@ static int32_t find_owner(struct objects *objects, const struct sleep *sleep,
 	int32_t owner = 0;
 
 	if (sleep->flags & SLEEP_UNFINISHED) {
-		owner = mutex_owner(thread->tid, mutex);
-		if (owner &&
-		    thread_is_blocked_on(thread->pid, thread->tid, mutex))
+		owner = mutex_owner(objects->ops, thread->tid, mutex);
+		if (owner && thread_is_blocked_on(objects->ops, thread->pid,
+						  thread->tid, mutex))
 			return owner;
 	}
 	if (sleep->length_ns < OWNER_LEAST_NS)
@@ -209,44 +212,53 @@ static int name_futex(struct objects *objects, struct sleep *sleep,
 {
 	uint64_t address = wait->in_pthread ? futex_variable(wait->kind, args) :
 					      args->values[0];
+	const char *name;
 	int admitted;
 
 	if (wait->kind == WAIT_FUTEX && is_join(args))
-		return name_as(objects, sleep, OBJECT_THREAD);
+		return name_as(objects, sleep, OBJECT_THREAD_EXIT, NULL);
 	if (!wait_class(wait->kind)->doing_to)
 		return 0;
 	if (wait->kind == WAIT_MUTEX && wait->in_pthread)
-		sleep->object.owner_tid = find_owner(objects, sleep, address);
+		sleep->owner_tid = find_owner(objects, sleep, address);
 
 	admitted = admit(objects, sleep->stack, address);
 	if (admitted <= 0)
 		return admitted;
-	sleep->object.name =
-		naming_data(objects->naming, sleep->thread->pid, address);
-	return sleep->object.name ? 0 : -ENOMEM;
+	name = naming_data(objects->naming, sleep->thread->pid, address);
+	return name ? name_as(objects, sleep, OBJECT_MEMORY, name) : -ENOMEM;
 }
 
-static const char *file_name(const struct open_file *file, char *text,
-			     size_t size)
+/* Sets file->object, unless nothing is known or the stack has had its share. */
+static int file_identify(struct objects *objects, const struct stack *stack,
+			 struct open_file *file)
 {
-	static const char *const roles[] = {
-		[SOCKET_PEER] = OBJECT_SOCKET "with ",
-		[SOCKET_CLIENT] = OBJECT_CLIENT,
-		[SOCKET_SERVER] = OBJECT_SERVER,
+	static const enum object_type sockets[] = {
+		[SOCKET_PEER] = OBJECT_SOCKET_PEER,
+		[SOCKET_CLIENT] = OBJECT_SOCKET_CLIENT,
+		[SOCKET_SERVER] = OBJECT_SOCKET_SERVER,
 	};
+	enum object_type type = OBJECT_PIPE;
+	const char *name = NULL;
+	int admitted;
 
-	if (file->type == OPEN_FILE_PATH)
-		return file->link;
-	if (file->type == OPEN_FILE_PIPE)
-		snprintf(text, size, OBJECT_PIPE "%u", file->inode);
-	else if (!file->socket)
-		return NULL;
-	else if (*file->socket->address)
-		snprintf(text, size, "%s%s", roles[file->socket->role],
-			 file->socket->address);
-	else
-		snprintf(text, size, OBJECT_SOCKET "%u", file->inode);
-	return text;
+	if (file->type == OPEN_FILE_PATH) {
+		type = OBJECT_FILE;
+		name = file->link;
+	} else if (file->type == OPEN_FILE_SOCKET) {
+		if (!file->socket)
+			return 0;
+		name = *file->socket->address ? file->socket->address : NULL;
+		type = name ? sockets[file->socket->role] : OBJECT_SOCKET;
+	}
+	admitted = admit(objects, stack,
+			 name ? XXH3_64bits_withSeed(name, strlen(name), type) :
+				file->inode);
+	if (admitted <= 0)
+		return admitted;
+	file->object =
+		pool_object(objects->pool, type, name ? 0 : file->inode, name);
+	return file->object ? 0 : -ENOMEM;
 }
 
 /* One more guard against a descriptor that was reused. */
@@ -282,20 +294,19 @@ static int find_file(struct objects *objects, const struct sleep *sleep,
 		return error;
 	/* If the sleep goes on, a look now is still a look during it. */
 	error = descriptors_look(descriptors, thread->pid, fd);
-	if (error || !thread_is_blocked_on(thread->pid, thread->tid, argument))
+	if (error || !thread_is_blocked_on(objects->ops, thread->pid,
+					   thread->tid, argument))
 		return error;
 	return descriptors_find(descriptors, thread->pid, fd, sleep->start_ns,
-				clock_now(), file);
+				target_now(objects->ops), file);
 }
 
 static int name_descriptor(struct objects *objects, struct sleep *sleep,
 			   const struct wait *wait, uint64_t argument)
 {
-	char text[sizeof(struct socket_info) + sizeof(OBJECT_SOCKET "with ")];
 	struct stack_names *names = &objects->names.items[sleep->stack->id];
 	struct doubt doubt = { sleep->thread->pid, (int)argument };
 	struct open_file *file;
-	const char *name;
 	int error = find_file(objects, sleep, argument, &file);
 
 	if (!file)
@@ -307,30 +318,21 @@ static int name_descriptor(struct objects *objects, struct sleep *sleep,
 	if (sleep->waker.kind == WAKER_UNKNOWN ||
 	    sleep->waker.kind == WAKER_INTERRUPT ||
 	    sleep->length_ns >= OWNER_LEAST_NS)
-		sleep->object.owner_tid = descriptors_other_end(
+		sleep->owner_tid = descriptors_other_end(
 			objects->descriptors, sleep->thread->pid, file);
 
-	name = file->name ?: file_name(file, text, sizeof(text));
-	if (!name)
-		return 0;
-	if (!file->name) {
-		error = admit(objects, sleep->stack,
-			      XXH3_64bits(name, strlen(name)));
-		if (error <= 0)
-			return error;
-		file->name = pool_string(objects->pool, name);
-	}
-	if (!file->name)
-		return -ENOMEM;
+	error = file->object ? 0 : file_identify(objects, sleep->stack, file);
+	if (!file->object)
+		return error;
 
 	/*
 	 * Between two looks a descriptor may have been another file and come back.
 	 * If it is known to get reused, each stack needs proof, once, of its file.
 	 */
 	if (file->proven || !file->reused)
-		names->last_file = file->name;
-	if (names->last_file == file->name)
-		sleep->object.name = file->name;
+		names->last_file = file->object;
+	if (names->last_file == file->object)
+		sleep->object = file->object;
 	else
 		objects->doubt = doubt;
 	return 0;
@@ -342,7 +344,7 @@ static int name_poll(struct objects *objects, struct sleep *sleep,
 	int fd;
 
 	if (!(int)args->values[1])
-		return name_as(objects, sleep, OBJECT_NOTHING);
+		return name_as(objects, sleep, OBJECT_NO_DESCRIPTOR, NULL);
 	fd = lookout_recall(objects->lookout, sleep->thread->tid,
 			    args->values[0], sleep->start_ns, sleep->end_ns);
 	return fd < 0 ? 0 : name_descriptor(objects, sleep, wait, fd);
@@ -368,7 +370,8 @@ int objects_name(struct objects *objects, struct sleep *sleep,
 	case ARGUMENT_SELECT_COUNT:
 		return (int)args->values[0] ?
 			       0 :
-			       name_as(objects, sleep, OBJECT_NOTHING);
+			       name_as(objects, sleep, OBJECT_NO_DESCRIPTOR,
+				       NULL);
 	case ARGUMENT_POLL_ARRAY:
 		return name_poll(objects, sleep, wait, args);
 	default:

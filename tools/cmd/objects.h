@@ -7,7 +7,8 @@
 
 struct objects;
 
-struct objects *objects_create(struct pool *pool, struct naming *naming);
+struct objects *objects_create(struct target_ops *ops, struct pool *pool,
+			       struct naming *naming);
 void objects_destroy(struct objects *objects);
 DEFINE_CLEANUP(struct objects *, objects_destroy)
 

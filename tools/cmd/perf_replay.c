@@ -9,8 +9,8 @@
 #include "base/log.h"
 #include "cmd/perf_input.h"
 #include "cmd/pipeline.h"
-#include "source/files.h"
 #include "source/perf_file_facts.h"
+#include "target/live.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 #define STACK_FIELDS (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER)
@@ -18,7 +18,7 @@
 struct replay {
 	struct perf_input input;
 	struct build_id_table build_ids;
-	struct target_files *files;
+	struct target_ops *ops;
 	struct pipeline pipeline;
 	struct run_info info;
 	char *title;
@@ -33,7 +33,7 @@ struct replay {
 static void replay_deinit(struct replay *replay)
 {
 	pipeline_deinit(&replay->pipeline);
-	files_destroyp(&replay->files);
+	live_target_destroyp(&replay->ops);
 	build_id_table_deinit(&replay->build_ids);
 	perf_input_close(&replay->input);
 	free(replay->title);
@@ -62,8 +62,8 @@ static uint32_t knowledge_of(const struct event_layout *layout)
 
 	switch (layout->role) {
 	case EVENT_FINISH:
-		return KNOWS_STATES | KNOWS_IOWAIT | KNOWS_RUNQUEUE |
-		       KNOWS_WAKERS;
+		return KNOWS_TOTALS | KNOWS_STATES | KNOWS_IOWAIT |
+		       KNOWS_RUNQUEUE | KNOWS_WAKERS;
 	case EVENT_SWITCH:
 		return has_raw && layout->state.size ? KNOWS_STATES : 0;
 	case EVENT_WAKE:
@@ -87,13 +87,16 @@ static int describe_run(struct replay *replay, struct pool *pool,
 	replay->title = perf_command_line(description, &size);
 	if (!replay->title)
 		return -ENOMEM;
+	/* Its files are those of another time and place, so none is looked for. */
 	if (size)
-		command_line_join(replay->files, 0, arguments, replay->title,
-				  size);
+		command_line_join(NULL, 0,
+				  arguments == ARGUMENTS_ALL ? arguments :
+							       ARGUMENTS_NONE,
+				  replay->title, size);
 	*info = (struct run_info){
 		.pool = pool,
-		.backend = input->roles & BIT(EVENT_FINISH) ? BACKEND_MODULE :
-							      BACKEND_STOCK,
+		.backend = input->roles & BIT(EVENT_FINISH) ? "module" :
+							      "stock",
 		.target = TARGET_PROCESSES,
 		.title = *replay->title ? replay->title : input->name,
 		.kernel =
@@ -126,12 +129,12 @@ static int add_notes(struct replay *replay)
 			skips_switches |= layout->period != 1;
 	}
 	if (!has_stacks)
-		return pipeline_note(
-			&replay->pipeline,
+		return sink_note(
+			&replay->pipeline.gate,
 			"perf took no stacks of sleeps; give perf record '--call-graph dwarf -e sched:sched_switch'.");
 	if (skips_switches)
-		return pipeline_note(
-			&replay->pipeline,
+		return sink_note(
+			&replay->pipeline.gate,
 			"perf took stacks at only some of the switches; give perf record '-c 1'.");
 	return 0;
 }
@@ -252,7 +255,7 @@ static int play_records(struct replay *replay)
 	facts->incomplete = perf_file_truncated(input->file);
 	facts->lost_records = perf_input_lost_count(input);
 	if (!result && facts->lost_records)
-		result = pipeline_note(&replay->pipeline, PERF_LOSS_ADVICE);
+		result = sink_note(&replay->pipeline.gate, PERF_LOSS_ADVICE);
 	return result ?: pipeline_mark(&replay->pipeline, ITEM_END, facts);
 }
 
@@ -270,11 +273,11 @@ int perf_replay(FILE *stream, const char *name,
 
 	if (error)
 		return error;
-	error = files_create(&replay.files)				?:
+	error = live_target_create(&replay.ops)				?:
 			describe_run(&replay, pool, options->arguments) ?:
 			build_id_table_init(&replay.build_ids, replay.input.description) ?:
 			pipeline_init(&replay.pipeline, &config, options,
-				      replay.files, false);
+				      replay.ops, false);
 	if (error)
 		return error;
 	return begin(&replay) ?: play_records(&replay);

@@ -8,8 +8,6 @@
 #include "base/duration.h"
 #include "source/proc.h"
 
-#define NOTE_MAX 1024
-
 static struct pipeline *pipeline_of(struct namer *namer)
 {
 	return container_of(namer, struct pipeline, namer);
@@ -44,13 +42,13 @@ static const char *name_outsider(struct namer *namer, int32_t tid)
 {
 	struct pipeline *pipeline = pipeline_of(namer);
 	struct outsider *outsider = &pipeline->outsiders[tid % OUTSIDER_COUNT];
-	uint64_t now_ns = clock_now();
+	uint64_t now_ns = target_now(pipeline->ops);
 	struct proc_stat stat;
 
 	if (outsider->tid == tid && now_ns - outsider->read_ns < NS_PER_S)
 		return outsider->comm;
 	*outsider = (struct outsider){ .tid = tid, .read_ns = now_ns };
-	if (!proc_read_stat(tid, &stat))
+	if (!proc_read_stat(pipeline->ops, tid, &stat))
 		outsider->comm = pool_string(pipeline->info->pool, stat.comm);
 	return outsider->comm;
 }
@@ -72,14 +70,15 @@ static int gate_put(struct sink *gate, const struct item *item)
 
 int pipeline_init(struct pipeline *pipeline,
 		  const struct tracker_config *config,
-		  const struct naming_options *options,
-		  struct target_files *files, bool live)
+		  const struct naming_options *options, struct target_ops *ops,
+		  bool live)
 {
 	struct tracker_config wired = *config;
 	struct pool *pool = config->info->pool;
 	int error;
 
 	*pipeline = (struct pipeline){
+		.ops = ops,
 		.info = config->info,
 		.namer = { .stack = name_stack,
 			   .identity = name_thread,
@@ -87,12 +86,12 @@ int pipeline_init(struct pipeline *pipeline,
 		.gate = { .put = gate_put },
 		.sink = config->sink,
 	};
-	error = naming_create(options, pool, files, live, &pipeline->gate,
+	error = naming_create(options, pool, ops, live, &pipeline->gate,
 			      &pipeline->naming);
 	if (error)
 		return error;
 	if (live) {
-		pipeline->objects = objects_create(pool, pipeline->naming);
+		pipeline->objects = objects_create(ops, pool, pipeline->naming);
 		if (!pipeline->objects)
 			return -ENOMEM;
 		pipeline->namer.object = name_object;
@@ -120,21 +119,9 @@ int pipeline_begin(struct pipeline *pipeline)
 	pipeline->begun = true;
 	error = gate_put(&pipeline->gate, &item);
 	for (size_t i = 0; !error && i < pipeline->early_notes.count; i++)
-		error = pipeline_note(pipeline, "%s",
-				      pipeline->early_notes.items[i]);
+		error = sink_note(&pipeline->gate, "%s",
+				  pipeline->early_notes.items[i]);
 	return error;
-}
-
-int pipeline_note(struct pipeline *pipeline, const char *format, ...)
-{
-	char note[NOTE_MAX];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(note, sizeof(note), format, arguments);
-	va_end(arguments);
-	return gate_put(&pipeline->gate,
-			&(struct item){ .type = ITEM_NOTE, .note = note });
 }
 
 static bool is_about_a_task(enum record_type type)

@@ -17,6 +17,7 @@ struct outsider {
 
 /* All zeroes can be given to pipeline_deinit(). It must not move. */
 struct pipeline {
+	struct target_ops *ops;
 	struct naming *naming;
 	struct objects *objects; /* NULL unless live */
 	struct tracker *tracker;
@@ -33,17 +34,14 @@ struct pipeline {
 /* config->sink is where the stream goes; config->namer is not read. */
 int pipeline_init(struct pipeline *pipeline,
 		  const struct tracker_config *config,
-		  const struct naming_options *options,
-		  struct target_files *files, bool live);
+		  const struct naming_options *options, struct target_ops *ops,
+		  bool live);
 void pipeline_deinit(struct pipeline *pipeline);
 
 /* Sends ITEM_BEGIN. Only records from before the window may come before it. */
 int pipeline_begin(struct pipeline *pipeline);
 
 int pipeline_record(struct pipeline *pipeline, const struct record *record);
-
-__printf(2, 3) int pipeline_note(struct pipeline *pipeline, const char *format,
-				 ...);
 
 /*
  * Sends ITEM_TICK, ITEM_CUT or ITEM_END, after whatever is due before it. Of

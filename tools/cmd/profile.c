@@ -17,9 +17,9 @@ static int run(struct live_options *live, const struct view_options *options)
 
 	if (!pool)
 		return -ENOMEM;
-	live->selection = filter_selection(&options->filter);
-	live->wakers = options->filter.wakers;
-	if (live->cut_interval_ns) {
+	live->session.capture.selection = filter_selection(&options->filter);
+	live->session.capture.wakers = options->filter.wakers;
+	if (live->session.cut_interval_ns) {
 		error = interval_create_reports(options, &interval);
 		return error ?: live_run(live, pool, interval_sink(interval));
 	}
@@ -35,13 +35,13 @@ int cmd_profile(int argc, char **argv)
 	__cleanup(live_options_deinit) struct live_options live = {};
 	struct view_options view = {};
 	const struct option_group groups[] = {
-		{ "What to watch", live_option_specs, &live },
+		{ "What to watch", live_option_specs, &live.session },
 		{ "Which time to keep", filter_option_specs, &view.filter },
-		{ "Names", naming_option_specs, &live.naming },
+		{ "Names", naming_option_specs, &live.session.naming },
 		{ "The report", view_option_specs, &view },
 		{ "Narrowing the report", narrowing_option_specs, &view },
 		{ "Continuous profiling", interval_option_specs,
-		  &live.cut_interval_ns },
+		  &live.session.cut_interval_ns },
 	};
 	const struct usage usage = {
 		.name = "sleepprof",
@@ -59,6 +59,6 @@ int cmd_profile(int argc, char **argv)
 
 	if (result)
 		return MIN(result, 0);
-	live.command = argv + first;
+	live.session.target.command = argv + first;
 	return live_check_output(&live, view.path) ?: run(&live, &view);
 }

@@ -42,13 +42,13 @@ static int parse(struct record_options *options, int argc, char **argv)
 {
 	struct live_options *live = &options->live;
 	const struct option_group groups[] = {
-		{ "Target and capture", live_option_specs, live },
+		{ "Target and capture", live_option_specs, &live->session },
 		{ "What to keep (by default, sleeps in every state)",
 		  filter_option_specs, &options->view.filter },
-		{ "Names", naming_option_specs, &live->naming },
+		{ "Names", naming_option_specs, &live->session.naming },
 		{ "Output", output_specs, options },
 		{ "Continuous profiling", interval_option_specs,
-		  &live->cut_interval_ns },
+		  &live->session.cut_interval_ns },
 	};
 	const struct usage usage = {
 		.name = "sleepprof record",
@@ -64,12 +64,14 @@ static int parse(struct record_options *options, int argc, char **argv)
 
 	if (result)
 		return result;
-	live->command = argv + first;
-	live->selection = filter_selection(&options->view.filter);
+	live->session.target.command = argv + first;
+	live->session.capture.selection =
+		filter_selection(&options->view.filter);
 	if (!options->view.filter.selection.states)
-		live->selection.states |= BIT(BLOCKED_STATE_COUNT) - 1;
-	live->wakers = options->view.filter.wakers;
-	live->running_ledgers = true;
+		live->session.capture.selection.states |=
+			BIT(BLOCKED_STATE_COUNT) - 1;
+	live->session.capture.wakers = options->view.filter.wakers;
+	live->session.running_ledgers = true;
 	live->divert_output = output_shares_stdout(options->path);
 	if (options->view.path &&
 	    output_paths_clash(options->view.path, options->path))
@@ -117,7 +119,7 @@ static int recorder_init(struct recorder *recorder,
 	if (error)
 		return error;
 	recorder->sink.put = recorder_put;
-	if (options->live.cut_interval_ns)
+	if (options->live.session.cut_interval_ns)
 		return interval_create(&output, options->path,
 				       &recorder->interval);
 	return record_file_open(options->path, &recorder->file);

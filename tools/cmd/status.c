@@ -12,24 +12,14 @@
 #define UPDATE_NS (500 * NS_PER_MS)
 #define CLEAR_LINE "\r\033[K"
 
-void status_init(struct status *status, bool wanted, uint64_t start_ns)
-{
-	const char *terminal = getenv("TERM");
-
-	*status = (struct status){
-		.enabled = wanted && !(terminal && !strcmp(terminal, "dumb")),
-		.start_ns = start_ns,
-		.last.time_ns = start_ns,
-	};
-}
-
-void status_update(struct status *status, const struct progress *progress)
+static void status_update(struct status *status,
+			  const struct progress *progress)
 {
 	uint64_t passed_ns = progress->time_ns - status->last.time_ns;
 	struct winsize size = {};
 	char line[160];
 
-	if (!status->enabled || passed_ns < UPDATE_NS)
+	if (passed_ns < UPDATE_NS)
 		return;
 	snprintf(
 		line, sizeof(line),
@@ -50,9 +40,34 @@ void status_update(struct status *status, const struct progress *progress)
 	status->shown = true;
 }
 
-void status_clear(struct status *status)
+static void status_clear(struct status *status)
 {
 	if (status->shown)
 		fputs(CLEAR_LINE, stderr);
 	status->shown = false;
+}
+
+static int status_put(struct sink *sink, const struct item *item)
+{
+	struct status *status = container_of(sink, struct status, sink);
+	int result;
+
+	if (item->type == ITEM_BEGIN)
+		status->start_ns = status->last.time_ns = item->info->start_ns;
+	else if (item->type == ITEM_TICK)
+		status_update(status, item->progress);
+	else if (item->type == ITEM_CUT || item->type == ITEM_END)
+		status_clear(status);
+	result = status->next->put(status->next, item);
+	if (result)
+		status_clear(status);
+	return result;
+}
+
+struct sink *status_init(struct status *status, struct sink *next)
+{
+	const char *terminal = getenv("TERM");
+
+	*status = (struct status){ .sink.put = status_put, .next = next };
+	return terminal && !strcmp(terminal, "dumb") ? next : &status->sink;
 }

@@ -6,15 +6,17 @@
 #include "sleep/stream.h"
 
 struct status {
-	bool enabled;
+	struct sink sink;
+	struct sink *next;
 	bool shown;
 	uint64_t start_ns;
 	struct progress last;
 };
 
-/* It stays off unless standard error is a terminal with us in the foreground. */
-void status_init(struct status *status, bool wanted, uint64_t start_ns);
-void status_update(struct status *status, const struct progress *progress);
-void status_clear(struct status *status);
+/*
+ * Gives a sink that passes the stream on to next. The line is shown only while
+ * standard error is a terminal with us in the foreground.
+ */
+struct sink *status_init(struct status *status, struct sink *next);
 
 #endif

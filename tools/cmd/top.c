@@ -322,10 +322,10 @@ static int top_run(struct live_options *live, const struct view_options *view)
 
 	if (error || !pool)
 		return error ?: -ENOMEM;
-	live->selection = top.config.filter.selection;
-	live->wakers = view->filter.wakers;
+	live->session.capture.selection = top.config.filter.selection;
+	live->session.capture.wakers = view->filter.wakers;
 	live->no_status = true;
-	live->cut_interval_ns = UPDATE_NS;
+	live->session.cut_interval_ns = UPDATE_NS;
 	return live_run(live, pool, &top.sink);
 }
 
@@ -334,10 +334,10 @@ int cmd_top(int argc, char **argv)
 	__cleanup(live_options_deinit) struct live_options live = {};
 	struct view_options view = {};
 	const struct option_group groups[] = {
-		{ "What to watch", live_option_specs, &live },
+		{ "What to watch", live_option_specs, &live.session },
 		{ "Which time to keep", filter_option_specs, &view.filter },
 		{ "Narrowing the view", narrowing_option_specs, &view },
-		{ "Names", naming_option_specs, &live.naming },
+		{ "Names", naming_option_specs, &live.session.naming },
 	};
 	const struct usage usage = {
 		.name = "sleepprof top",
@@ -352,6 +352,6 @@ int cmd_top(int argc, char **argv)
 
 	if (result)
 		return result == OPTIONS_HELP_SHOWN ? 0 : result;
-	live.command = argv + first;
+	live.session.target.command = argv + first;
 	return top_run(&live, &view);
 }

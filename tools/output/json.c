@@ -62,7 +62,7 @@ static json_t *json_summary(const struct report *report)
 	uint64_t blocked_ns = profile->shown_ns[SLEEP_BLOCKED];
 	const struct json_member members[] = {
 		{ "schema", json_integer(SCHEMA) },
-		{ "backend", json_string(backend_name(profile->info.backend)) },
+		{ "backend", json_text(profile->info.backend) },
 		{ "title", json_text(profile->info.title) },
 		{ "kernel", json_text(profile->info.kernel) },
 		{ "start_realtime_ns",
@@ -246,7 +246,7 @@ static json_t *json_stack_head(const struct merged *row)
 		{ "whole", json_boolean(key->stack->flags & STACK_WHOLE) },
 		{ "wait",
 		  json_string(wait_class(row->entry->wait.kind)->name) },
-		{ "object", json_text(key->object) },
+		{ "object", json_text(object_text(key->object)) },
 		{ "verdict", json_string(verdict_name(row->entry->verdict)) },
 		{}
 	};
@@ -285,7 +285,7 @@ static int json_order(const struct entry *first, const struct entry *second,
 		compare_numbers(a->waker_kind, b->waker_kind),
 		compare_numbers(a->waker_tid, b->waker_tid),
 		compare_strings(a->comm, b->comm),
-		compare_strings(a->object, b->object),
+		compare_strings(object_text(a->object), object_text(b->object)),
 		compare_strings(a->waker_comm, b->waker_comm),
 	};
 

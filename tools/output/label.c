@@ -154,8 +154,3 @@ const char *sleep_kind_name(enum sleep_kind kind)
 
 	return names[kind];
 }
-
-const char *backend_name(enum backend backend)
-{
-	return backend == BACKEND_MODULE ? "module" : "stock";
-}

@@ -41,6 +41,5 @@ struct label label_wait_kind(enum wait_kind kind);
 const char *sleep_kind_frame(enum sleep_kind kind);
 /* "blocked", "preempted" or "on_cpu" */
 const char *sleep_kind_name(enum sleep_kind kind);
-const char *backend_name(enum backend backend);
 
 #endif

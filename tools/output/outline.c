@@ -119,7 +119,7 @@ static int add_call(struct outline *outline, const struct entry *entry,
 		    const char *function)
 {
 	struct label name = call_name(entry, function);
-	const char *object = entry->key.object;
+	const struct object *object = entry->key.object;
 
 	if (is_only_marker(entry->key.stack) &&
 	    entry->key.kind == SLEEP_BLOCKED)
@@ -129,9 +129,9 @@ static int add_call(struct outline *outline, const struct entry *entry,
 		return -ENOMEM;
 	if (add_text(outline, HOP_CALL, name.text))
 		return -ENOMEM;
-	if (!object || object_is(object, OBJECT_NOTHING))
+	if (!object || object->type == OBJECT_NO_DESCRIPTOR)
 		return 0;
-	return add_hop(outline, HOP_OBJECT, object);
+	return add_hop(outline, HOP_OBJECT, object->text);
 }
 
 /* With --wall, a function's running and its waiting must stay side by side. */

@@ -174,7 +174,7 @@ static void add_labels(struct pprof *pprof, struct labels *labels,
 	add_label(pprof, labels, "wait", wait_class(entry->wait.kind)->name);
 	add_label(pprof, labels, "container", thread->container);
 	add_label(pprof, labels, "cgroup", thread->cgroup);
-	add_label(pprof, labels, "object", key->object);
+	add_label(pprof, labels, "object", object_text(key->object));
 	add_label(pprof, labels, "waker", label_waker(entry).text);
 }
 

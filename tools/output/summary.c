@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "output/summary.h"
 
+#include <ctype.h>
+
 #include "base/duration.h"
 
 struct label summary_scope(const struct profile *profile)
@@ -151,10 +153,9 @@ static struct label summary_method(const struct profile *profile)
 {
 	uint64_t blocked_ns = profile->shown_ns[SLEEP_BLOCKED];
 	uint64_t threshold_ns = profile->progress.threshold_ns;
-	struct label label = label_printf(
-		"%s back end",
-		profile->info.backend == BACKEND_MODULE ? "Module" : "Stock");
+	struct label label = label_printf("%s back end", profile->info.backend);
 
+	label.text[0] = (char)toupper(label.text[0]);
 	if (threshold_ns)
 		label_append(&label, "; sleeps under %s were sampled",
 			     duration_format(threshold_ns).text);

@@ -87,7 +87,7 @@ static struct label label_slice(const struct entry *entry)
 	struct label label = label_call(entry);
 
 	if (entry->key.object)
-		label_append(&label, " on %s", entry->key.object);
+		label_append(&label, " on %s", entry->key.object->text);
 	if (part.program < part.program_end)
 		label_append(&label, " in %s",
 			     entry->stack->frames[part.program_end - 1]->name);

@@ -126,7 +126,7 @@ static void profile_keep(const struct profile *profile)
 	for (const struct entry *entry = profile->intake->entries; entry;
 	     entry = entry->hh.next) {
 		pool_keep_string(pool, entry->key.comm);
-		pool_keep_string(pool, entry->key.object);
+		pool_keep_object(pool, entry->key.object);
 		pool_keep_string(pool, entry->key.waker_comm);
 		pool_keep_stack(pool, entry->key.stack);
 		pool_keep_stack(pool, entry->key.waker_stack);

@@ -37,7 +37,8 @@ static int take_begin(struct profile *profile, const struct run_info *info)
 	selection_narrow_lengths(&profile->config.filter.selection,
 				 &info->selection);
 	profile->info = *info;
-	return keep_string(profile, &profile->info.title) ?:
+	return keep_string(profile, &profile->info.title)	    ?:
+		       keep_string(profile, &profile->info.backend) ?:
 		       keep_string(profile, &profile->info.kernel);
 }
 
@@ -132,7 +133,7 @@ static int add_sleep(struct profile *profile,
 		.thread = thread,
 		.comm = sleep->thread->comm,
 		.stack = sleep->stack,
-		.object = sleep->object.name,
+		.object = sleep->object,
 		.kind = sleep->kind,
 		.state = sleep->state,
 		.flags = sleep->flags & SLEEP_STACK_LOST,

@@ -52,7 +52,7 @@ struct entry_key {
 	const struct profile_thread *thread;
 	const char *comm; /* at the time of the sleep */
 	const struct stack *stack;
-	const char *object; /* what it waited on; may be NULL */
+	const struct object *object; /* what it waited on; may be NULL */
 	/* The waker's fields are zero without profile_config.wakers. */
 	const struct stack *waker_stack;
 	const char *waker_comm;

@@ -11,7 +11,6 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/duration.h"
 #include "base/log.h"
 
 struct reader {
@@ -25,6 +24,7 @@ struct reader {
 };
 
 struct drain {
+	struct target_ops *ops;
 	struct decoder *decoder;
 	record_handler *handle;
 	void *context;
@@ -40,15 +40,16 @@ struct drain {
 	uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
 
-struct drain *drain_create(const struct ring *rings, size_t count,
-			   struct decoder *decoder, record_handler *handle,
-			   void *context)
+struct drain *drain_create(struct target_ops *ops, const struct ring *rings,
+			   size_t count, struct decoder *decoder,
+			   record_handler *handle, void *context)
 {
 	__cleanup(drain_destroyp) struct drain *drain =
 		calloc(1, sizeof(*drain));
 
 	if (!drain)
 		return NULL;
+	drain->ops = ops;
 	drain->decoder = decoder;
 	drain->handle = handle;
 	drain->context = context;
@@ -179,14 +180,14 @@ static int release(struct drain *drain, struct reader *reader)
 	if (is_full(reader))
 		gap.time_ns = time_of_filling(drain, reader) + 1;
 	else
-		gap.time_ns = clock_now();
+		gap.time_ns = target_now(drain->ops);
 	__atomic_store_n(&reader->ring->control->data_tail, reader->tail,
 			 __ATOMIC_SEQ_CST);
 
 	/* It may also have filled just now, if we were preempted. */
 	read_head(reader);
 	if (is_full(reader)) {
-		gap.gap.until_ns = clock_now();
+		gap.gap.until_ns = target_now(drain->ops);
 		gap.gap.flags = 1U << reader->ring->kind;
 	}
 	reader->released = reader->tail;

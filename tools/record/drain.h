@@ -3,15 +3,16 @@
 #ifndef RECORD_DRAIN_H
 #define RECORD_DRAIN_H
 
+#include "model/target_ops.h"
 #include "record/decode.h"
 
 typedef int record_handler(void *context, const struct record *record);
 
 struct drain;
 
-struct drain *drain_create(const struct ring *rings, size_t count,
-			   struct decoder *decoder, record_handler *handle,
-			   void *context);
+struct drain *drain_create(struct target_ops *ops, const struct ring *rings,
+			   size_t count, struct decoder *decoder,
+			   record_handler *handle, void *context);
 void drain_destroy(struct drain *drain);
 DEFINE_CLEANUP(struct drain *, drain_destroy)
 

@@ -81,8 +81,8 @@ struct mmap_record {
 struct snapshot_record {
 	uint64_t began_ns;
 	uint32_t state; /* SLEEPPROF_STATE_* */
-	/* NULL on the stock back end. */
-	const struct sleepprof_snapshot *module;
+	/* NULL without KNOWS_TOTALS. */
+	const struct sleepprof_snapshot *totals;
 	/* The mmap lock was in the way of the stack. */
 	bool put_off;
 	bool has_stack;

@@ -95,6 +95,21 @@ static uint64_t read_field(struct cursor raw, struct raw_field field)
 						cursor_u32(&raw);
 }
 
+/*
+ * Fields are only appended, so an older kernel's event lacks the last ones, which
+ * read as zero, and a newer one has more. least is the size that it first had.
+ */
+static bool read_event(struct cursor raw, void *event, size_t size,
+		       size_t least)
+{
+	/* perf pads raw data by up to 4 bytes, and may leave them unwritten. */
+	size_t given = MIN(raw.left & ~7UL, size);
+
+	memset((char *)event + given, 0, size - given);
+	cursor_copy(&raw, event, given);
+	return given >= least;
+}
+
 /* Gives false if the data is too short to be that event's. */
 static bool read_raw(struct cursor raw, struct sample_record *sample)
 {
@@ -115,14 +130,14 @@ static bool read_raw(struct cursor raw, struct sample_record *sample)
 		return layout->tid.size;
 	case EVENT_FINISH:
 	case EVENT_LINK:
-		cursor_copy(&raw, &sample->finish, sizeof(sample->finish));
-		return !raw.overrun;
+		return read_event(raw, &sample->finish, sizeof(sample->finish),
+				  SLEEPPROF_FINISH_SIZE_VER0);
 	case EVENT_TOTALS:
-		cursor_copy(&raw, &sample->totals, sizeof(sample->totals));
-		return !raw.overrun;
+		return read_event(raw, &sample->totals, sizeof(sample->totals),
+				  SLEEPPROF_TOTALS_SIZE_VER0);
 	case EVENT_WAKE:
-		cursor_copy(&raw, &sample->wake, sizeof(sample->wake));
-		return !raw.overrun;
+		return read_event(raw, &sample->wake, sizeof(sample->wake),
+				  SLEEPPROF_WAKE_SIZE_VER0);
 	default:
 		return false;
 	}

@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The module back end's timekeeper. A finish event describes a whole stay off
+ * The accounting for a capture with KNOWS_TOTALS. A finish event describes a whole stay off
  * the CPU. The sched_switch before it, or a snapshot, tells of one that has not
  * finished yet.
  */
 #include <math.h>
 
+#include "base/duration.h"
 #include "sleep/deliver.h"
 #include "sleep/totals.h"
+
+/* By this age a thread has usually reached its main loop. */
+#define SETTLED_NS (100 * NS_PER_MS)
 
 static void finish_begin(struct tracker *tracker, struct task *task,
 			 const struct record *record)
@@ -265,7 +269,7 @@ static int take_totals(struct tracker *tracker, struct task *task,
 static int take_snapshot(struct tracker *tracker, struct task *task,
 			 const struct record *record)
 {
-	const struct sleepprof_snapshot *snapshot = record->snapshot.module;
+	const struct sleepprof_snapshot *snapshot = record->snapshot.totals;
 	struct finish_state *finish = &task->finish;
 	struct sighting sighting;
 	int error;
@@ -327,7 +331,7 @@ static int finish_record(struct tracker *tracker, struct task *task,
 {
 	if (record->type == RECORD_SAMPLE)
 		return take_sample(tracker, task, record);
-	if (task && record->type == RECORD_SNAPSHOT && record->snapshot.module)
+	if (task && record->type == RECORD_SNAPSHOT && record->snapshot.totals)
 		return take_snapshot(tracker, task, record);
 	if (task && record->type == RECORD_EXIT)
 		task->phase = PHASE_RUNNING;
@@ -385,7 +389,42 @@ static int finish_cut(struct tracker *tracker, struct task *task,
 			      MARKER_UNREADABLE);
 }
 
+/*
+ * The kernel's copy of a stack stops at a page that was never written, and the
+ * finish event comes too late to do anything about it. One look maps them all.
+ */
+static bool take_if_unread(struct task *task, uint64_t now_ns)
+{
+	uint64_t since_ns = MAX(task->known_ns, task->finish.put_off_ns);
+
+	if (task->finish.stack_read || now_ns < since_ns + SETTLED_NS)
+		return false;
+	task->finish.stack_read = true;
+	return true;
+}
+
+static bool finish_asks(const struct tracker *tracker, struct task *task,
+			enum thread_query query, uint64_t now_ns)
+{
+	const struct absence *absence = &task->absence;
+	bool wanted = task->phase != PHASE_OFF ||
+		      state_is_wanted(tracker, absence->state);
+
+	switch (query) {
+	case THREADS_STACKLESS:
+		return wanted && task_lacks_stack(task);
+	case THREADS_UNSEEN:
+		return wanted && task->phase == PHASE_OFF &&
+		       absence->state != STATE_R && !absence->place.stack;
+	case THREADS_OVERDUE:
+		return take_if_unread(task, now_ns);
+	default:
+		return false;
+	}
+}
+
 const struct timekeeper finish_timekeeper = {
+	.asks = finish_asks,
 	.begin = finish_begin,
 	.record = finish_record,
 	.disturb = finish_disturb,

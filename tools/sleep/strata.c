@@ -49,7 +49,7 @@ void strata_keep(const struct strata *strata, struct pool *pool)
 		return;
 	array_for_each(example, &strata->examples) {
 		pool_keep_stack(pool, example->sleep.stack);
-		pool_keep_string(pool, example->sleep.object.name);
+		pool_keep_object(pool, example->sleep.object);
 		waker_keep(&example->sleep.waker, pool);
 	}
 }
@@ -108,9 +108,8 @@ static void drop_examples(struct strata *strata, struct stratum *stratum)
 static bool is_alike(const struct sleep *a, const struct sleep *b)
 {
 	return a->stack == b->stack && a->state == b->state &&
-	       a->object.name == b->object.name &&
-	       a->waker.kind == b->waker.kind && a->waker.tid == b->waker.tid &&
-	       a->waker.stack == b->waker.stack;
+	       a->object == b->object && a->waker.kind == b->waker.kind &&
+	       a->waker.tid == b->waker.tid && a->waker.stack == b->waker.stack;
 }
 
 static int make_room(struct tracker *tracker, struct task *task)

@@ -15,7 +15,9 @@
 #include <stdint.h>
 
 #include "base/arch.h"
+#include "base/macros.h"
 #include "base/stack.h"
+#include "model/object.h"
 
 enum state {
 	STATE_S,
@@ -50,11 +52,6 @@ static inline void selection_narrow_lengths(struct selection *selection,
 		selection->max_ns = other->max_ns;
 }
 
-enum backend {
-	BACKEND_MODULE,
-	BACKEND_STOCK,
-};
-
 enum target_kind {
 	TARGET_COMMAND,
 	TARGET_PROCESSES,
@@ -74,11 +71,16 @@ enum knowledge {
 	KNOWS_WAKER_STACKS = 1 << 4,
 	/* The ledger has on-CPU and preempted time. */
 	KNOWS_CPU_TIME = 1 << 5,
+	/*
+	 * The kernel keeps each thread's totals, and tells of a sleep at its end.
+	 * Otherwise time comes from a switch record at each end.
+	 */
+	KNOWS_TOTALS = 1 << 6,
 };
 
 struct run_info {
 	struct pool *pool;
-	enum backend backend;
+	const char *backend; /* "module": only to be shown; never NULL */
 	enum target_kind target;
 	const char *title; /* "./server -v", "pid 12"; never NULL */
 	const char *kernel; /* its release */
@@ -174,12 +176,6 @@ static inline void waker_keep(const struct waker *waker, struct pool *pool)
 	pool_keep_stack(pool, waker->stack);
 }
 
-/* What a sleep waited on. All zeroes if that is not known for sure. */
-struct wait_object {
-	const char *name; /* pooled: "cache_lock", "/var/wal.log" */
-	int32_t owner_tid; /* of a mutex, where it could be read */
-};
-
 #define COUNT_ONE 1024
 
 struct sleep {
@@ -202,7 +198,10 @@ struct sleep {
 	/* The tail of length_ns, from the wake-up on. */
 	uint64_t runqueue_ns;
 	struct waker waker;
-	struct wait_object object;
+	/* NULL if it is not known for sure. */
+	const struct object *object;
+	/* Who held it, or its other end, where that could be read; or 0. */
+	int32_t owner_tid;
 };
 
 /*
@@ -297,5 +296,8 @@ struct item {
 struct sink {
 	int (*put)(struct sink *sink, const struct item *item);
 };
+
+/* Puts an ITEM_NOTE. */
+__printf(2, 3) int sink_note(struct sink *sink, const char *format, ...);
 
 #endif

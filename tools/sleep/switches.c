@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The stock back end's timekeeper. A switch record at each end times every stay
+ * The accounting for a capture without KNOWS_TOTALS. A switch record at each end times every stay
  * off the CPU. The stack comes from a sample just before the first, or from a
  * snapshot in between.
  */
@@ -12,6 +12,8 @@
 #define DUPLICATE_NS (200 * NS_PER_US)
 /* The kernel's count of a running thread's time is up to a tick old. */
 #define FRESH_RUN_NS (50 * NS_PER_US)
+
+#define OVERDUE_NS (20 * NS_PER_MS)
 
 /* Puts the time since the last switch into one part of the ledger. */
 static inline void charge(struct tracker *tracker, struct task *task,
@@ -427,7 +429,68 @@ static int switches_cut(struct tracker *tracker, struct task *task,
 	return error ?: strata_flush(tracker, task, true);
 }
 
+/* A snapshot can show nothing of a runnable thread. */
+static bool is_stackless(const struct task *task)
+{
+	return task_lacks_stack(task) &&
+	       (task->phase != PHASE_OFF || task->absence.state != STATE_R);
+}
+
+/* A stack that was missed at the switch-out is gone at the switch-in. */
+static bool take_if_overdue(struct task *task, uint64_t now_ns)
+{
+	struct switch_state *switches = &task->switches;
+
+	if (switches->tried || !is_stackless(task))
+		return false;
+	if (task->phase == PHASE_UNKNOWN)
+		switches->tried = !switches->seen_runnable;
+	else
+		switches->tried = task->absence.start_ns + OVERDUE_NS <=
+					  now_ns ||
+				  strata_take_hunger(switches->strata);
+	return switches->tried;
+}
+
+static bool switches_asks(const struct tracker *tracker, struct task *task,
+			  enum thread_query query, uint64_t now_ns)
+{
+	switch (query) {
+	case THREADS_STACKLESS:
+		return is_stackless(task);
+	case THREADS_OVERDUE:
+		return take_if_overdue(task, now_ns);
+	case THREADS_BUSY:
+		return lead_is_due(&task->switches.lead,
+				   task->phase == PHASE_OFF, now_ns,
+				   tracker->live_count);
+	default:
+		return false;
+	}
+}
+
+static int switches_tick(struct tracker *tracker, struct task *task)
+{
+	return strata_flush(tracker, task, false);
+}
+
+static void switches_keep(const struct task *task, struct pool *pool)
+{
+	pool_keep_stack(pool, task->switches.next_place.stack);
+	waker_keep(&task->switches.waker, pool);
+	strata_keep(task->switches.strata, pool);
+}
+
+static void switches_deinit(struct task *task)
+{
+	strata_destroy(task->switches.strata);
+}
+
 const struct timekeeper switch_timekeeper = {
+	.asks = switches_asks,
+	.tick = switches_tick,
+	.keep = switches_keep,
+	.deinit = switches_deinit,
 	.begin = switches_begin,
 	.record = switches_record,
 	.disturb = switches_disturb,

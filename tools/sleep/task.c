@@ -7,7 +7,6 @@
 
 #include "base/duration.h"
 #include "sleep/deliver.h"
-#include "sleep/strata.h"
 
 /* A second fork record for a tid within this time tells of the same birth. */
 #define SAME_BIRTH_NS NS_PER_MS
@@ -70,8 +69,8 @@ static void task_unlist(struct tracker *tracker, struct task *task)
 static void task_free(struct tracker *tracker, struct task *task)
 {
 	forget_global_tid(tracker, task);
-	if (tracker->keeper == &switch_timekeeper)
-		strata_destroy(task->switches.strata);
+	if (tracker->keeper->deinit)
+		tracker->keeper->deinit(task);
 	free((char *)task->thread.command);
 	free(task);
 }

@@ -47,7 +47,7 @@ struct account {
 	uint64_t sleeps;
 };
 
-/* What only the module back end keeps of a task. */
+/* What only finish.c and totals.c keep of a task. */
 struct finish_state {
 	bool has_base;
 	bool stack_read;
@@ -70,7 +70,7 @@ struct finish_state {
 	uint64_t delivered_ns;
 };
 
-/* What only the stock back end keeps of a task. */
+/* What only switches.c keeps of a task. */
 struct switch_state {
 	/* The ledger has the time up to here. */
 	uint64_t since_ns;
@@ -124,7 +124,7 @@ struct wake_slot {
 #define WAKE_SLOT_COUNT 4096
 #define RECENT_TASK_COUNT 256
 
-/* How the back ends differ. */
+/* How time is accounted, which depends on what the records tell. */
 struct timekeeper {
 	/* A task's first record, which for a newborn is its fork. */
 	void (*begin)(struct tracker *tracker, struct task *task,
@@ -140,6 +140,13 @@ struct timekeeper {
 	/* Delivers what the task holds back, the absence under way included. */
 	int (*cut)(struct tracker *tracker, struct task *task,
 		   uint64_t time_ns);
+	/* Whether to list the task for that query, which then counts as done. */
+	bool (*asks)(const struct tracker *tracker, struct task *task,
+		     enum thread_query query, uint64_t now_ns);
+	/* Optional: deliver the estimates that are due, keep what it holds, free it. */
+	int (*tick)(struct tracker *tracker, struct task *task);
+	void (*keep)(const struct task *task, struct pool *pool);
+	void (*deinit)(struct task *task);
 };
 
 extern const struct timekeeper finish_timekeeper;
@@ -168,6 +175,17 @@ struct tracker {
 static inline bool task_is_live(const struct task *task)
 {
 	return !task->thread.exit_ns;
+}
+
+/* Not known to be running, and with no whole stack for where it is. */
+static inline bool task_lacks_stack(const struct task *task)
+{
+	const struct stack *stack = task->absence.place.stack;
+
+	if (task->phase != PHASE_OFF)
+		return task->phase == PHASE_UNKNOWN;
+	/* A sample's copy stops at a page never written; a snapshot's does not. */
+	return !stack || !(stack->flags & STACK_WHOLE);
 }
 
 static inline uint64_t tracker_clip(const struct tracker *tracker,

@@ -3,15 +3,11 @@
 
 #include "base/duration.h"
 #include "sleep/deliver.h"
-#include "sleep/strata.h"
 
 /* How often estimates go out, and about how long the dead are remembered. */
 #define SWEEP_NS (500 * NS_PER_MS)
 /* A snapshot costs some 50 us, and this many may be asked for at a time. */
 #define FEW_THREADS 8
-#define OVERDUE_NS (20 * NS_PER_MS)
-/* By this age a thread has usually reached its main loop. */
-#define SETTLED_NS (100 * NS_PER_MS)
 
 struct tracker *tracker_create(const struct tracker_config *config)
 {
@@ -20,7 +16,7 @@ struct tracker *tracker_create(const struct tracker_config *config)
 	if (!tracker)
 		return NULL;
 	tracker->config = *config;
-	tracker->keeper = config->info->backend == BACKEND_MODULE ?
+	tracker->keeper = config->info->knows & KNOWS_TOTALS ?
 				  &finish_timekeeper :
 				  &switch_timekeeper;
 	tracker->end_ns = UINT64_MAX;
@@ -189,8 +185,8 @@ int tracker_tick(struct tracker *tracker, uint64_t time_ns)
 		if (!task_is_live(task)) {
 			if (task->thread.exit_ns < tracker->swept_ns)
 				task_forget(tracker, task);
-		} else if (tracker->keeper == &switch_timekeeper) {
-			error = strata_flush(tracker, task, false);
+		} else if (tracker->keeper->tick) {
+			error = tracker->keeper->tick(tracker, task);
 		}
 	}
 	tracker->swept_ns = time_ns;
@@ -221,11 +217,8 @@ void tracker_keep(const struct tracker *tracker)
 	     task = task->hh.next) {
 		thread_keep(&task->thread, pool);
 		pool_keep_stack(pool, task->absence.place.stack);
-		if (tracker->keeper != &switch_timekeeper)
-			continue;
-		pool_keep_stack(pool, task->switches.next_place.stack);
-		waker_keep(&task->switches.waker, pool);
-		strata_keep(task->switches.strata, pool);
+		if (tracker->keeper->keep)
+			tracker->keeper->keep(task, pool);
 	}
 	for (size_t i = 0; i < WAKE_SLOT_COUNT; i++)
 		waker_keep(&tracker->wakes[i].waker, pool);
@@ -241,77 +234,6 @@ uint64_t tracker_emptied_ns(const struct tracker *tracker)
 	return tracker->live_count ? 0 : tracker->last_exit_ns;
 }
 
-static bool is_stackless(const struct tracker *tracker, const struct task *task)
-{
-	const struct stack *stack = task->absence.place.stack;
-
-	if (task->phase != PHASE_OFF)
-		return task->phase == PHASE_UNKNOWN;
-	/* A sample's copy stops at a page never written; a snapshot's does not. */
-	if (stack && (stack->flags & STACK_WHOLE))
-		return false;
-	/* The stock back end cannot look at a runnable thread. */
-	if (tracker->keeper == &switch_timekeeper)
-		return task->absence.state != STATE_R;
-	return state_is_wanted(tracker, task->absence.state);
-}
-
-/* Without the module, a stack missed at switch-out is gone at switch-in. */
-static bool take_if_overdue(const struct tracker *tracker, struct task *task,
-			    uint64_t now_ns)
-{
-	struct switch_state *switches = &task->switches;
-
-	if (switches->tried || !is_stackless(tracker, task))
-		return false;
-	if (task->phase == PHASE_UNKNOWN)
-		switches->tried = !switches->seen_runnable;
-	else
-		switches->tried = task->absence.start_ns + OVERDUE_NS <=
-					  now_ns ||
-				  strata_take_hunger(switches->strata);
-	return switches->tried;
-}
-
-/*
- * The kernel's copy of a stack stops at a page that was never written, and the
- * module's comes too late to do anything about it. One look maps them all.
- */
-static bool take_if_unread(struct task *task, uint64_t now_ns)
-{
-	uint64_t since_ns = MAX(task->known_ns, task->finish.put_off_ns);
-
-	if (task->finish.stack_read || now_ns < since_ns + SETTLED_NS)
-		return false;
-	task->finish.stack_read = true;
-	return true;
-}
-
-static bool take_if_asked(const struct tracker *tracker, struct task *task,
-			  enum thread_query query, uint64_t now_ns)
-{
-	bool stock = tracker->keeper == &switch_timekeeper;
-
-	switch (query) {
-	case THREADS_STACKLESS:
-		return is_stackless(tracker, task);
-	case THREADS_UNSEEN:
-		return !stock && task->phase == PHASE_OFF &&
-		       task->absence.state != STATE_R &&
-		       !task->absence.place.stack &&
-		       is_stackless(tracker, task);
-	case THREADS_OVERDUE:
-		return stock ? take_if_overdue(tracker, task, now_ns) :
-			       take_if_unread(task, now_ns);
-	case THREADS_BUSY:
-		return stock && lead_is_due(&task->switches.lead,
-					    task->phase == PHASE_OFF, now_ns,
-					    tracker->live_count);
-	default:
-		return true;
-	}
-}
-
 int tracker_list(struct tracker *tracker, enum thread_query query,
 		 uint64_t now_ns, struct thread_list *list)
 {
@@ -324,7 +246,8 @@ int tracker_list(struct tracker *tracker, enum thread_query query,
 		if (few && list->ids.count == FEW_THREADS)
 			break;
 		if (task_is_live(task) &&
-		    take_if_asked(tracker, task, query, now_ns) &&
+		    (query == THREADS_LIVE ||
+		     tracker->keeper->asks(tracker, task, query, now_ns)) &&
 		    array_push(&list->ids, ids))
 			return -ENOMEM;
 	}

@@ -11,8 +11,8 @@
 
 struct tracker_config {
 	/*
-	 * With BACKEND_MODULE time comes from finish events, and the stack from
-	 * there or from the sched_switch before. With BACKEND_STOCK it comes
+	 * With KNOWS_TOTALS time comes from finish events, and the stack from
+	 * there or from the sched_switch before. Otherwise it comes
 	 * from switch records. Threads that exist at start_ns, or are first seen
 	 * with no fork, are counted from start_ns. That may be UINT64_MAX for as
 	 * long as the records come from before the window.

@@ -27,12 +27,15 @@ struct cgroup_names cgroup_parse(char *text);
  * name is a folder, or a path as /proc/PID/cgroup gives it. -EXDEV says that it
  * exists, but not in the hierarchy that has perf's controller.
  */
-int cgroup_find(const char *name, struct cgroup_path *folder);
+int cgroup_find(struct target_ops *ops, const char *name,
+		struct cgroup_path *folder);
 
 /* Gives -ENOENT for a thread in the root cgroup. */
-int cgroup_of_thread(int32_t tid, struct cgroup_path *folder);
+int cgroup_of_thread(struct target_ops *ops, int32_t tid,
+		     struct cgroup_path *folder);
 
 /* Appends the threads of a cgroup and of all below it. */
-int cgroup_list_threads(const char *folder, struct id_list *list);
+int cgroup_list_threads(struct target_ops *ops, const char *folder,
+			struct id_list *list);
 
 #endif

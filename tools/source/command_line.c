@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "base/file.h"
-
 #define COMMAND_SIZE 4096
 
 void command_line_join(struct target_files *files, int32_t pid,
@@ -21,16 +19,17 @@ void command_line_join(struct target_files *files, int32_t pid,
 	words[size - 1] = '\0';
 }
 
-char *command_line_read(struct target_files *files, int32_t pid,
+char *command_line_read(struct target_ops *ops, int32_t pid,
 			enum arguments_kept kept)
 {
 	char text[COMMAND_SIZE];
-	int size = file_read_text(text, sizeof(text), "/proc/%d/cmdline", pid);
+	int size = target_read_text(ops, text, sizeof(text), "/proc/%d/cmdline",
+				    pid);
 
 	while (size > 0 && !text[size - 1])
 		size--;
 	if (size <= 0)
 		return NULL;
-	command_line_join(files, pid, kept, text, size + 1);
+	command_line_join(ops->files, pid, kept, text, size + 1);
 	return strdup(text);
 }

@@ -3,7 +3,7 @@
 #ifndef SOURCE_COMMAND_LINE_H
 #define SOURCE_COMMAND_LINE_H
 
-#include "base/target_file.h"
+#include "model/target_ops.h"
 
 enum arguments_kept {
 	/* Those that name existing files. */
@@ -20,7 +20,7 @@ void command_line_join(struct target_files *files, int32_t pid,
 		       enum arguments_kept kept, char *words, size_t size);
 
 /* That of a running process, for free(); or NULL. */
-char *command_line_read(struct target_files *files, int32_t pid,
+char *command_line_read(struct target_ops *ops, int32_t pid,
 			enum arguments_kept kept);
 
 #endif

@@ -4,7 +4,6 @@
 #include <assert.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <utlist.h>
 
@@ -59,6 +58,7 @@ struct table {
 };
 
 struct descriptors {
+	struct target_ops *ops;
 	struct table *tables;
 	/* Both lists are served from the front, and rejoined at the back. */
 	struct table *scans;
@@ -73,19 +73,20 @@ struct descriptors {
 	struct sockets *sockets;
 };
 
-struct descriptors *descriptors_create(void)
+struct descriptors *descriptors_create(struct target_ops *ops)
 {
 	__cleanup(freep) struct descriptors *descriptors =
 		calloc(1, sizeof(*descriptors));
 
 	if (!descriptors)
 		return NULL;
-	descriptors->now_ns = clock_now();
+	descriptors->ops = ops;
+	descriptors->now_ns = target_now(ops);
 	descriptors->late_looks = LATE_LOOKS;
 	descriptors->scan_looks = SCAN_LIMIT;
 	descriptors->search_budget_ns = SEARCH_BURST_NS;
 	descriptors->socket_budget_ns = SEARCH_BURST_NS;
-	descriptors->sockets = sockets_create();
+	descriptors->sockets = sockets_create(ops);
 	return descriptors->sockets ? take_pointer(descriptors) : NULL;
 }
 
@@ -159,14 +160,14 @@ void descriptors_forget(struct descriptors *descriptors, int32_t pid)
 	DL_APPEND(descriptors->gone, table);
 }
 
-void descriptors_drop_names(struct descriptors *descriptors)
+void descriptors_drop_objects(struct descriptors *descriptors)
 {
 	for (struct table *table = descriptors->tables; table;
 	     table = table->hh.next)
 		for (struct descriptor *each = table->descriptors; each;
 		     each = each->hh.next)
 			for (int i = 0; i < FILES_KEPT; i++)
-				each->files[i].name = NULL;
+				each->files[i].object = NULL;
 }
 
 static struct descriptor *descriptor_get(struct table *table, int fd)
@@ -188,13 +189,14 @@ static struct descriptor *descriptor_get(struct table *table, int fd)
 }
 
 /* The file is new, and its link at path reads as link. */
-static int descriptor_change(struct descriptor *descriptor, const char *path,
+static int descriptor_change(struct target_ops *ops,
+			     struct descriptor *descriptor, const char *path,
 			     const char *link)
 {
 	struct open_file *latest = descriptor->files;
 	struct open_file file = { .link = strdup(link),
 				  .looks_needed = LEAST_LOOKS };
-	struct stat status;
+	struct target_node node;
 
 	if (!file.link)
 		return -ENOMEM;
@@ -205,8 +207,9 @@ static int descriptor_change(struct descriptor *descriptor, const char *path,
 	else if (sscanf(link, "pipe:[%u]", &file.inode) == 1)
 		file.type = OPEN_FILE_PIPE;
 	/* The link's own mode is the descriptor's. */
-	if (file.type == OPEN_FILE_PIPE && !lstat(path, &status))
-		file.writes = status.st_mode & 0200;
+	if (file.type == OPEN_FILE_PIPE &&
+	    ops->read(ops, QUERY_LSTAT, path, &node, sizeof(node)) > 0)
+		file.writes = node.mode & 0200;
 
 	file.reused = latest->link && (latest->reused || *latest->link);
 	if (latest->link &&
@@ -218,12 +221,10 @@ static int descriptor_change(struct descriptor *descriptor, const char *path,
 	return 0;
 }
 
-static uint64_t own_cpu_ns(void)
+static uint64_t own_cpu_ns(const struct descriptors *descriptors)
 {
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
+	return descriptors->ops->clock(descriptors->ops,
+				       CLOCK_THREAD_CPUTIME_ID);
 }
 
 static int file_describe(struct descriptors *descriptors, int32_t pid,
@@ -238,15 +239,16 @@ static int file_describe(struct descriptors *descriptors, int32_t pid,
 	    descriptors->socket_budget_ns <= 0 ||
 	    descriptors->now_ns < file->describe_ns)
 		return 0;
-	began_ns = own_cpu_ns();
+	began_ns = own_cpu_ns(descriptors);
 	error = sockets_describe(descriptors->sockets, pid, file->inode,
 				 file->describe_ns, &info);
 	if (descriptors->socket_count++ >= FREE_SOCKETS)
 		descriptors->socket_budget_ns -=
-			(int64_t)(own_cpu_ns() - began_ns);
+			(int64_t)(own_cpu_ns(descriptors) - began_ns);
 	/* The older it gets, the less likely it is to change. */
-	file->describe_ns = descriptors->now_ns +
-			    MAX(RETRY_NS, clock_now() - file->first.to_ns);
+	file->describe_ns =
+		descriptors->now_ns +
+		MAX(RETRY_NS, target_now(descriptors->ops) - file->first.to_ns);
 	if (error || info.role == SOCKET_UNKNOWN)
 		return error;
 
@@ -254,11 +256,12 @@ static int file_describe(struct descriptors *descriptors, int32_t pid,
 	if (!file->socket)
 		return -ENOMEM;
 	*file->socket = info;
-	file->name = NULL;
+	file->object = NULL;
 	return 0;
 }
 
-static int descriptor_glance(struct descriptor *descriptor)
+static int descriptor_glance(struct target_ops *ops,
+			     struct descriptor *descriptor)
 {
 	struct open_file *file = descriptor->files;
 	char path[64], link[PATH_MAX];
@@ -267,9 +270,9 @@ static int descriptor_glance(struct descriptor *descriptor)
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", descriptor->table->pid,
 		 descriptor->fd);
-	before_ns = clock_now();
-	length = readlink(path, link, sizeof(link) - 1);
-	after_ns = clock_now();
+	before_ns = target_now(ops);
+	length = ops->read(ops, QUERY_LINK, path, link, sizeof(link) - 1);
+	after_ns = target_now(ops);
 	link[MAX(length, 0)] = '\0';
 
 	/* The span is kept narrow: from after the first look to before the last. */
@@ -277,7 +280,7 @@ static int descriptor_glance(struct descriptor *descriptor)
 		file->widest_gap_ns =
 			MAX(file->widest_gap_ns, after_ns - file->last_ns);
 	} else {
-		if (descriptor_change(descriptor, path, link))
+		if (descriptor_change(ops, descriptor, path, link))
 			return -ENOMEM;
 		file->first = (struct look){ before_ns, after_ns };
 	}
@@ -290,7 +293,7 @@ static int descriptor_glance(struct descriptor *descriptor)
 static int descriptor_look(struct descriptors *descriptors,
 			   struct descriptor *descriptor)
 {
-	int error = descriptor_glance(descriptor);
+	int error = descriptor_glance(descriptors->ops, descriptor);
 
 	if (error || !descriptor->busy_until_ns)
 		return error;
@@ -300,22 +303,22 @@ static int descriptor_look(struct descriptors *descriptors,
 
 static int table_scan(struct descriptors *descriptors, struct table *table)
 {
-	__cleanup(closedirp) DIR *folder = NULL;
-	const struct dirent *entry;
+	struct target_ops *ops = descriptors->ops;
+	__cleanup(freep) char *names = NULL;
 	int count = 0, error = 0;
 	char path[32];
+	size_t size;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd", table->pid);
-	folder = opendir(path);
-	while (folder && !error && count < SCAN_LIMIT &&
-	       (entry = readdir(folder))) {
-		struct descriptor *descriptor;
+	names = ops->read_all(ops, QUERY_FOLDER, path,
+			      SCAN_LIMIT * sizeof("99999"), &size);
+	for (const char *name = names;
+	     names && name < names + size && !error && count < SCAN_LIMIT;
+	     name += strlen(name) + 1) {
+		struct descriptor *descriptor =
+			descriptor_get(table, (int)strtol(name, NULL, 10));
 
 		count++;
-		if (entry->d_name[0] == '.')
-			continue;
-		descriptor = descriptor_get(table, (int)strtol(entry->d_name,
-							       NULL, 10));
 		error = descriptor ? descriptor_look(descriptors, descriptor) :
 				     -ENOMEM;
 	}
@@ -412,7 +415,8 @@ int descriptors_glance(struct descriptors *descriptors, int32_t pid, int fd)
 	struct descriptor *descriptor;
 	int error = descriptor_use(descriptors, pid, fd, &descriptor);
 
-	return descriptor ? descriptor_glance(descriptor) : error;
+	return descriptor ? descriptor_glance(descriptors->ops, descriptor) :
+			    error;
 }
 
 static bool file_seen_during(const struct open_file *file, uint64_t from_ns,
@@ -505,13 +509,13 @@ int32_t descriptors_other_end(struct descriptors *descriptors, int32_t pid,
 
 	if (file->inode && descriptors->now_ns >= file->seek_ns &&
 	    descriptors->search_budget_ns > 0) {
-		began_ns = own_cpu_ns();
+		began_ns = own_cpu_ns(descriptors);
 		file->other_end_tid = seek_other_end(descriptors, pid, file);
 		file->seek_ns =
 			descriptors->now_ns +
 			(file->other_end_tid ? SCAN_PERIOD_NS : RETRY_NS / 4);
 		descriptors->search_budget_ns -=
-			(int64_t)(own_cpu_ns() - began_ns);
+			(int64_t)(own_cpu_ns(descriptors) - began_ns);
 	}
 	return file->other_end_tid;
 }

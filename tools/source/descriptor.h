@@ -11,6 +11,7 @@
 #include <stdbool.h>
 
 #include "base/cleanup.h"
+#include "model/object.h"
 #include "source/socket.h"
 
 enum open_file_type {
@@ -33,8 +34,8 @@ struct open_file {
 	bool writes; /* of a pipe */
 	bool reused; /* the descriptor was something else before */
 	struct socket_info *socket; /* NULL until it is known */
-	/* For the caller to keep a name in. It is cleared when socket is set. */
-	const char *name;
+	/* For the caller to keep. It is cleared when socket is set. */
+	const struct object *object;
 	/* Set by descriptors_find(): not just seen before and after. */
 	bool proven;
 
@@ -56,7 +57,7 @@ struct open_file {
 
 struct descriptors;
 
-struct descriptors *descriptors_create(void);
+struct descriptors *descriptors_create(struct target_ops *ops);
 void descriptors_destroy(struct descriptors *descriptors);
 DEFINE_CLEANUP(struct descriptors *, descriptors_destroy)
 
@@ -64,8 +65,8 @@ int descriptors_follow(struct descriptors *descriptors, int32_t pid);
 /* Its last threads may yet be heard of, so it is kept a little longer. */
 void descriptors_forget(struct descriptors *descriptors, int32_t pid);
 
-/* Clears every open_file.name. */
-void descriptors_drop_names(struct descriptors *descriptors);
+/* Clears every open_file.object. */
+void descriptors_drop_objects(struct descriptors *descriptors);
 
 /* Call it every 15 to 60 ms. */
 int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns);

@@ -5,14 +5,21 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "base/cleanup.h"
 #include "base/log.h"
 
 void events_deinit(struct events *events)
 {
 	array_for_each(event, &events->open)
-		close(event->fd);
+		events->rings->ops->close(events->rings->ops, event->fd);
 	array_deinit(&events->open);
+}
+
+static int control(const struct events *events, int fd, unsigned long request,
+		   const void *argument)
+{
+	struct target_ops *ops = events->rings->ops;
+
+	return ops->ioctl(ops, fd, request, (void *)argument);
 }
 
 static int report_refusal(const struct event_plan *plan,
@@ -32,11 +39,9 @@ static int report_refusal(const struct event_plan *plan,
 			error,
 			"may not watch thread %d with %s: it is another user's, or not dumpable; %s",
 			scope.tid, plan->name, ADVISE_CAPABILITY(CAP_PERFMON));
-	if (plan->layout.role == EVENT_TOTALS && !denied)
-		return log_fail(
-			error,
-			"the module cannot arm its hooks (%s); see the reason with: sudo dmesg | grep sleepprof, or use --backend stock",
-			strerror(-error));
+	if (plan->remedy && !denied)
+		return log_fail(error, "cannot open %s (%s): %s", plan->name,
+				strerror(-error), plan->remedy);
 	return log_fail(
 		error,
 		"cannot open %s (%s); 'sleepprof check' shows what this machine allows",
@@ -46,13 +51,18 @@ static int report_refusal(const struct event_plan *plan,
 static int set_filter(struct events *events, const struct event_plan *plan,
 		      int fd)
 {
-	if (!*plan->filter ||
-	    !ioctl(fd, PERF_EVENT_IOC_SET_FILTER, plan->filter))
+	int error = *plan->filter.text ?
+			    control(events, fd, PERF_EVENT_IOC_SET_FILTER,
+				    plan->filter.text) :
+			    0;
+
+	if (!error)
 		return 0;
 	/* The tracker applies every filter again, so this only costs more. */
-	if (errno != EPERM && errno != EACCES)
-		return log_errno("%s refuses the filter '%s'", plan->name,
-				 plan->filter);
+	if (error != -EPERM && error != -EACCES)
+		return log_fail(error, "%s refuses the filter '%s': %s",
+				plan->name, plan->filter.text,
+				strerror(-error));
 	events->unfiltered = true;
 	return 0;
 }
@@ -68,10 +78,9 @@ static int open_one(struct events *events, const struct event_plan *plan,
 		    struct perf_scope scope, size_t cpu_index)
 {
 	struct machine *machine = events->machine;
-	__cleanup(closep) int fd =
-		perf_open_member(&machine->perf, &plan->attr, scope,
-				 machine->cpus.items[cpu_index],
-				 leader_for(events, plan, cpu_index));
+	int fd = perf_open_member(&machine->perf, &plan->attr, scope,
+				  machine->cpus.items[cpu_index],
+				  leader_for(events, plan, cpu_index));
 	struct open_event event = { .fd = fd, .plan = plan };
 	int error;
 
@@ -80,17 +89,20 @@ static int open_one(struct events *events, const struct event_plan *plan,
 		return 0;
 	if (fd < 0)
 		return report_refusal(plan, scope, fd);
-	if (ioctl(fd, PERF_EVENT_IOC_ID, &event.id) ||
-	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
-		  rings_fd(events->rings, plan->ring, cpu_index)))
-		return errno == ENODEV ?
-			       -ESRCH :
-			       log_errno("cannot connect %s to its ring",
-					 plan->name);
-	error = set_filter(events, plan, fd) ?:
-					       array_push(&events->open, event);
-	if (!error)
-		take_fd(&fd);
+	error = control(events, fd, PERF_EVENT_IOC_ID, &event.id) ?:
+			control(events, fd, PERF_EVENT_IOC_SET_OUTPUT,
+				(void *)(intptr_t)rings_fd(
+					events->rings, plan->ring, cpu_index));
+	if (error == -ENODEV)
+		error = -ESRCH;
+	else if (error)
+		log_message("cannot connect %s to its ring: %s", plan->name,
+			    strerror(-error));
+	error = error				     ?:
+			set_filter(events, plan, fd) ?:
+			array_push(&events->open, event);
+	if (error)
+		target_close(events->rings->ops, &fd);
 	return error;
 }
 
@@ -131,7 +143,7 @@ static void request(const struct events *events, uint32_t mask,
 		return;
 	array_for_each(event, &events->open)
 		if (mask & BIT(event->plan - events->plan->events))
-			ioctl(event->fd, command, 0);
+			control(events, event->fd, command, NULL);
 }
 
 /*
@@ -167,6 +179,7 @@ uint64_t events_lost_count(const struct events *events)
 	uint64_t lost = 0;
 
 	array_for_each(event, &events->open)
-		lost += perf_read_lost(event->fd);
+		lost += events->rings->ops->lost_count(events->rings->ops,
+						       event->fd);
 	return lost;
 }

@@ -3,6 +3,7 @@
 #ifndef SOURCE_EVENTS_H
 #define SOURCE_EVENTS_H
 
+#include "source/machine.h"
 #include "source/plan.h"
 #include "source/rings.h"
 

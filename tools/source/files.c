@@ -31,6 +31,7 @@ struct unanswered {
 
 struct file_client {
 	struct target_files ops;
+	struct target_ops *target;
 	int socket;
 	pid_t server;
 	uint64_t serial;
@@ -94,14 +95,14 @@ static bool is_hung(struct file_client *client, const struct target_path *where)
 }
 
 /* A server that waits for a CPU, and not for a file system, is waited for. */
-static bool is_runnable(pid_t server)
+static bool is_runnable(struct target_ops *ops, pid_t server)
 {
 	__cleanup(id_list_deinit) struct id_list tids = {};
 	struct proc_stat stat;
 
-	proc_list_threads(server, &tids);
+	proc_list_threads(ops, server, &tids);
 	array_for_each(tid, &tids.ids)
-		if (!proc_read_stat(*tid, &stat) &&
+		if (!proc_read_stat(ops, *tid, &stat) &&
 		    stat.state == SLEEPPROF_STATE_RUNNING)
 			return true;
 	return false;
@@ -112,7 +113,7 @@ static bool await_reply(const struct file_client *client)
 	struct pollfd readable = { .fd = client->socket, .events = POLLIN };
 
 	while (TEMP_FAILURE_RETRY(poll(&readable, 1, PATIENCE_MS)) <= 0)
-		if (!is_runnable(client->server))
+		if (!is_runnable(client->target, client->server))
 			return poll(&readable, 1, 0) > 0;
 	return true;
 }
@@ -255,7 +256,7 @@ static size_t filter_arguments(struct target_files *files, int32_t pid,
 	return program_length + 1;
 }
 
-int files_create(struct target_files **files)
+int files_create(struct target_ops *ops, struct target_files **files)
 {
 	__cleanup(freep) struct file_client *client =
 		calloc(1, sizeof(*client));
@@ -267,6 +268,7 @@ int files_create(struct target_files **files)
 		return log_errno("cannot start " FILE_SERVER_NAME);
 	client->ops = (struct target_files){ open_file, read_file, keep_file,
 					     close_file, filter_arguments };
+	client->target = ops;
 	client->socket = ends[0];
 	client->server = fork();
 	if (!client->server)

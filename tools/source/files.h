@@ -4,10 +4,10 @@
 #define SOURCE_FILES_H
 
 #include "base/cleanup.h"
-#include "base/target_file.h"
+#include "model/target_ops.h"
 
 /* Forks: call it while there is one thread, and little memory in use. */
-int files_create(struct target_files **files);
+int files_create(struct target_ops *ops, struct target_files **files);
 void files_destroy(struct target_files *files);
 DEFINE_CLEANUP(struct target_files *, files_destroy)
 

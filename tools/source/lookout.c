@@ -7,11 +7,9 @@
 #include <utlist.h>
 
 #include "base/duration.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/macros.h"
 #include "source/proc.h"
-#include "source/remote.h"
 
 #define LOOKS_PER_TICK 2
 /* Unused looks add up to this many. */
@@ -44,17 +42,20 @@ struct watched {
 };
 
 struct lookout {
+	struct target_ops *ops;
 	struct descriptors *descriptors;
 	struct watched *threads;
 	struct watched *round;
 	int looks;
 };
 
-struct lookout *lookout_create(struct descriptors *descriptors)
+struct lookout *lookout_create(struct target_ops *ops,
+			       struct descriptors *descriptors)
 {
 	struct lookout *lookout = calloc(1, sizeof(*lookout));
 
 	if (lookout) {
+		lookout->ops = ops;
 		lookout->descriptors = descriptors;
 		lookout->looks = LOOK_BURST;
 	}
@@ -98,36 +99,39 @@ void lookout_forget(struct lookout *lookout, int32_t tid)
 }
 
 /* The number is -1 unless the thread is blocked in a system call. */
-static struct proc_call current_call(int32_t pid, int32_t tid)
+static struct proc_call current_call(struct target_ops *ops, int32_t pid,
+				     int32_t tid)
 {
 	struct proc_call call;
 	char text[256];
 
-	file_read_text(text, sizeof(text), "/proc/%d/task/%d/syscall", pid,
-		       tid);
+	target_read_text(ops, text, sizeof(text), "/proc/%d/task/%d/syscall",
+			 pid, tid);
 	if (proc_parse_call(text, &call))
 		return (struct proc_call){ .number = -1 };
 	return call;
 }
 
-bool thread_is_blocked_on(int32_t pid, int32_t tid, uint64_t argument)
+bool thread_is_blocked_on(struct target_ops *ops, int32_t pid, int32_t tid,
+			  uint64_t argument)
 {
-	struct proc_call call = current_call(pid, tid);
+	struct proc_call call = current_call(ops, pid, tid);
 
 	return call.number >= 0 && call.arguments[0] == argument;
 }
 
-static bool read_whole(int32_t tid, uint64_t address, void *to, size_t size)
+static bool read_whole(struct target_ops *ops, int32_t tid, uint64_t address,
+		       void *to, size_t size)
 {
-	return remote_try_read(tid, address, to, size) == (ssize_t)size;
+	return target_read_memory(ops, tid, address, to, size) == (ssize_t)size;
 }
 
-int32_t mutex_owner(int32_t tid, uint64_t address)
+int32_t mutex_owner(struct target_ops *ops, int32_t tid, uint64_t address)
 {
 	pthread_mutex_t mutex;
 	const struct __pthread_mutex_s *fields = &mutex.__data;
 
-	if (!read_whole(tid, address, &mutex, sizeof(mutex)))
+	if (!read_whole(ops, tid, address, &mutex, sizeof(mutex)))
 		return 0;
 	/* Other libraries' mutexes have other things here. */
 	if (!fields->__lock || !fields->__nusers ||
@@ -155,7 +159,8 @@ static bool takes_descriptor(long number)
 }
 
 /* The one descriptor that the call polls for input, or -1. */
-static int polled_descriptor(int32_t tid, const struct proc_call *call)
+static int polled_descriptor(struct target_ops *ops, int32_t tid,
+			     const struct proc_call *call)
 {
 	bool is_poll = call->number == SYS_ppoll;
 	struct pollfd entry;
@@ -164,21 +169,23 @@ static int polled_descriptor(int32_t tid, const struct proc_call *call)
 	is_poll |= call->number == SYS_poll;
 #endif
 	if (!is_poll || call->arguments[1] != 1 ||
-	    !read_whole(tid, call->arguments[0], &entry, sizeof(entry)))
+	    !read_whole(ops, tid, call->arguments[0], &entry, sizeof(entry)))
 		return -1;
 	return entry.events & POLLOUT ? -1 : entry.fd;
 }
 
 static int look_at(struct lookout *lookout, struct watched *thread)
 {
-	uint64_t now_ns = clock_now();
-	struct proc_call call = current_call(thread->pid, thread->tid);
+	uint64_t now_ns = target_now(lookout->ops);
+	struct proc_call call =
+		current_call(lookout->ops, thread->pid, thread->tid);
 	bool moved = call.number != thread->call.number ||
 		     call.arguments[0] != thread->call.arguments[0];
 	int32_t owner = call.number == SYS_futex ?
-				mutex_owner(thread->tid, call.arguments[0]) :
+				mutex_owner(lookout->ops, thread->tid,
+					    call.arguments[0]) :
 				0;
-	int fd = polled_descriptor(thread->tid, &call);
+	int fd = polled_descriptor(lookout->ops, thread->tid, &call);
 
 	thread->call = call;
 	if (moved || fd >= 0 || !thread->pause_ns)
@@ -189,9 +196,10 @@ static int look_at(struct lookout *lookout, struct watched *thread)
 
 	if (owner || fd >= 0) {
 		thread->sightings[1] = thread->sightings[0];
-		thread->sightings[0] = (struct sighting){ call.arguments[0],
-							  now_ns, clock_now(),
-							  owner ?: fd };
+		thread->sightings[0] =
+			(struct sighting){ call.arguments[0], now_ns,
+					   target_now(lookout->ops),
+					   owner ?: fd };
 	}
 	if (takes_descriptor(call.number))
 		fd = (int)call.arguments[0];

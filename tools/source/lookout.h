@@ -14,7 +14,8 @@
 struct lookout;
 
 /* It has descriptors look at those that threads are blocked on. */
-struct lookout *lookout_create(struct descriptors *descriptors);
+struct lookout *lookout_create(struct target_ops *ops,
+			       struct descriptors *descriptors);
 void lookout_destroy(struct lookout *lookout);
 DEFINE_CLEANUP(struct lookout *, lookout_destroy)
 
@@ -32,9 +33,10 @@ int32_t lookout_recall(struct lookout *lookout, int32_t tid, uint64_t argument,
 		       uint64_t from_ns, uint64_t to_ns);
 
 /* Whether the thread is blocked now, in a system call with this first argument. */
-bool thread_is_blocked_on(int32_t pid, int32_t tid, uint64_t argument);
+bool thread_is_blocked_on(struct target_ops *ops, int32_t pid, int32_t tid,
+			  uint64_t argument);
 
 /* The holder of a glibc mutex now, by its own pid namespace's id; or 0. */
-int32_t mutex_owner(int32_t tid, uint64_t address);
+int32_t mutex_owner(struct target_ops *ops, int32_t tid, uint64_t address);
 
 #endif

@@ -3,49 +3,58 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "source/gate.h"
+#include "base/cleanup.h"
 #include "source/proc.h"
 
 /* The kernel's PROC_USER_INIT_INO. */
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
 
-static bool is_namespace(const char *path, ino_t inode)
+static bool is_namespace(struct target_ops *ops, const char *name,
+			 uint64_t inode)
 {
-	struct stat status;
+	struct target_node node;
 
 	/* A kernel without that kind of namespace has only the initial one. */
-	return stat(path, &status) || status.st_ino == inode;
+	return target_query(ops, QUERY_STAT, &node, sizeof(node),
+			    "/proc/self/ns/%s", name) < 0 ||
+	       node.inode == inode;
 }
 
-static bool is_effective(const struct __user_cap_data_struct *sets,
-			 int capability)
+static uint64_t read_own_number(struct target_ops *ops, const char *file,
+				const char *label, int base)
 {
-	return sets[CAP_TO_INDEX(capability)].effective &
-	       CAP_TO_MASK(capability);
+	size_t size;
+	__cleanup(freep) char *text =
+		target_read_all(ops, &size, "/proc/self/%s", file);
+	const char *line = text ? strstr(text, label) : NULL;
+
+	return line ? strtoull(line + strlen(label), NULL, base) : 0;
 }
 
 static bool overrides_paranoid(const struct machine *machine)
 {
 	/* Debian's level 3 yields to CAP_SYS_ADMIN alone. */
 	bool admin_only = machine->paranoid > 2 && machine->perf_error;
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3,
-						   0 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
 
-	if (syscall(SYS_capget, &header, sets) ||
-	    !is_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
-		return false;
-	return is_effective(sets, CAP_SYS_ADMIN) ||
-	       (!admin_only && is_effective(sets, CAP_PERFMON));
+	return machine->capabilities &
+	       (BIT(CAP_SYS_ADMIN) | (admin_only ? 0 : BIT(CAP_PERFMON)));
+}
+
+/* An offline CPU refuses every event. */
+static int try_cpu_wide(struct machine *machine,
+			const struct perf_event_attr *attr)
+{
+	int error = -ENODEV;
+
+	array_for_each(cpu, &machine->cpus)
+		if (error == -ENODEV)
+			error = perf_try(&machine->perf, attr, PERF_SCOPE_ALL,
+					 *cpu);
+	return error;
 }
 
 static enum access probe_access(struct machine *machine)
@@ -59,7 +68,7 @@ static enum access probe_access(struct machine *machine)
 	attr.exclude_kernel = 0;
 	if (perf_try(perf, &attr, PERF_SCOPE_SELF, -1))
 		return ACCESS_TIMES;
-	if (perf_try(perf, &attr, PERF_SCOPE_ALL, sched_getcpu()))
+	if (try_cpu_wide(machine, &attr))
 		return ACCESS_STACKS;
 	/* Not tried: closing a tracepoint's event waits for a grace period. */
 	if (machine->paranoid >= 0 && !overrides_paranoid(machine))
@@ -68,13 +77,13 @@ static enum access probe_access(struct machine *machine)
 }
 
 /* "0-3,8" */
-static int read_cpus(struct machine *machine)
+static int read_cpus(struct target_ops *ops, struct machine *machine)
 {
 	char list[4096];
 	char *next = list;
 
-	if (file_read_text(list, sizeof(list),
-			   "/sys/devices/system/cpu/present") <= 0)
+	if (target_read_text(ops, list, sizeof(list),
+			     "/sys/devices/system/cpu/present") <= 0)
 		snprintf(list, sizeof(list), "0-%ld",
 			 sysconf(_SC_NPROCESSORS_CONF) - 1);
 	do {
@@ -88,29 +97,32 @@ static int read_cpus(struct machine *machine)
 	return 0;
 }
 
-int machine_init(struct machine *machine)
+int machine_init(struct target_ops *ops, struct machine *machine)
 {
-	struct utsname name;
-
-	*machine = (struct machine){ .paranoid = 2,
+	*machine = (struct machine){ .perf.ops = ops,
+				     .paranoid = 2,
 				     .max_stack = PERF_MAX_STACK_DEPTH };
-	uname(&name);
-	snprintf(machine->release, sizeof(machine->release), "%s",
-		 name.release);
-	file_read_number(&machine->paranoid,
-			 "/proc/sys/kernel/perf_event_paranoid");
-	machine->global_ids =
-		is_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
-	perf_kernel_init(&machine->perf);
+	if (read_cpus(ops, machine))
+		return -ENOMEM;
+	target_read_text(ops, machine->release, sizeof(machine->release),
+			 "/proc/sys/kernel/osrelease");
+	machine->release[strcspn(machine->release, "\n")] = '\0';
+	target_read_number(ops, &machine->paranoid,
+			   "/proc/sys/kernel/perf_event_paranoid");
+	target_read_number(ops, &machine->max_stack,
+			   "/proc/sys/kernel/perf_event_max_stack");
+	machine->global_ids = is_namespace(ops, "pid", INITIAL_PID_NAMESPACE);
+	machine->in_user_namespace =
+		!is_namespace(ops, "user", INITIAL_USER_NAMESPACE);
+	if (!machine->in_user_namespace)
+		machine->capabilities =
+			read_own_number(ops, "status", "\nCapEff:", 16);
+	machine->descriptor_limit =
+		read_own_number(ops, "limits", "\nMax open files", 10);
 	machine->access = probe_access(machine);
-	file_read_number(&machine->max_stack,
-			 "/proc/sys/kernel/perf_event_max_stack");
 	machine->has_cgroup_ids =
 		perf_has_feature(&machine->perf, PERF_FEATURE_CGROUP);
-	machine->has_gates = gate_passes_records(&machine->perf);
-	module_read_info(&machine->module);
-	tracepoints_read(&machine->tracepoints);
-	return read_cpus(machine);
+	return 0;
 }
 
 void machine_deinit(struct machine *machine)
@@ -152,7 +164,7 @@ struct advice machine_advise_access(const struct machine *machine,
 			"a security policy refuses perf_event_open; start a container with --cap-add PERFMON, or see: sudo dmesg | grep -i denied");
 	/* Capabilities in a user namespace count for nothing here. */
 	if (machine->paranoid > level && !geteuid() &&
-	    !is_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
+	    machine->in_user_namespace)
 		snprintf(
 			advice.text, sizeof(advice.text),
 			"this root is a user namespace's; run outside it, or on the host: sudo sysctl kernel.perf_event_paranoid=%d",
@@ -160,32 +172,12 @@ struct advice machine_advise_access(const struct machine *machine,
 	return advice;
 }
 
-struct advice machine_advise_module(const struct machine *machine)
-{
-	struct advice advice;
-
-	if (machine->module.loaded)
-		snprintf(
-			advice.text, sizeof(advice.text),
-			"the loaded module has layout version %lld, and this tool needs %d; from this tool's source, run: make module && sudo rmmod sleepprof && sudo insmod sleepprof.ko",
-			machine->module.layout_version,
-			SLEEPPROF_LAYOUT_VERSION);
-	else if (access("/proc/modules", F_OK))
-		snprintf(
-			advice.text, sizeof(advice.text),
-			"the sleepprof module is not loaded, and this kernel loads no modules; use --backend stock");
-	else
-		snprintf(
-			advice.text, sizeof(advice.text),
-			"the sleepprof module is not loaded; run: sudo modprobe sleepprof (or, from the source: make module && sudo insmod sleepprof.ko)");
-	return advice;
-}
-
-const char *machine_lockdown(void)
+const char *machine_lockdown(struct target_ops *ops)
 {
 	char modes[128];
 
-	file_read_text(modes, sizeof(modes), "/sys/kernel/security/lockdown");
+	target_read_text(ops, modes, sizeof(modes),
+			 "/sys/kernel/security/lockdown");
 	if (strstr(modes, "[integrity]"))
 		return "integrity";
 	return strstr(modes, "[confidentiality]") ? "confidentiality" : NULL;

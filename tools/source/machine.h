@@ -6,9 +6,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "source/module.h"
 #include "source/perf.h"
-#include "source/tracepoint.h"
 
 /* Each includes those before it. */
 enum access {
@@ -24,21 +22,22 @@ enum access {
 
 struct machine {
 	struct perf_kernel perf;
-	struct module_info module;
-	struct tracepoints tracepoints;
 	enum access access;
 	int perf_error; /* behind ACCESS_NONE */
 	long long paranoid;
 	long long max_stack; /* frames in a callchain */
 	bool has_cgroup_ids;
-	bool has_gates; /* see gate.h */
+	/* Of the effective set, and only those that count outside a user namespace. */
+	uint64_t capabilities;
+	bool in_user_namespace;
+	size_t descriptor_limit;
 	bool global_ids; /* ours is the initial pid namespace */
 	char release[65];
 	/* Present ones, which may be offline. */
 	ARRAY(int) cpus;
 };
 
-int machine_init(struct machine *machine);
+int machine_init(struct target_ops *ops, struct machine *machine);
 void machine_deinit(struct machine *machine);
 
 struct advice {
@@ -53,10 +52,7 @@ struct advice {
 struct advice machine_advise_access(const struct machine *machine,
 				    enum access wanted);
 
-/* Why the module cannot be used, and the command that mends it. */
-struct advice machine_advise_module(const struct machine *machine);
-
 /* "integrity" or "confidentiality"; NULL if the kernel is not locked down. */
-const char *machine_lockdown(void);
+const char *machine_lockdown(struct target_ops *ops);
 
 #endif

@@ -27,20 +27,18 @@ int proc_parse_mapping(char *line, struct proc_mapping *mapping)
 	return 0;
 }
 
-int proc_visit_mappings(int32_t tid,
+int proc_visit_mappings(struct target_ops *ops, int32_t tid,
 			int (*visit)(void *context,
 				     const struct proc_mapping *mapping),
 			void *context)
 {
-	__cleanup(fclosep) FILE *file = NULL;
-	__cleanup(freep) char *line = NULL;
-	size_t capacity = 0;
-	char path[32];
+	size_t size;
+	__cleanup(freep) char *text =
+		target_read_all(ops, &size, "/proc/%d/maps", tid);
+	char *rest = text, *line;
 	int error = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	file = fopen(path, "re");
-	while (file && !error && getline(&line, &capacity, file) > 0) {
+	while (!error && (line = strsep(&rest, "\n"))) {
 		struct proc_mapping mapping;
 
 		if (!proc_parse_mapping(line, &mapping) && mapping.executable)

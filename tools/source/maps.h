@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/target_ops.h"
+
 struct proc_mapping {
 	uint64_t start;
 	uint64_t end;
@@ -21,7 +23,7 @@ struct proc_mapping {
 int proc_parse_mapping(char *line, struct proc_mapping *mapping);
 
 /* Calls visit for each executable mapping, until it fails. */
-int proc_visit_mappings(int32_t tid,
+int proc_visit_mappings(struct target_ops *ops, int32_t tid,
 			int (*visit)(void *context,
 				     const struct proc_mapping *mapping),
 			void *context);

@@ -2,47 +2,53 @@
 #include "source/module.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/ioctl.h>
+#include <stdio.h>
+#include <uapi/sleepprof.h>
 
-#include "base/file.h"
-
-static bool read_value(const char *name, long long *value)
+static bool read_value(struct target_ops *ops, const char *name,
+		       long long *value)
 {
-	return !file_read_number(value, SLEEPPROF_SYSFS "/%s", name);
+	return !target_read_number(ops, value, SLEEPPROF_SYSFS "/%s", name);
 }
 
-void module_read_info(struct module_info *info)
+static const char *advise_loading(struct target_ops *ops)
 {
-	*info = (struct module_info){};
-	info->loaded = read_value("layout_version", &info->layout_version);
-	info->usable = info->layout_version == SLEEPPROF_LAYOUT_VERSION &&
-		       read_value("finish_id", &info->finish_id) &&
-		       read_value("totals_id", &info->totals_id) &&
-		       read_value("wake_id", &info->wake_id) &&
-		       read_value("sched_switch_id", &info->switch_id);
+	struct target_node node;
+
+	if (ops->read(ops, QUERY_STAT, "/proc/modules", &node, sizeof(node)) <
+	    0)
+		return "the sleepprof module is not loaded, and this kernel loads no modules; use --backend stock";
+	return "the sleepprof module is not loaded; run: sudo modprobe sleepprof (or, from the source: make module && sudo insmod sleepprof.ko)";
 }
 
-struct module_counters module_read_counters(void)
+int module_read_info(struct target_ops *ops, struct module_info *info,
+		     struct advice *why)
+{
+	long long version;
+
+	if (!read_value(ops, "layout_version", &version)) {
+		snprintf(why->text, sizeof(why->text), "%s",
+			 advise_loading(ops));
+		return -ENODEV;
+	}
+	if (version == SLEEPPROF_LAYOUT_VERSION &&
+	    read_value(ops, "finish_id", &info->finish_id) &&
+	    read_value(ops, "totals_id", &info->totals_id) &&
+	    read_value(ops, "wake_id", &info->wake_id) &&
+	    read_value(ops, "sched_switch_id", &info->switch_id))
+		return 0;
+	snprintf(
+		why->text, sizeof(why->text),
+		"the loaded module has layout version %lld, and this tool needs %d; from this tool's source, run: make module && sudo rmmod sleepprof && sudo insmod sleepprof.ko",
+		version, SLEEPPROF_LAYOUT_VERSION);
+	return -EPROTO;
+}
+
+struct module_counters module_read_counters(struct target_ops *ops)
 {
 	struct module_counters counters = {};
 
-	read_value("missed", &counters.missed);
-	read_value("overflows", &counters.overflows);
+	read_value(ops, "missed", &counters.missed);
+	read_value(ops, "overflows", &counters.overflows);
 	return counters;
-}
-
-int module_open(void)
-{
-	int fd = open(SLEEPPROF_DEVICE, O_RDONLY | O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
-
-int module_snapshot(int device, int32_t tid,
-		    struct sleepprof_snapshot *snapshot)
-{
-	*snapshot = (struct sleepprof_snapshot){ .size = sizeof(*snapshot),
-						 .tid = tid };
-	return ioctl(device, SLEEPPROF_IOC_SNAPSHOT, snapshot) ? -errno : 0;
 }

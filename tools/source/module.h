@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the sleepprof module offers beside its events. Failures are silent. */
+/* What the sleepprof module publishes in sysfs. Failures are silent. */
 #ifndef SOURCE_MODULE_H
 #define SOURCE_MODULE_H
 
@@ -7,11 +7,9 @@
 #include <stdint.h>
 #include <uapi/sleepprof.h>
 
+#include "source/machine.h"
+
 struct module_info {
-	bool loaded;
-	long long layout_version;
-	/* Loaded, and of our layout. Only then are the ids set. */
-	bool usable;
 	long long finish_id;
 	long long totals_id;
 	long long wake_id;
@@ -24,14 +22,9 @@ struct module_counters {
 	long long overflows;
 };
 
-void module_read_info(struct module_info *info);
-struct module_counters module_read_counters(void);
-
-/* Gives a descriptor for module_snapshot(), or a negative errno. */
-int module_open(void);
-
-/* Must be called by the thread that opened the perf events. */
-int module_snapshot(int device, int32_t tid,
-		    struct sleepprof_snapshot *snapshot);
+/* Gives -ENODEV if it is not loaded, or -EPROTO if its layout is another. */
+int module_read_info(struct target_ops *ops, struct module_info *info,
+		     struct advice *why);
+struct module_counters module_read_counters(struct target_ops *ops);
 
 #endif

@@ -38,19 +38,6 @@ static bool (*const features[])(struct perf_event_attr *attr, bool on) = {
 	[PERF_FEATURE_COUNT_LOST] = swap_count_lost, /* 6.0 */
 };
 
-static int system_open(struct perf_event_attr *attr, int pid, int cpu,
-		       int leader, unsigned long flags)
-{
-	long fd = syscall(SYS_perf_event_open, attr, pid, cpu, leader, flags);
-
-	return fd < 0 ? -errno : (int)fd;
-}
-
-void perf_kernel_init(struct perf_kernel *kernel)
-{
-	*kernel = (struct perf_kernel){ .open = system_open };
-}
-
 struct perf_event_attr perf_dummy_attr(void)
 {
 	return (struct perf_event_attr){
@@ -73,7 +60,7 @@ struct perf_event_attr perf_dummy_attr(void)
 static int open_sized(struct perf_kernel *kernel, struct perf_event_attr attr,
 		      struct perf_scope scope, int cpu, int leader)
 {
-	unsigned long flags = PERF_FLAG_FD_CLOEXEC;
+	unsigned long flags = 0;
 	int pid = scope.tid;
 	int fd;
 
@@ -82,12 +69,14 @@ static int open_sized(struct perf_kernel *kernel, struct perf_event_attr attr,
 		pid = scope.cgroup_fd;
 	}
 	attr.size = sizeof(attr);
-	fd = kernel->open(&attr, pid, cpu, leader, flags);
+	fd = kernel->ops->perf_event_open(kernel->ops, &attr, pid, cpu, leader,
+					  flags);
 	if (fd != -E2BIG || attr.size < PERF_ATTR_SIZE_VER3 ||
 	    attr.size >= sizeof(attr))
 		return fd;
 	memset((char *)&attr + attr.size, 0, sizeof(attr) - attr.size);
-	return kernel->open(&attr, pid, cpu, leader, flags);
+	return kernel->ops->perf_event_open(kernel->ops, &attr, pid, cpu,
+					    leader, flags);
 }
 
 /* An unknown bit gives only EINVAL, so each is tried alone, on first need. */
@@ -107,7 +96,7 @@ bool perf_has_feature(struct perf_kernel *kernel, enum perf_feature feature)
 		if (fd < 0)
 			kernel->missing |= BIT(feature);
 		else
-			close(fd);
+			kernel->ops->close(kernel->ops, fd);
 	}
 	return !(kernel->missing & BIT(feature));
 }
@@ -137,16 +126,6 @@ int perf_try(struct perf_kernel *kernel, const struct perf_event_attr *attr,
 
 	if (fd < 0)
 		return fd;
-	close(fd);
+	kernel->ops->close(kernel->ops, fd);
 	return 0;
-}
-
-uint64_t perf_read_lost(int fd)
-{
-	uint64_t value_and_lost[2];
-
-	if (read(fd, value_and_lost, sizeof(value_and_lost)) !=
-	    sizeof(value_and_lost))
-		return 0;
-	return value_and_lost[1];
 }

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/target_ops.h"
+
 /* Where an event counts: a thread, a cgroup, or everything on the CPU. */
 struct perf_scope {
 	int32_t tid; /* 0 for ourselves, -1 for none */
@@ -26,15 +28,11 @@ enum perf_feature {
 };
 
 struct perf_kernel {
-	/* The system call, with a negative errno for a failure. */
-	int (*open)(struct perf_event_attr *attr, int pid, int cpu, int leader,
-		    unsigned long flags);
+	struct target_ops *ops;
 	/* Bits by enum perf_feature: those tried so far, and those refused. */
 	uint32_t probed;
 	uint32_t missing;
 };
-
-void perf_kernel_init(struct perf_kernel *kernel);
 
 /* A disabled event that counts nothing, and that any permitted user may open. */
 struct perf_event_attr perf_dummy_attr(void);
@@ -53,8 +51,5 @@ int perf_open_member(struct perf_kernel *kernel,
 /* perf_open(), closed again: 0 or a negative errno. */
 int perf_try(struct perf_kernel *kernel, const struct perf_event_attr *attr,
 	     struct perf_scope scope, int cpu);
-
-/* The records that an event has lost, or 0 if the kernel does not say. */
-uint64_t perf_read_lost(int fd);
 
 #endif

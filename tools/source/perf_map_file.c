@@ -22,19 +22,19 @@ struct perf_map_place {
 	time_t started;
 };
 
-static time_t start_time(int32_t pid)
+static time_t start_time(struct target_ops *ops, int32_t pid)
 {
-	struct timespec uptime;
+	uint64_t boot_ns = ops->clock(ops, CLOCK_REALTIME) -
+			   ops->clock(ops, CLOCK_BOOTTIME);
 	struct proc_stat stat;
 
-	if (proc_read_stat(pid, &stat) ||
-	    clock_gettime(CLOCK_BOOTTIME, &uptime))
+	if (proc_read_stat(ops, pid, &stat))
 		return 0;
-	return time(NULL) - uptime.tv_sec +
-	       (time_t)stat.start_ticks / sysconf(_SC_CLK_TCK);
+	return (time_t)(boot_ns / NS_PER_S +
+			stat.start_ticks / sysconf(_SC_CLK_TCK));
 }
 
-struct perf_map_place *perf_map_locate(struct target_files *files, int32_t pid,
+struct perf_map_place *perf_map_locate(struct target_ops *ops, int32_t pid,
 				       bool live)
 {
 	struct target_path folder = { TARGET_FILE_FOLDER, pid, .path = "/tmp" };
@@ -43,14 +43,14 @@ struct perf_map_place *perf_map_locate(struct target_files *files, int32_t pid,
 
 	if (!place)
 		return NULL;
-	*place = (struct perf_map_place){ .files = files,
+	*place = (struct perf_map_place){ .files = ops->files,
 					  .pid = pid,
 					  .owner = geteuid() };
-	if (live && !proc_read_status(pid, &status)) {
-		files->open(files, &folder, &place->folder);
+	if (live && !proc_read_status(ops, pid, &status)) {
+		ops->files->open(ops->files, &folder, &place->folder);
 		place->inner_pid = status.inner_pid;
 		place->owner = status.uid;
-		place->started = start_time(pid);
+		place->started = start_time(ops, pid);
 	}
 	return place;
 }

@@ -7,27 +7,14 @@
 #ifndef SOURCE_PLAN_H
 #define SOURCE_PLAN_H
 
+#include "capture/capture.h"
+#include "capture/filter.h"
 #include "source/event.h"
 #include "source/machine.h"
-#include "source/proc.h"
 
 #define PLAN_LEVEL_MAX 6
 #define PLAN_EVENT_MAX 16
-#define PLAN_FILTER_MAX 2048
-/* The most that the kernel's 16-bit record size leaves for a user stack. */
-#define STACK_SIZE_MAX 63488
-#define STACK_SIZE_MIN 256
-
-/* The stock back end has no thresholds, and goes round the last three. */
-enum stock_level {
-	LEVEL_EXACT,
-	/* Switch records only. */
-	LEVEL_SHUT,
-	/* A short window in which stacks are taken. */
-	LEVEL_OPEN,
-	/* Its sleeps are ending: their wakers are still noted. */
-	LEVEL_CLOSING,
-};
+#define ALL_LEVELS UINT32_MAX
 
 enum reach {
 	/* A command that waits to exec, and all that it starts. */
@@ -38,37 +25,29 @@ enum reach {
 	REACH_CPUS,
 };
 
-struct wishes {
-	bool module;
-	enum reach reach;
-	/* SLEEPPROF_STATE_* bits. PREEMPTED stands for RUNNING too. */
-	uint32_t states;
-	uint64_t min_ns;
-	uint64_t max_ns;
-	bool exact;
-	bool wakers;
-	bool on_cpu;
-	uint32_t stack_size; /* 0 to choose */
-	/* With the module and REACH_CPUS: only these, by their global ids. */
-	const struct id_list *tgids;
-	/* With REACH_CPUS: not this process, by its global id; or 0. */
-	int32_t own_tgid;
-};
-
 struct event_plan {
 	const char *name;
+	/* What to do if it cannot be opened, if that is known. */
+	const char *remedy;
 	struct perf_event_attr attr;
 	struct event_layout layout;
 	enum ring_kind ring;
 	uint32_t levels; /* a bit for each level at which it is enabled */
 	bool gated; /* a member of the gate's group */
-	char filter[PLAN_FILTER_MAX];
+	struct perf_filter filter;
 };
 
 struct plan {
+	const struct machine *machine;
+	const struct capture_config *config;
+	enum reach reach;
+	/* SLEEPPROF_STATE_* bits. PREEMPTED stands for RUNNING too. */
+	uint32_t states;
+	uint32_t rare_stack_size;
+	uint32_t frequent_stack_size;
 	/*
 	 * The first reports the tasks and their mappings, unless it is the gate
-	 * of gate.h, which only a command gets.
+	 * of a group, which only a command gets.
 	 */
 	struct event_plan events[PLAN_EVENT_MAX];
 	size_t count;
@@ -82,8 +61,21 @@ struct plan {
 	bool has_wakers;
 };
 
-/* ring_size is that of a ring for stacks. */
-void plan_make(struct plan *plan, const struct machine *machine,
-	       const struct wishes *wishes, uint64_t ring_size);
+/* ring_size is that of a ring for stacks. A back end adds its events in between. */
+void plan_begin(struct plan *plan, const struct machine *machine,
+		const struct capture_config *config, enum reach reach,
+		uint64_t ring_size);
+void plan_end(struct plan *plan);
+
+/* A dummy event, which the caller may change. */
+struct event_plan *plan_add_event(struct plan *plan, const char *name,
+				  enum event_role role, uint32_t levels);
+struct event_plan *plan_add_tracepoint(struct plan *plan, const char *name,
+				       uint64_t id, enum event_role role,
+				       uint32_t levels);
+
+/* Give an event a stack with each sample, or the records of tasks and mappings. */
+void plan_take_stack(struct plan *plan, struct event_plan *event);
+void plan_report_tasks(struct event_plan *event);
 
 #endif

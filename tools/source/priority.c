@@ -54,9 +54,3 @@ void priority_adjust(struct priority *priority, bool urgent, uint64_t now_ns)
 			 !setpriority(PRIO_PROCESS, 0, nice_of(raised));
 	priority->raised = raised;
 }
-
-void priority_hold(struct priority *priority)
-{
-	priority_adjust(priority, true, 0);
-	priority->raised_until_ns = UINT64_MAX;
-}

@@ -26,7 +26,4 @@ void priority_init(struct priority *priority);
 /* Takes turns with the target, unless the work is urgent or has been late. */
 void priority_adjust(struct priority *priority, bool urgent, uint64_t now_ns);
 
-/* Raises it for good. */
-void priority_hold(struct priority *priority);
-
 #endif

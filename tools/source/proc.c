@@ -4,12 +4,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <uapi/sleepprof.h>
-#include <unistd.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
 
 void id_list_deinit(struct id_list *list)
 {
@@ -116,20 +113,20 @@ uint32_t proc_parse_stack(char *text, const char **names, uint32_t capacity)
 	return count;
 }
 
-int proc_read_stat(int32_t tid, struct proc_stat *stat)
+int proc_read_stat(struct target_ops *ops, int32_t tid, struct proc_stat *stat)
 {
 	char text[512];
 	/* Without task/, the kernel would add up all the process's threads. */
-	int length = file_read_text(text, sizeof(text), "/proc/%d/task/%d/stat",
-				    tid, tid);
+	int length = target_read_text(ops, text, sizeof(text),
+				      "/proc/%d/task/%d/stat", tid, tid);
 
 	return length < 0 ? length : proc_parse_stat(text, stat);
 }
 
-int proc_read_cpu_time(int32_t tid, uint64_t *cpu_ns)
+int proc_read_cpu_time(struct target_ops *ops, int32_t tid, uint64_t *cpu_ns)
 {
 	long long value = 0;
-	int error = file_read_number(&value, "/proc/%d/schedstat", tid);
+	int error = target_read_number(ops, &value, "/proc/%d/schedstat", tid);
 
 	*cpu_ns = value;
 	/* A kernel that keeps no scheduler statistics shows zeroes. */
@@ -169,49 +166,54 @@ int proc_parse_status(const char *text, struct proc_status *status)
 	return 0;
 }
 
-int proc_read_status(int32_t tid, struct proc_status *status)
+int proc_read_status(struct target_ops *ops, int32_t tid,
+		     struct proc_status *status)
 {
 	size_t size;
 	__cleanup(freep) char *text =
-		file_read_all(&size, "/proc/%d/status", tid);
+		target_read_all(ops, &size, "/proc/%d/status", tid);
 
 	return text ? proc_parse_status(text, status) : -ESRCH;
 }
 
-uint64_t proc_read_pid_namespace(int32_t pid)
+uint64_t proc_read_pid_namespace(struct target_ops *ops, int32_t pid)
 {
-	struct stat status;
-	char path[32];
+	struct target_node node;
 
-	snprintf(path, sizeof(path), "/proc/%d/ns/pid", pid);
-	return stat(path, &status) ? 0 : status.st_ino;
+	return target_query(ops, QUERY_STAT, &node, sizeof(node),
+			    "/proc/%d/ns/pid", pid) < 0 ?
+		       0 :
+		       node.inode;
 }
 
 /* Reading the link, unlike following it, touches no file system. */
-bool proc_is_privileged(int32_t pid)
+bool proc_is_privileged(struct target_ops *ops, int32_t pid)
 {
-	char path[32], first;
+	char first;
 
-	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
-	return readlink(path, &first, 1) < 0 && errno == EACCES;
+	return target_query(ops, QUERY_LINK, &first, 1, "/proc/%d/exe", pid) ==
+	       -EACCES;
 }
 
-int32_t proc_read_tgid(int32_t tid)
+int32_t proc_read_tgid(struct target_ops *ops, int32_t tid)
 {
 	struct proc_status status;
 
-	return proc_read_status(tid, &status) ?: status.pid;
+	return proc_read_status(ops, tid, &status) ?: status.pid;
 }
 
-static int list_numbers(const char *path, struct id_list *list)
+static int list_numbers(struct target_ops *ops, const char *path,
+			struct id_list *list)
 {
-	__cleanup(closedirp) DIR *folder = opendir(path);
-	const struct dirent *entry;
+	size_t size;
+	__cleanup(freep) char *names =
+		ops->read_all(ops, QUERY_FOLDER, path, SIZE_MAX, &size);
 
-	if (!folder)
-		return -errno;
-	while ((entry = readdir(folder))) {
-		int32_t id = (int32_t)strtol(entry->d_name, NULL, 10);
+	if (!names)
+		return -ESRCH;
+	for (const char *name = names; name < names + size;
+	     name += strlen(name) + 1) {
+		int32_t id = (int32_t)strtol(name + (*name == '/'), NULL, 10);
 
 		if (id > 0 && array_push(&list->ids, id))
 			return -ENOMEM;
@@ -219,15 +221,15 @@ static int list_numbers(const char *path, struct id_list *list)
 	return 0;
 }
 
-int proc_list_processes(struct id_list *list)
+int proc_list_processes(struct target_ops *ops, struct id_list *list)
 {
-	return list_numbers("/proc", list);
+	return list_numbers(ops, "/proc", list);
 }
 
-int proc_list_threads(int32_t pid, struct id_list *list)
+int proc_list_threads(struct target_ops *ops, int32_t pid, struct id_list *list)
 {
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	return list_numbers(path, list);
+	return list_numbers(ops, path, list);
 }

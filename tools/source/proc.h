@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/array.h"
+#include "model/target_ops.h"
 #include "source/event.h"
 
 /* In proc_stat.flags. */
@@ -57,21 +58,23 @@ int proc_parse_syscall(const char *text, struct raw_stack *stack);
 /* Cuts text up into names, leaf first, and returns how many. */
 uint32_t proc_parse_stack(char *text, const char **names, uint32_t capacity);
 
-int proc_read_stat(int32_t tid, struct proc_stat *stat);
-int proc_read_status(int32_t tid, struct proc_status *status);
-int proc_read_cpu_time(int32_t tid, uint64_t *cpu_ns);
+int proc_read_stat(struct target_ops *ops, int32_t tid, struct proc_stat *stat);
+int proc_read_status(struct target_ops *ops, int32_t tid,
+		     struct proc_status *status);
+int proc_read_cpu_time(struct target_ops *ops, int32_t tid, uint64_t *cpu_ns);
 
 /* Whether it has become closed to us, as after a setuid exec. */
-bool proc_is_privileged(int32_t pid);
+bool proc_is_privileged(struct target_ops *ops, int32_t pid);
 
 /* Gives the process that a thread belongs to, or a negative errno. */
-int32_t proc_read_tgid(int32_t tid);
+int32_t proc_read_tgid(struct target_ops *ops, int32_t tid);
 
 /* The inode of a process's pid namespace, or 0. */
-uint64_t proc_read_pid_namespace(int32_t pid);
+uint64_t proc_read_pid_namespace(struct target_ops *ops, int32_t pid);
 
 /* Each appends to list. */
-int proc_list_processes(struct id_list *list);
-int proc_list_threads(int32_t pid, struct id_list *list);
+int proc_list_processes(struct target_ops *ops, struct id_list *list);
+int proc_list_threads(struct target_ops *ops, int32_t pid,
+		      struct id_list *list);
 
 #endif

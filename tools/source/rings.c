@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -53,36 +54,34 @@ static void rings_unmap(struct rings *rings)
 	for (; rings->count; rings->count--) {
 		const struct ring *ring = &rings->rings[rings->count - 1];
 
-		munmap(ring->control, sysconf(_SC_PAGESIZE) + ring->size);
-		close(rings->polls[rings->count].fd);
+		rings->ops->unmap(rings->ops, ring->control,
+				  sysconf(_SC_PAGESIZE) + ring->size);
+		rings->ops->close(rings->ops, rings->polls[rings->count].fd);
 	}
 }
 
-static int ring_add(struct rings *rings, struct machine *machine,
+static int ring_add(struct rings *rings, struct perf_kernel *perf,
 		    enum ring_kind kind, int cpu, uint64_t size)
 {
 	struct perf_event_attr attr = perf_dummy_attr();
 	size_t page = sysconf(_SC_PAGESIZE);
-	char *memory;
-	int fd;
+	void *memory;
+	int fd, error;
 
 	/* A short-lived process's files must be opened while they are there. */
 	attr.watermark = 1;
 	attr.wakeup_watermark = kind == RING_TASKS ? 1 : size / 4;
-	fd = perf_open(&machine->perf, &attr, PERF_SCOPE_SELF, cpu);
+	fd = perf_open(perf, &attr, PERF_SCOPE_SELF, cpu);
 	if (fd < 0)
 		return fd;
-	memory = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-		      0);
-	if (memory == MAP_FAILED) {
-		int error = -errno;
-
-		close(fd);
+	error = rings->ops->map(rings->ops, fd, page + size, &memory);
+	if (error) {
+		rings->ops->close(rings->ops, fd);
 		return error;
 	}
 	rings->rings[rings->count++] = (struct ring){
 		.kind = kind,
-		.control = (void *)memory,
+		.control = memory,
 		.data = (const uint8_t *)memory + page,
 		.size = size,
 		.largest_record = budgets[kind].largest_record,
@@ -92,13 +91,14 @@ static int ring_add(struct rings *rings, struct machine *machine,
 	return 0;
 }
 
-static int rings_map(struct rings *rings, struct machine *machine, int halvings)
+static int rings_map(struct rings *rings, struct perf_kernel *perf,
+		     const int *cpus, int halvings)
 {
 	for (enum ring_kind kind = 0; kind < RING_KIND_COUNT; kind++) {
 		uint64_t size = size_after(kind, rings->cpu_count, halvings);
 
-		array_for_each(cpu, &machine->cpus) {
-			int error = ring_add(rings, machine, kind, *cpu, size);
+		for (size_t i = 0; i < rings->cpu_count; i++) {
+			int error = ring_add(rings, perf, kind, cpus[i], size);
 
 			if (error) {
 				rings_unmap(rings);
@@ -109,19 +109,20 @@ static int rings_map(struct rings *rings, struct machine *machine, int halvings)
 	return 0;
 }
 
-int rings_init(struct rings *rings, struct machine *machine)
+int rings_init(struct rings *rings, struct perf_kernel *perf, const int *cpus,
+	       size_t cpu_count)
 {
-	size_t count = machine->cpus.count * RING_KIND_COUNT;
+	size_t count = cpu_count * RING_KIND_COUNT;
 	int error = 0;
 
-	*rings = (struct rings){ .cpu_count = machine->cpus.count };
+	*rings = (struct rings){ .ops = perf->ops, .cpu_count = cpu_count };
 	rings->rings = calloc(count, sizeof(*rings->rings));
 	rings->polls = calloc(count + 1, sizeof(*rings->polls));
 	if (!rings->rings || !rings->polls)
 		return -ENOMEM;
 
 	for (int halvings = 0; halvings <= HALVING_MAX; halvings++) {
-		error = rings_map(rings, machine, halvings);
+		error = rings_map(rings, perf, cpus, halvings);
 		if (error != -EPERM && error != -ENOMEM)
 			break;
 	}
@@ -161,32 +162,28 @@ void rings_set_stack_size(struct rings *rings, uint32_t stack_size)
 			stack_size + rest;
 }
 
-bool rings_wait(struct rings *rings, int other_fd, uint64_t deadline_ns)
+bool rings_wait(struct rings *rings, uint64_t deadline_ns)
 {
-	uint64_t now_ns = clock_now();
+	struct target_ops *ops = rings->ops;
+	uint64_t now_ns = target_now(ops);
 	uint64_t quiet_until_ns = rings->tasks_woke_ns + TASKS_QUIET_NS;
 	struct pollfd *polls = rings->polls;
-	struct timespec timeout;
-	bool tasks_woke = false;
+	bool tasks_woke = false, over;
 
-	polls[0] = (struct pollfd){ .fd = other_fd, .events = POLLIN };
 	if (now_ns < quiet_until_ns)
 		deadline_ns = MIN(deadline_ns, quiet_until_ns);
-	deadline_ns = MAX(deadline_ns, now_ns) - now_ns;
-	timeout = (struct timespec){ (time_t)(deadline_ns / NS_PER_S),
-				     (long)(deadline_ns % NS_PER_S) };
 
 	/* poll() passes over a negative descriptor. The tasks' rings come first. */
 	for (size_t i = 1; now_ns < quiet_until_ns && i <= rings->cpu_count;
 	     i++)
 		polls[i].fd = ~polls[i].fd;
-	ppoll(polls, rings->count + 1, &timeout, NULL);
+	over = ops->wait(ops, polls, rings->count + 1, deadline_ns);
 	for (size_t i = 1; i <= rings->cpu_count; i++) {
 		if (now_ns < quiet_until_ns)
 			polls[i].fd = ~polls[i].fd;
 		tasks_woke |= polls[i].revents;
 	}
 	if (tasks_woke)
-		rings->tasks_woke_ns = clock_now();
-	return polls[0].revents;
+		rings->tasks_woke_ns = target_now(ops);
+	return over;
 }

@@ -4,11 +4,12 @@
 #define SOURCE_RINGS_H
 
 #include "source/event.h"
-#include "source/machine.h"
+#include "source/perf.h"
 
 /* All zeroes can be given to rings_deinit(). */
 struct rings {
-	/* By kind, then in the order of machine.cpus. */
+	struct target_ops *ops;
+	/* By kind, then in the order of the CPUs given. */
 	struct ring *rings;
 	/* One for each ring, after one that rings_wait() fills in. */
 	struct pollfd *polls;
@@ -17,7 +18,8 @@ struct rings {
 	uint64_t tasks_woke_ns;
 };
 
-int rings_init(struct rings *rings, struct machine *machine);
+int rings_init(struct rings *rings, struct perf_kernel *perf, const int *cpus,
+	       size_t cpu_count);
 void rings_deinit(struct rings *rings);
 
 /* What an event on the nth CPU gives to PERF_EVENT_IOC_SET_OUTPUT. */
@@ -25,10 +27,7 @@ int rings_fd(const struct rings *rings, enum ring_kind kind, size_t cpu_index);
 uint64_t rings_size(const struct rings *rings, enum ring_kind kind);
 void rings_set_stack_size(struct rings *rings, uint32_t stack_size);
 
-/*
- * Sleeps until a ring wants reading, other_fd is readable or the deadline has
- * come. Gives true for other_fd.
- */
-bool rings_wait(struct rings *rings, int other_fd, uint64_t deadline_ns);
+/* Sleeps until a ring wants reading, or as target_ops.wait() does. */
+bool rings_wait(struct rings *rings, uint64_t deadline_ns);
 
 #endif

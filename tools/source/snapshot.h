@@ -7,16 +7,21 @@
 #ifndef SOURCE_SNAPSHOT_H
 #define SOURCE_SNAPSHOT_H
 
-#include "source/module.h"
-#include "source/plan.h"
+#include <uapi/sleepprof.h>
+
+#include "base/duration.h"
+#include "capture/capture.h"
 
 #define SNAPSHOT_FRAME_MAX 64
+/* A sleep this long gets a snapshot, if it has no sample. */
+#define SNAPSHOT_THRESHOLD_NS (20 * NS_PER_MS)
 
 struct snapshot {
 	/* Set once: how much user memory to read, or 0 for all that fits. */
 	uint32_t limit;
 	uint32_t state; /* SLEEPPROF_STATE_* */
-	struct sleepprof_snapshot module;
+	/* Where the kernel keeps totals. It may have the registers too. */
+	struct sleepprof_snapshot totals;
 	bool has_stack;
 	struct raw_stack stack;
 	/* The mmap lock was in the way, so the stack is worth another look. */
@@ -29,15 +34,8 @@ struct snapshot {
 	uint64_t memory[STACK_SIZE_MAX / sizeof(uint64_t)];
 };
 
-enum snapshot_depth {
-	SNAPSHOT_STATE,
-	/* See memory.h. Only the module can tell of the lock beforehand. */
-	SNAPSHOT_STACK_UNLESS_LOCKED,
-	SNAPSHOT_STACK,
-};
-
-/* device is from module_open(), or negative. Gives 0 or a silent errno. */
-int snapshot_take(struct snapshot *snapshot, int device, int32_t tid,
-		  enum snapshot_depth depth);
+/* Reads the stack of a thread that was off the CPU a moment ago. */
+void snapshot_read_stack(struct target_ops *ops, struct snapshot *snapshot,
+			 int32_t tid, enum snapshot_depth depth);
 
 #endif

@@ -16,7 +16,7 @@
 #include "base/macros.h"
 
 /* The tables in /proc have no index, and a busy server's are long. */
-#define LINE_LIMIT 4096
+#define TABLE_SIZE_MAX (600 << 10)
 /* Linux gives a connecting socket a port from here up. */
 #define FIRST_CLIENT_PORT 32768
 
@@ -40,6 +40,7 @@ struct table {
 static const char *const table_names[] = { "tcp", "tcp6", "udp", "udp6" };
 
 struct sockets {
+	struct target_ops *ops;
 	struct table tables[ARRAY_SIZE(table_names)];
 };
 
@@ -70,48 +71,34 @@ static void unix_parse(struct cursor reply, struct socket_info *info)
 	}
 }
 
-/* Gives the socket's own path and its peer. Only our network namespace answers. */
-static bool unix_query(uint32_t inode, struct socket_info *info)
+/* Gives the socket's own path and its peer. */
+static bool unix_query(struct target_ops *ops, uint32_t inode,
+		       struct socket_info *info)
 {
-	struct {
-		struct nlmsghdr header;
-		struct unix_diag_req body;
-	} request = {
-		{ .nlmsg_len = sizeof(request),
-		  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-		  .nlmsg_flags = NLM_F_REQUEST },
-		{ .sdiag_family = AF_UNIX,
-		  .udiag_ino = inode,
-		  .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER,
-		  .udiag_cookie = { ~0U, ~0U } },
-	};
 	struct {
 		struct nlmsghdr header;
 		struct unix_diag_msg body;
 		char attributes[512];
 	} reply;
 	const ssize_t fixed = offsetof(typeof(reply), attributes);
-	__cleanup(closep) int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC,
-					  NETLINK_SOCK_DIAG);
-	ssize_t size;
+	ssize_t size = target_query(ops, QUERY_UNIX_SOCKET, &reply,
+				    sizeof(reply), "%u", inode);
 
-	if (fd < 0 || send(fd, &request, sizeof(request), 0) < 0)
-		return false;
-	size = recv(fd, &reply, sizeof(reply), MSG_DONTWAIT);
 	if (size < fixed || reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
 		return false;
 	unix_parse(cursor_over(reply.attributes, size - fixed), info);
 	return true;
 }
 
-static bool describe_unix(uint32_t inode, struct socket_info *info)
+static bool describe_unix(struct target_ops *ops, uint32_t inode,
+			  struct socket_info *info)
 {
 	struct socket_info peer = { 0 };
 
-	if (!unix_query(inode, info))
+	if (!unix_query(ops, inode, info))
 		return false;
 	if (info->peer_inode)
-		unix_query(info->peer_inode, &peer);
+		unix_query(ops, info->peer_inode, &peer);
 
 	if (*peer.address) {
 		info->role = *info->address ? SOCKET_PEER : SOCKET_CLIENT;
@@ -124,24 +111,32 @@ static bool describe_unix(uint32_t inode, struct socket_info *info)
 	return true;
 }
 
-static FILE *table_open(int32_t pid, const char *name)
+static char *table_read(struct target_ops *ops, int32_t pid, const char *name)
 {
 	char path[64];
+	size_t size;
 
 	snprintf(path, sizeof(path), "/proc/%d/net/%s", pid, name);
-	return fopen(path, "re");
+	return ops->read_all(ops, QUERY_FILE, path, TABLE_SIZE_MAX, &size);
+}
+
+/* A last line that the limit cut short is left out. */
+static char *next_line(char **rest)
+{
+	char *line = strsep(rest, "\n");
+
+	return *rest ? line : NULL;
 }
 
 /* In another network namespace, or with no unix_diag, only a server's end shows what it is. */
-static bool describe_foreign_unix(int32_t pid, uint32_t inode,
-				  struct socket_info *info)
+static bool describe_foreign_unix(struct target_ops *ops, int32_t pid,
+				  uint32_t inode, struct socket_info *info)
 {
-	__cleanup(fclosep) FILE *table = table_open(pid, "unix");
-	char line[256], path[110];
+	__cleanup(freep) char *table = table_read(ops, pid, "unix");
+	char *rest = table, *line, path[110];
 	unsigned int found;
 
-	for (int i = 0;
-	     table && i < LINE_LIMIT && fgets(line, sizeof(line), table); i++) {
+	while ((line = next_line(&rest))) {
 		int fields = sscanf(line,
 				    "%*s %*s %*s %*s %*s %*s %u %109[^\n]",
 				    &found, path);
@@ -250,15 +245,15 @@ static bool describe_inet(const struct table *table, uint32_t inode,
 	return false;
 }
 
-static int table_load(struct table *table, int32_t pid, const char *name)
+static int table_load(struct target_ops *ops, struct table *table, int32_t pid,
+		      const char *name)
 {
-	__cleanup(fclosep) FILE *file = table_open(pid, name);
-	char line[256];
+	__cleanup(freep) char *text = table_read(ops, pid, name);
+	char *rest = text, *line;
 	struct row row;
 
 	table->rows.count = 0;
-	for (int i = 0;
-	     file && i < LINE_LIMIT && fgets(line, sizeof(line), file); i++)
+	while ((line = next_line(&rest)))
 		if (sscanf(line,
 			   "%*s %32[0-9A-F]:%4x %32[0-9A-F]:%4x %x %*s %*s %*s %*s %*s %u",
 			   row.local.address, &row.local.port,
@@ -269,9 +264,13 @@ static int table_load(struct table *table, int32_t pid, const char *name)
 	return 0;
 }
 
-struct sockets *sockets_create(void)
+struct sockets *sockets_create(struct target_ops *ops)
 {
-	return calloc(1, sizeof(struct sockets));
+	struct sockets *sockets = calloc(1, sizeof(*sockets));
+
+	if (sockets)
+		sockets->ops = ops;
+	return sockets;
 }
 
 void sockets_destroy(struct sockets *sockets)
@@ -288,12 +287,12 @@ int sockets_describe(struct sockets *sockets, int32_t pid, uint32_t inode,
 	for (size_t i = 0; i < ARRAY_SIZE(table_names) && !afresh; i++)
 		if (describe_inet(&sockets->tables[i], inode, info))
 			return 0;
-	if (describe_unix(inode, info) ||
-	    describe_foreign_unix(pid, inode, info))
+	if (describe_unix(sockets->ops, inode, info) ||
+	    describe_foreign_unix(sockets->ops, pid, inode, info))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(table_names); i++) {
-		int error =
-			table_load(&sockets->tables[i], pid, table_names[i]);
+		int error = table_load(sockets->ops, &sockets->tables[i], pid,
+				       table_names[i]);
 
 		if (error || describe_inet(&sockets->tables[i], inode, info))
 			return error;

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "model/target_ops.h"
 
 enum socket_role {
 	SOCKET_UNKNOWN,
@@ -33,7 +34,7 @@ struct socket_info {
 /* Keeps the kernel's tables, which take milliseconds to read, between questions. */
 struct sockets;
 
-struct sockets *sockets_create(void);
+struct sockets *sockets_create(struct target_ops *ops);
 void sockets_destroy(struct sockets *sockets);
 DEFINE_CLEANUP(struct sockets *, sockets_destroy)
 

@@ -3,6 +3,7 @@
 #ifndef SOURCE_TRACEPOINT_H
 #define SOURCE_TRACEPOINT_H
 
+#include "model/target_ops.h"
 #include "source/event.h"
 
 struct tracepoint {
@@ -16,10 +17,6 @@ struct tracepoints {
 	struct tracepoint sched_waking;
 };
 
-/*
- * If we may mount tracefs, we do so where nobody else can see it, and only for
- * this call. Otherwise the system's mount is read.
- */
-void tracepoints_read(struct tracepoints *tracepoints);
+void tracepoints_read(struct target_ops *ops, struct tracepoints *tracepoints);
 
 #endif

@@ -64,20 +64,6 @@ void machine_frame_pointer_rule(struct rule_buffer *buffer)
 	buffer->rule.loses_sp = true;
 }
 
-void machine_go_rule(uint32_t frame_size, struct rule_buffer *buffer)
-{
-	rule_begin(buffer, ARCH_REG_SP, frame_size);
-	if (frame_size)
-		rule_save(buffer, PERF_REG_ARM64_LR, -(int64_t)frame_size);
-}
-
-void machine_python_rule(const struct registers *registers,
-			 struct rule_buffer *buffer)
-{
-	machine_frame_pointer_rule(buffer);
-	buffer->rule.loses_sp = false;
-}
-
 bool machine_sets_frame_pointer(const struct prologue *prologue)
 {
 	/* add x29, sp, #n */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "stack/binary.h"
 
-#include "stack/site.h"
 #include "stack/words.h"
 
 struct binary *binary_create(const struct binary_key *key,
@@ -20,24 +19,14 @@ struct binary *binary_create(const struct binary_key *key,
 
 void binary_destroy(struct binary *binary)
 {
-	hash_clear(binary->sites, site_destroy);
+	if (binary->unwind)
+		binary->release(binary->unwind);
 	symbols_deinit(&binary->data);
 	symbols_deinit(&binary->code);
 	dwarf_destroyp(&binary->dwarf);
-	cfi_deinit(&binary->cfi);
 	for (size_t i = 0; i < PART_COUNT; i++)
 		elf_file_closep(&binary->parts[i]);
 	free(binary);
-}
-
-void binary_keep(const struct binary *binary, struct pool *pool)
-{
-	pool_keep_string(pool, binary->key.path);
-	pool_keep_string(pool, binary->key.build_id);
-	for (const struct site *site = binary->sites; site;
-	     site = site->hh.next)
-		for (uint32_t i = 0; i < site->frame_count; i++)
-			pool_keep_frame(pool, site->frames[i]);
 }
 
 /* Few care what a distribution's library inlined, but musl's CFI is there too. */
@@ -63,8 +52,6 @@ static void dwarf_load(struct binary *binary, struct stack_context *context,
 		notes_raise(&context->notes, NOTE_DWARF_SKIPPED,
 			    binary->key.path);
 	binary->dwarf = dwarf_create(file, search, limit);
-	if (binary->dwarf)
-		binary->cfi.debug_frame = dwarf_debug_frame(binary->dwarf);
 }
 
 int binary_load(struct binary *binary, struct stack_context *context,
@@ -83,8 +70,6 @@ int binary_load(struct binary *binary, struct stack_context *context,
 	if (binary->loaded || !file)
 		return 0;
 	binary->loaded = true;
-	cfi_init(&binary->cfi, file);
-	go_table_init(&binary->go, file);
 
 	stripped = !elf_file_section(file, ".symtab");
 	if (stripped || !dwarf_cost(file))

@@ -4,10 +4,8 @@
 #define STACK_BINARY_H
 
 #include "base/hash.h"
-#include "stack/cfi.h"
 #include "stack/context.h"
 #include "stack/dwarf.h"
-#include "stack/golang.h"
 #include "stack/symbols.h"
 
 /*
@@ -50,22 +48,20 @@ struct binary {
 
 	/* Most files never show up in a stack, so these wait until one does. */
 	bool loaded;
-	struct cfi cfi;
-	struct go_table go;
 	struct symbols code;
 	struct dwarf *dwarf;
 	bool data_loaded;
 	struct symbols data;
 
-	struct site *sites;
+	/* Whatever the unwinder has worked out. It is released first. */
+	struct unwind_table *unwind;
+	void (*release)(struct unwind_table *unwind);
 };
 
 /* Takes over the file, which may be NULL, whatever happens. */
 struct binary *binary_create(const struct binary_key *key,
 			     struct elf_file *file);
 void binary_destroy(struct binary *binary);
-
-void binary_keep(const struct binary *binary, struct pool *pool);
 
 /* pid maps it, and is where its debug files are looked for. */
 int binary_load(struct binary *binary, struct stack_context *context,

@@ -89,7 +89,7 @@ static int place_open(const struct catalog *catalog,
 		      const struct request *request, enum place place,
 		      struct target_file *file)
 {
-	struct target_files *files = catalog->context->files->target;
+	struct target_files *files = catalog->context->files->ops->files;
 	const char *id = request->build_id, *home = getenv("HOME");
 	const struct mmap_record *mapping = request->mapping;
 	bool live = catalog->context->live;

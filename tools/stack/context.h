@@ -20,6 +20,8 @@ struct stack_context {
 	/* Frames get their source and line, whatever the DWARF costs. */
 	bool lines;
 	struct notes notes;
+	/* For unwind/; ends with NULL. */
+	const struct runtime *const *runtimes;
 	/* See late.h. */
 	struct late_file *late_files;
 	ARRAY(struct renaming) renamings;

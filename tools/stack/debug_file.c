@@ -43,7 +43,7 @@ static struct elf_file *open_checked(const struct debug_search *search,
 				     const struct expectation *expected)
 {
 	struct target_path where = { TARGET_FILE_DEBUG, pid, .path = path };
-	struct target_files *files = search->files->target;
+	struct target_files *files = search->files->ops->files;
 	struct target_file source = {};
 	__cleanup(elf_file_closep) struct elf_file *file =
 		files->open(files, &where, &source) ? NULL :

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "stack/machine.h"
+#include "base/arch.h"
+#include "base/macros.h"
 
 #define SEGMENT_COUNT_MAX 256
 #define CHUNK_SIZE 8192UL
@@ -99,7 +100,7 @@ static bool header_is_sound(const struct elf_file *file)
 	return !memcmp(header.e_ident, ELFMAG, SELFMAG) &&
 	       header.e_ident[EI_CLASS] == ELFCLASS64 &&
 	       header.e_ident[EI_DATA] == ELFDATA2LSB &&
-	       header.e_machine == MACHINE_ELF &&
+	       header.e_machine == ARCH_ELF_MACHINE &&
 	       header.e_phnum <= SEGMENT_COUNT_MAX &&
 	       (header.e_shnum || !header.e_shoff) &&
 	       header.e_shstrndx != SHN_XINDEX &&

@@ -91,20 +91,6 @@ static uint32_t entry_field(const struct go_table *table, uint64_t index,
 	return cursor_u32(&cursor);
 }
 
-static uint32_t varint_read(struct cursor *cursor)
-{
-	uint32_t value = 0;
-
-	for (unsigned int shift = 0; shift < 32; shift += 7) {
-		uint32_t byte = cursor_u8(cursor);
-
-		value |= (byte & 0x7f) << shift;
-		if (!(byte & 0x80))
-			break;
-	}
-	return value;
-}
-
 /* Pairs of a change in the value, in zigzag form, and how long it holds. */
 static bool pc_value_find(const struct go_table *table, uint32_t list,
 			  uint64_t distance, uint32_t *value)
@@ -114,12 +100,12 @@ static bool pc_value_find(const struct go_table *table, uint32_t list,
 
 	*value = UINT32_MAX;
 	for (unsigned int i = 0; list && i < PC_VALUES_MAX; i++) {
-		uint32_t change = varint_read(&cursor);
+		uint32_t change = cursor_varint(&cursor);
 
 		if (!change && i)
 			break;
 		*value += change & 1 ? ~(change >> 1) : change >> 1;
-		end += (uint64_t)varint_read(&cursor) * table->instruction_size;
+		end += cursor_varint(&cursor) * table->instruction_size;
 		if (distance < end)
 			return *value <= INT32_MAX;
 	}

@@ -52,8 +52,8 @@ struct kernel {
 static uint64_t modules_hash(const struct kernel *kernel)
 {
 	size_t size;
-	__cleanup(freep) char *text =
-		kernel->context->files->read_kernel("/proc/modules", &size);
+	__cleanup(freep) char *text = target_read_all(
+		kernel->context->files->ops, &size, "/proc/modules");
 	char *rest = text, *line;
 	uint64_t hash = 0;
 
@@ -72,16 +72,16 @@ static int table_load(struct kernel *kernel)
 
 	kernel->modules_hash = modules_hash(kernel);
 	kallsyms_deinit(&kernel->table);
-	return kallsyms_init(
-		&kernel->table,
-		kernel->context->files->read_kernel("/proc/kallsyms", &size));
+	return kallsyms_init(&kernel->table,
+			     target_read_all(kernel->context->files->ops, &size,
+					     "/proc/kallsyms"));
 }
 
 static struct build_id build_id_read(const struct stack_files *files)
 {
 	size_t size;
 	__cleanup(freep) char *notes =
-		files->read_kernel("/sys/kernel/notes", &size);
+		target_read_all(files->ops, &size, "/sys/kernel/notes");
 	struct cursor cursor = cursor_over(notes, notes ? size : 0);
 
 	while (cursor.left) {

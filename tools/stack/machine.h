@@ -11,7 +11,6 @@
 
 #if defined(__x86_64__)
 
-#define MACHINE_ELF EM_X86_64
 #define MACHINE_COLUMN_COUNT 17
 #define MACHINE_RETURN_REG PERF_REG_X86_IP
 #define MACHINE_PRESERVED_REGS                                                 \
@@ -22,7 +21,6 @@
 
 #else
 
-#define MACHINE_ELF EM_AARCH64
 #define MACHINE_COLUMN_COUNT 32
 #define MACHINE_RETURN_REG PERF_REG_ARM64_LR
 #define MACHINE_PRESERVED_REGS \
@@ -57,13 +55,6 @@ bool machine_sigreturn_rule(const struct code_window *code,
 
 /* For a function that keeps a frame pointer. */
 void machine_frame_pointer_rule(struct rule_buffer *buffer);
-
-/* For a Go function that has moved the stack pointer down by frame_size. */
-void machine_go_rule(uint32_t frame_size, struct rule_buffer *buffer);
-
-/* For the stub through which CPython calls a function, to give it a name. */
-void machine_python_rule(const struct registers *registers,
-			 struct rule_buffer *buffer);
 
 /* The start of a function, as far as it has been run. */
 struct prologue {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "stack/process.h"
 
-#include "stack/words.h"
-
 struct process *processes_find(const struct processes *processes, int32_t pid)
 {
 	return hash_find(processes->table, pid);
@@ -26,7 +24,10 @@ static int process_settle(struct processes *processes, struct process *process,
 
 	if (nameless <= 0)
 		return nameless;
-	notes_raise(&processes->catalog.context->notes, process->advice, NULL);
+	notes_raise(&processes->catalog.context->notes,
+		    process->runtime ? process->runtime->advice :
+				       NOTE_GENERATED_CODE,
+		    NULL);
 	return 0;
 }
 
@@ -47,7 +48,7 @@ static void process_clear(struct processes *processes, struct process *process)
 	space_put(take_pointer(process->space), &processes->catalog);
 	process->tids.count = 0;
 	process->compat = false;
-	process->advice = NOTE_GENERATED_CODE;
+	process->runtime = NULL;
 }
 
 static void process_remove(struct processes *processes, struct process *process)
@@ -75,7 +76,6 @@ static struct process *process_get(struct processes *processes, int32_t pid)
 	if (!process)
 		return NULL;
 	process->pid = pid;
-	process->advice = NOTE_GENERATED_CODE;
 	if (!hash_add(processes->table, pid, process))
 		return process;
 	free(process);
@@ -131,19 +131,9 @@ static int process_fork(struct processes *processes, struct process *process,
 	process->space = space_hold(parent->space);
 	process->inherited =
 		generated_hold(parent->generated ?: parent->inherited);
-	process->advice = parent->advice;
+	process->runtime = parent->runtime;
 	process->compat = parent->compat;
 	return error;
-}
-
-static void runtime_recognise(struct process *process, const char *path)
-{
-	const char *name = basename(path);
-
-	if (!strcmp(name, "libjvm.so"))
-		process->advice = NOTE_JVM;
-	else if (!strcmp(name, "node") || starts_with(name, "libnode.so"))
-		process->advice = NOTE_NODE;
 }
 
 /* /proc, read after a loss, may know less than the kernel's record did. */
@@ -173,7 +163,9 @@ static int process_map(struct processes *processes, struct process *process,
 
 	if (error)
 		return error;
-	runtime_recognise(process, record->path);
+	for_each_runtime(runtime, catalog->context->runtimes)
+		if (runtime->detect && runtime->detect(record->path))
+			process->runtime = runtime;
 	if (!strcmp(record->path, "[vdso]"))
 		process->compat = mapping.end <= UINT32_MAX;
 	if (!mapping_is_known(process, &mapping))

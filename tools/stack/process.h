@@ -5,6 +5,7 @@
 
 #include "stack/generated.h"
 #include "stack/space.h"
+#include "unwind/runtime.h"
 
 struct process {
 	UT_hash_handle hh;
@@ -17,8 +18,7 @@ struct process {
 	struct generated *inherited;
 	/* It runs 32-bit code, which a snapshot's registers do not show. */
 	bool compat;
-	/* What to say if its generated code has no names. */
-	enum note advice;
+	const struct runtime *runtime; /* NULL if none has been detected */
 };
 
 /* All zeroes, but for the catalog's context, to begin with. */

@@ -7,6 +7,7 @@
 #include "stack/demangle.h"
 #include "stack/kernel.h"
 #include "stack/late.h"
+#include "stack/site.h"
 #include "stack/unwind.h"
 
 #define NO_NOTE NOTE_COUNT
@@ -55,6 +56,7 @@ struct resolver *resolver_create(const struct resolver_config *config)
 		.files = config->files,
 		.live = config->live,
 		.lines = config->lines,
+		.runtimes = config->runtimes,
 	};
 	resolver->processes.catalog.context = &resolver->context;
 	resolver->unwinder.context = &resolver->context;
@@ -80,7 +82,7 @@ int resolver_preload(struct resolver *resolver, int32_t pid,
 
 	if (error || !binary)
 		return error;
-	error = binary_load(binary, &resolver->context, 0);
+	error = unwind_table_load(binary, &resolver->context, 0);
 	catalog_put(catalog, binary);
 	return error;
 }
@@ -114,8 +116,9 @@ static int marker_push(struct resolver *resolver, const struct process *process,
 
 	if (!marker)
 		return -ENOMEM;
-	if (ending == ENDING_NO_FRAME_POINTER && process->advice == NOTE_JVM)
-		note = NOTE_JVM;
+	if (ending == ENDING_NO_FRAME_POINTER && process->runtime &&
+	    process->runtime->advice_helps_walk)
+		note = process->runtime->advice;
 	if (note == NOTE_STACK_SIZE && !resolver->context.live)
 		note = NOTE_PERF_STACK_SIZE;
 	if (note != NO_NOTE)
@@ -177,7 +180,7 @@ void resolver_keep(struct resolver *resolver)
 
 	for (const struct binary *binary = resolver->processes.catalog.binaries;
 	     binary; binary = binary->hh.next)
-		binary_keep(binary, context->pool);
+		unwind_table_keep(binary, context->pool);
 	for (struct process *process = resolver->processes.table; process;
 	     process = process->hh.next) {
 		generated_keep(process->generated);

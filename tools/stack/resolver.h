@@ -5,6 +5,7 @@
 
 #include "sleep/stream.h"
 #include "stack/files.h"
+#include "unwind/runtime.h"
 
 struct resolver_config {
 	struct pool *pool;
@@ -13,6 +14,8 @@ struct resolver_config {
 	bool live;
 	/* Frames get their source and line. */
 	bool lines;
+	/* Ends with NULL, or is NULL. */
+	const struct runtime *const *runtimes;
 };
 
 struct resolver;

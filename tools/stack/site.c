@@ -3,14 +3,24 @@
 
 #include <inttypes.h>
 
+#include "stack/cfi.h"
 #include "stack/demangle.h"
 #include "stack/late.h"
 #include "stack/machine.h"
 #include "stack/trail.h"
 #include "stack/words.h"
+#include "unwind/runtime.h"
 
 /* The dynamic linker's entry code has no CFI, and is shorter than this. */
 #define ENTRY_CODE_SIZE 0x50
+
+struct unwind_table {
+	struct cfi cfi;
+	/* The runtime whose own tables the file has, or NULL. */
+	const struct runtime *runtime;
+	void *runtime_tables;
+	struct site *sites;
+};
 
 /* A site in the making. */
 struct survey {
@@ -33,23 +43,71 @@ struct survey {
 	struct scope scopes[SCOPE_MAX];
 };
 
+static void site_destroy(struct site *site)
+{
+	free(site->rule);
+	free(site);
+}
+
+static void unwind_table_destroy(struct unwind_table *table)
+{
+	hash_clear(table->sites, site_destroy);
+	cfi_deinit(&table->cfi);
+	free(table->runtime_tables);
+	free(table);
+}
+
+int unwind_table_load(struct binary *binary, struct stack_context *context,
+		      int32_t pid)
+{
+	const struct elf_file *file = binary->parts[PART_MAIN];
+	int error = binary_load(binary, context, pid);
+	struct unwind_table *table;
+
+	if (error || binary->unwind)
+		return error;
+	table = binary->unwind = calloc(1, sizeof(*table));
+	binary->release = unwind_table_destroy;
+	if (!table || !file)
+		return table ? 0 : -ENOMEM;
+	cfi_init(&table->cfi, file);
+	if (binary->dwarf)
+		table->cfi.debug_frame = dwarf_debug_frame(binary->dwarf);
+	for_each_runtime(runtime, context->runtimes) {
+		if (table->runtime || !runtime->load)
+			continue;
+		table->runtime_tables = runtime->load(file);
+		table->runtime = table->runtime_tables ? runtime : NULL;
+	}
+	return 0;
+}
+
+void unwind_table_keep(const struct binary *binary, struct pool *pool)
+{
+	const struct site *site = binary->unwind ? binary->unwind->sites : NULL;
+
+	pool_keep_string(pool, binary->key.path);
+	pool_keep_string(pool, binary->key.build_id);
+	for (; site; site = site->hh.next)
+		for (uint32_t i = 0; i < site->frame_count; i++)
+			pool_keep_frame(pool, site->frames[i]);
+}
+
 static int rule_adopt(struct survey *survey, const struct rule_buffer *buffer)
 {
 	survey->rule = rule_copy(&buffer->rule);
 	return survey->rule ? 0 : -ENOMEM;
 }
 
-static int survey_go(struct survey *survey, const struct go_function *function)
+static int survey_runtime(struct survey *survey,
+			  const struct runtime_function *function)
 {
-	struct rule_buffer buffer;
-
 	survey->name = function->name;
 	if (function->outermost)
 		survey->exit = EXIT_OUTERMOST;
 	else if (function->switches_stack)
 		survey->exit = EXIT_OTHER_STACK;
-	machine_go_rule(function->frame_size, &buffer);
-	return rule_adopt(survey, &buffer);
+	return rule_adopt(survey, &function->rule);
 }
 
 static struct prologue prologue_read(const struct survey *survey)
@@ -71,7 +129,7 @@ static void survey_symbol(struct survey *survey, uint64_t address)
 
 	if (survey->rule)
 		survey->function_start =
-			cfi_function_start(&binary->cfi, address);
+			cfi_function_start(&binary->unwind->cfi, address);
 	if (survey->function_start == survey->file->header->e_entry &&
 	    survey->rule && survey->rule->outermost)
 		survey->name = "_start";
@@ -95,9 +153,12 @@ static enum site_exit exit_without_cfi(const struct survey *survey)
 	if (entry && survey->address - entry < ENTRY_CODE_SIZE &&
 	    (!survey->name || survey->name[0] == '_'))
 		return EXIT_OUTERMOST;
-	/* V8's built-in functions may work in their caller's frame. */
-	if (!survey->name || starts_with(survey->name, "Builtins_"))
+	if (!survey->name)
 		return EXIT_FRAME_POINTER;
+	for_each_runtime(runtime, survey->context->runtimes)
+		if (runtime->borrows_frame &&
+		    runtime->borrows_frame(survey->name))
+			return EXIT_FRAME_POINTER;
 	if (survey->is_return && is_any(survey->name, first))
 		return EXIT_OUTERMOST;
 
@@ -110,7 +171,7 @@ static enum site_exit exit_without_cfi(const struct survey *survey)
 static int survey_cfi(struct survey *survey, const struct code_window *code)
 {
 	unsigned int syscall_length = machine_follows_syscall(code);
-	const struct cfi *cfi = &survey->binary->cfi;
+	const struct cfi *cfi = &survey->binary->unwind->cfi;
 	uint64_t address = survey->address;
 	struct prologue prologue;
 	int error;
@@ -140,7 +201,8 @@ static int survey_cfi(struct survey *survey, const struct code_window *code)
 static int survey_code(struct survey *survey)
 {
 	struct binary *binary = survey->binary;
-	struct go_function function;
+	const struct unwind_table *table = binary->unwind;
+	struct runtime_function function;
 	struct rule_buffer buffer;
 	struct code_window code;
 
@@ -159,25 +221,11 @@ static int survey_code(struct survey *survey)
 		survey->scope_count =
 			dwarf_scopes(binary->dwarf, survey->address,
 				     survey->context->lines, survey->scopes);
-	if (go_table_find(&binary->go, survey->address, &function))
-		return survey_go(survey, &function);
+	if (table->runtime &&
+	    table->runtime->describe(table->runtime_tables, survey->address,
+				     &function))
+		return survey_runtime(survey, &function);
 	return survey_cfi(survey, &code);
-}
-
-static void interpreter_note(struct stack_context *context,
-			     const struct frame *frame)
-{
-	static const char *const python[] = { "_PyEval_EvalFrameDefault",
-					      "PyEval_EvalFrameEx", NULL };
-	/* Those of Ruby, PHP, Perl and Lua. */
-	static const char *const others[] = { "rb_vm_exec", "execute_ex",
-					      "Perl_runops_standard",
-					      "luaV_execute", NULL };
-
-	if (is_any(frame->name, python))
-		notes_raise(&context->notes, NOTE_PYTHON, NULL);
-	else if (is_any(frame->name, others))
-		notes_raise(&context->notes, NOTE_INTERPRETER, frame->object);
 }
 
 static const struct frame *frame_of_scope(const struct survey *survey,
@@ -214,7 +262,9 @@ static int frame_follow_up(const struct survey *survey,
 	struct stack_context *context = survey->context;
 	bool unnamed = frame->flags & FRAME_UNNAMED;
 
-	interpreter_note(context, frame);
+	for_each_runtime(runtime, context->runtimes)
+		if (runtime->notice)
+			runtime->notice(frame, &context->notes);
 	if (!survey->file)
 		return 0;
 	if (context->files->fetch && frame->build_id &&
@@ -280,24 +330,19 @@ const struct site *site_get(struct binary *binary,
 			    uint64_t offset, bool is_return)
 {
 	uint64_t key = offset << 1 | is_return;
-	struct site *site = hash_find(binary->sites, key);
+	struct site *site =
+		binary->unwind ? hash_find(binary->unwind->sites, key) : NULL;
 
 	if (site)
 		return site;
-	if (binary_load(binary, context, pid))
+	if (unwind_table_load(binary, context, pid))
 		return NULL;
 	site = site_survey(binary, context, offset, is_return);
 	if (!site)
 		return NULL;
 	site->key = key;
-	if (!hash_add(binary->sites, key, site))
+	if (!hash_add(binary->unwind->sites, key, site))
 		return site;
 	site_destroy(site);
 	return NULL;
-}
-
-void site_destroy(struct site *site)
-{
-	free(site->rule);
-	free(site);
 }

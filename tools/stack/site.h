@@ -4,6 +4,7 @@
 #define STACK_SITE_H
 
 #include "stack/binary.h"
+#include "stack/rule.h"
 
 enum site_exit {
 	/* By its rule. */
@@ -39,6 +40,10 @@ struct site {
 const struct site *site_get(struct binary *binary,
 			    struct stack_context *context, int32_t pid,
 			    uint64_t offset, bool is_return);
-void site_destroy(struct site *site);
+
+/* Loads the binary and its unwind tables, unless that has been done. */
+int unwind_table_load(struct binary *binary, struct stack_context *context,
+		      int32_t pid);
+void unwind_table_keep(const struct binary *binary, struct pool *pool);
 
 #endif

@@ -4,7 +4,6 @@
 #include "base/cursor.h"
 #include "stack/machine.h"
 #include "stack/site.h"
-#include "stack/words.h"
 
 /* No --stack-size gets noticeably more than a copy of this size. */
 #define COPY_LARGEST (60 << 10)
@@ -109,13 +108,17 @@ static size_t process_read(const struct walk *walk, uint64_t address,
 			   size_t size)
 {
 	struct unwinder *unwinder = walk->unwinder;
-	const struct stack_files *files = unwinder->context->files;
+	const struct stack_context *context = unwinder->context;
+	ssize_t got;
 
-	if (!files->read_memory)
+	if (!context->live)
 		return 0;
-	return files->read_memory(process_member(walk->process), address,
-				  unwinder->memory,
-				  MIN(size, sizeof(unwinder->memory)));
+	/* A page that was never written then maps the page of zeroes: it cannot tell. */
+	got = target_read_memory(context->files->ops,
+				 process_member(walk->process), address,
+				 unwinder->memory,
+				 MIN(size, sizeof(unwinder->memory)));
+	return MAX(got, 0);
 }
 
 static enum ending ending_of_miss(const struct walk *walk)
@@ -258,14 +261,18 @@ static int step_by_frame_pointer(struct walk *walk, enum ending doubt)
 
 static int step_from_generated(struct walk *walk)
 {
+	struct stack_context *context = walk->unwinder->context;
 	struct rule_buffer buffer;
 
-	if (!starts_with(trail_root(walk->trail)[0]->name, "py::"))
-		return step_by_frame_pointer(walk, ENDING_NO_FRAME_POINTER);
-	notes_withdraw(&walk->unwinder->context->notes, NOTE_PYTHON);
-	walk->doubt = ENDING_NO_FRAME_POINTER;
-	machine_python_rule(&walk->registers, &buffer);
-	return step_take(walk, &buffer.rule);
+	for_each_runtime(runtime, context->runtimes) {
+		if (runtime->step &&
+		    runtime->step(trail_root(walk->trail)[0], &walk->registers,
+				  &buffer, &context->notes)) {
+			walk->doubt = ENDING_NO_FRAME_POINTER;
+			return step_take(walk, &buffer.rule);
+		}
+	}
+	return step_by_frame_pointer(walk, ENDING_NO_FRAME_POINTER);
 }
 
 /* /proc does not give the frame pointer, but the prologue tells where it is. */

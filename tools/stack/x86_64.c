@@ -91,24 +91,6 @@ void machine_frame_pointer_rule(struct rule_buffer *buffer)
 	rule_save(buffer, ARCH_REG_FP, -2 * WORD);
 }
 
-void machine_go_rule(uint32_t frame_size, struct rule_buffer *buffer)
-{
-	rule_begin(buffer, ARCH_REG_SP, frame_size + WORD);
-	rule_save(buffer, ARCH_REG_PC, -WORD);
-	if (frame_size)
-		rule_save(buffer, ARCH_REG_FP, -2 * WORD);
-}
-
-/* The stub's frame is one word: padding in some builds, %rbp in others. */
-void machine_python_rule(const struct registers *registers,
-			 struct rule_buffer *buffer)
-{
-	rule_begin(buffer, ARCH_REG_SP, 2 * WORD);
-	rule_save(buffer, ARCH_REG_PC, -WORD);
-	if (registers->values[ARCH_REG_FP] == registers->values[ARCH_REG_SP])
-		rule_save(buffer, ARCH_REG_FP, -2 * WORD);
-}
-
 bool machine_sets_frame_pointer(const struct prologue *prologue)
 {
 	/* mov %rsp, %rbp, in either encoding. */

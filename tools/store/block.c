@@ -109,6 +109,7 @@ static int begin_reading(struct block_reader *reader)
 			-EPROTONOSUPPORT,
 			"%s has format version %u, and this sleepprof reads up to version %u; install a newer one",
 			reader->name, version, RECORDING_VERSION);
+	reader->version = version;
 	reader->zstd = ZSTD_createDCtx();
 	return reader->zstd ? 0 : -ENOMEM;
 }

@@ -14,7 +14,7 @@
 #include "base/magic.h"
 
 /* Changes only when an older reader would misread the file. */
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 
 /* Before compression. */
 #define BLOCK_SIZE_MAX (16U << 20)
@@ -39,6 +39,7 @@ int block_write(struct block_writer *writer, const void *data, size_t size);
 struct block_reader {
 	FILE *file;
 	const char *name;
+	uint32_t version;
 	/* Where the latest block starts, and where the next one does. */
 	uint64_t offset;
 	uint64_t next_offset;

@@ -47,8 +47,10 @@ static void narrow(struct merge *merge, const struct run_info *info)
 
 	merge->titles_differ |= !!strcmp(whole->title, info->title);
 	merge->selections_differ |= !selection_equal(kept, &info->selection);
-	if (info->backend == BACKEND_STOCK)
-		whole->backend = BACKEND_STOCK;
+	/* It goes by the name of the back end that knows less. */
+	if (whole->knows & ~info->knows & KNOWS_TOTALS)
+		whole->backend = pool_string(info->pool, info->backend) ?:
+					 whole->backend;
 	if (info->command_pid != whole->command_pid)
 		whole->command_pid = 0;
 	if (info->cpu_count != whole->cpu_count)
@@ -69,7 +71,8 @@ static int adopt(struct merge *merge, const struct run_info *info)
 	merge->info.title = pool_string(info->pool, info->title);
 	merge->info.kernel =
 		info->kernel ? pool_string(info->pool, info->kernel) : NULL;
-	return merge->info.title ? 0 : -ENOMEM;
+	merge->info.backend = pool_string(info->pool, info->backend);
+	return merge->info.title && merge->info.backend ? 0 : -ENOMEM;
 }
 
 int merge_add(struct merge *merge, const char *name,

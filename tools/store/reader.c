@@ -4,8 +4,9 @@
 #include "base/duration.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "store/schema.h"
-#include "store/wire.h"
+#include "store/block.h"
+#include "store/entry.h"
+#include "store/version_1.h"
 
 struct definitions {
 	ARRAY(const void *) things;
@@ -14,7 +15,7 @@ struct definitions {
 struct known_thread {
 	UT_hash_handle hh;
 	struct thread thread;
-	/* Its latest ENTRY_ASLEEP. The stack is NULL if that is out of date. */
+	/* Its latest ITEM_ASLEEP. The stack is NULL if that is out of date. */
 	struct sleep asleep;
 };
 
@@ -25,12 +26,16 @@ struct reader {
 	struct definitions strings;
 	struct definitions frames;
 	struct definitions stacks;
+	struct definitions objects;
 	struct known_thread *threads;
 	ARRAY(const struct frame *) frame_list;
 	uint64_t clock;
 	uint64_t start_ns;
 	/* The latest, with time_ns as far as any entry has reached. */
 	struct progress progress;
+	/* What is wrong with the entry in hand, or NULL. */
+	const char *fault;
+	bool out_of_memory;
 	bool begun;
 	bool ended;
 };
@@ -41,6 +46,7 @@ static void reader_deinit(struct reader *reader)
 	array_deinit(&reader->strings.things);
 	array_deinit(&reader->frames.things);
 	array_deinit(&reader->stacks.things);
+	array_deinit(&reader->objects.things);
 	array_deinit(&reader->frame_list);
 	hash_clear(reader->threads, free);
 }
@@ -50,216 +56,421 @@ static int reject(const struct reader *reader, const char *cause)
 	return block_reject(&reader->blocks, cause);
 }
 
-static const void *find(const struct definitions *known, uint64_t number)
+/* This and the helpers below leave a failure for entry_error() to report. */
+static bool require(struct reader *reader, bool holds, const char *fault)
 {
-	return number - 1 < known->things.count ?
-		       known->things.items[number - 1] :
-		       NULL;
+	if (!holds && !reader->fault)
+		reader->fault = fault;
+	return holds;
 }
 
-static const struct thread *find_thread(struct reader *reader, uint64_t number)
+static int entry_error(const struct reader *reader)
 {
-	uint32_t id = number;
+	if (reader->out_of_memory)
+		return -ENOMEM;
+	return reader->fault ? reject(reader, reader->fault) : 0;
+}
+
+static const void *allocated(struct reader *reader, const void *thing)
+{
+	reader->out_of_memory |= !thing;
+	return thing;
+}
+
+static const void *optional(struct reader *reader,
+			    const struct definitions *known, uint32_t number)
+{
+	if (!number || !require(reader, number <= known->things.count,
+				"an entry refers to nothing"))
+		return NULL;
+	return known->things.items[number - 1];
+}
+
+static const void *required(struct reader *reader,
+			    const struct definitions *known, uint32_t number)
+{
+	require(reader, number, "an entry lacks a field");
+	return optional(reader, known, number);
+}
+
+static uint32_t choice(struct reader *reader, uint32_t value, uint32_t last)
+{
+	return require(reader, value <= last,
+		       "a field has an impossible value") ?
+		       value :
+		       0;
+}
+
+static const char *text_of(struct reader *reader, ProtobufCBinaryData bytes)
+{
+	const char *start = bytes.len ? (const char *)bytes.data : "";
+
+	if (!require(reader, bytes.len <= TEXT_SIZE_MAX,
+		     "a name is over the limit of 2 MiB"))
+		return NULL;
+	return allocated(reader, pool_string_n(reader->pool, start,
+					       strnlen(start, bytes.len)));
+}
+
+static struct known_thread *thread_of(struct reader *reader, uint32_t id)
+{
 	struct known_thread *known = hash_find(reader->threads, id);
 
-	return known && id == number ? &known->thread : NULL;
+	require(reader, id, "an entry lacks a field");
+	require(reader, known, "an entry refers to nothing");
+	return known;
 }
 
-static int get_pointer(struct reader *reader, enum field_type type,
-		       uint64_t number, const void **pointer)
+static void reach(struct reader *reader, uint64_t from_ns, uint64_t to_ns)
 {
-	if (type == FIELD_STRING)
-		*pointer = find(&reader->strings, number);
-	else if (type == FIELD_FRAME)
-		*pointer = find(&reader->frames, number);
-	else if (type == FIELD_STACK)
-		*pointer = find(&reader->stacks, number);
-	else
-		*pointer = find_thread(reader, number);
-	return *pointer ? 0 : reject(reader, "an entry refers to nothing");
+	if (require(reader, from_ns <= to_ns && to_ns <= INT64_MAX,
+		    "an interval ends before it starts"))
+		reader->progress.time_ns = MAX(reader->progress.time_ns, to_ns);
 }
 
-static int get_text(struct reader *reader, struct cursor bytes,
-		    const char **text)
+static int define(struct reader *reader, struct definitions *known,
+		  const void *thing)
 {
-	const char *start = (const char *)bytes.next;
-
-	if (bytes.left > TEXT_SIZE_MAX)
-		return reject(reader, "a name is over the limit of 2 MiB");
-	*text = pool_string_n(reader->pool, start, strnlen(start, bytes.left));
-	return *text ? 0 : -ENOMEM;
-}
-
-static int get_frames(struct reader *reader, struct cursor bytes,
-		      struct frame_list *list)
-{
-	reader->frame_list.count = 0;
-	while (bytes.left) {
-		const struct frame *frame =
-			find(&reader->frames, wire_get_varint(&bytes));
-
-		if (!frame || bytes.overrun)
-			return reject(reader, "a stack has an undefined frame");
-		if (reader->frame_list.count == STACK_DEPTH_MAX)
-			return reject(
-				reader,
-				"a stack is over the limit of 65536 frames");
-		if (array_push(&reader->frame_list, frame))
-			return -ENOMEM;
-	}
-	list->frames = reader->frame_list.items;
-	list->count = reader->frame_list.count;
-	return 0;
-}
-
-static bool fits(const struct field *field, const struct wire_value *value)
-{
-	bool wants_bytes = field->type == FIELD_TEXT ||
-			   field->type == FIELD_FRAMES;
-
-	if (value->has_bytes != wants_bytes)
-		return false;
-	if (field->limit)
-		return value->number < field->limit;
-	if (field->type == FIELD_U32 || field->type == FIELD_S32)
-		return value->number <= UINT32_MAX;
-	return true;
-}
-
-static int get_field(struct reader *reader, const struct field *field,
-		     const struct wire_value *value, void *at)
-{
-	if (!fits(field, value))
-		return reject(reader, "a field has an impossible value");
-	switch (field->type) {
-	case FIELD_BOOL:
-		*(bool *)at = value->number;
-		return 0;
-	case FIELD_U32:
-		*(uint32_t *)at = value->number;
-		return 0;
-	case FIELD_S32:
-		*(int32_t *)at = (int32_t)wire_to_signed(value->number);
-		return 0;
-	case FIELD_U64:
-		*(uint64_t *)at = value->number;
-		return 0;
-	case FIELD_S64:
-		*(int64_t *)at = wire_to_signed(value->number);
-		return 0;
-	case FIELD_TEXT:
-		return get_text(reader, value->bytes, at);
-	case FIELD_FRAMES:
-		return get_frames(reader, value->bytes, at);
-	default:
-		return get_pointer(reader, field->type, value->number, at);
-	}
-}
-
-static int get_entry(struct reader *reader, const struct schema *schema,
-		     struct cursor bytes, union entry *entry)
-{
-	uint64_t present = 0;
-
-	memset(entry, 0, sizeof(*entry));
-	while (bytes.left) {
-		struct wire_value value = wire_get(&bytes);
-		uint64_t i = value.tag - 1;
-		int error;
-
-		if (bytes.overrun)
-			return reject(reader, "a field is malformed");
-		/* A later release wrote it. */
-		if (i >= schema->count)
-			continue;
-		error = get_field(reader, &schema->fields[i], &value,
-				  (char *)entry + schema->fields[i].offset);
-		if (error)
-			return error;
-		if (value.number || value.has_bytes)
-			present |= BIT(i);
-	}
-	for (size_t i = 0; i < schema->count; i++)
-		if (schema->fields[i].required && !(present & BIT(i)))
-			return reject(reader, "an entry lacks a field");
-	return 0;
-}
-
-static int define(struct definitions *known, const void *thing)
-{
-	return thing ? array_push(&known->things, thing) : -ENOMEM;
-}
-
-static int define_thread(struct reader *reader, const struct thread *thread)
-{
-	struct known_thread *known = hash_find(reader->threads, thread->id);
-
-	if (known) {
-		known->thread = *thread;
-		return 0;
-	}
-	known = calloc(1, sizeof(*known));
-	if (!known)
-		return -ENOMEM;
-	known->thread = *thread;
-	if (hash_add(reader->threads, thread.id, known)) {
-		free(known);
-		return -ENOMEM;
-	}
-	return 0;
+	if (!reader->fault)
+		allocated(reader, thing);
+	return entry_error(reader) ?: array_push(&known->things, thing);
 }
 
 static int deliver(struct reader *reader, struct item item)
 {
-	return reader->sink->put(reader->sink, &item);
+	return entry_error(reader) ?: reader->sink->put(reader->sink, &item);
 }
 
-static int reach(struct reader *reader, uint64_t from_ns, uint64_t to_ns)
+static int play_begin(struct reader *reader, const Recording__Begin *begin)
 {
-	if (from_ns > to_ns || to_ns > INT64_MAX)
-		return reject(reader, "an interval ends before it starts");
-	reader->progress.time_ns = MAX(reader->progress.time_ns, to_ns);
-	return 0;
-}
+	struct run_info info = {
+		.pool = reader->pool,
+		.backend = text_of(reader, begin->backend),
+		.target = choice(reader, begin->target, TARGET_ALL),
+		.title = text_of(reader, begin->title),
+		.kernel = begin->kernel.len ? text_of(reader, begin->kernel) :
+					      NULL,
+		.command_pid = begin->command_pid,
+		.cpu_count = begin->cpu_count,
+		.knows = begin->capabilities,
+		.selection = { begin->states, begin->min, begin->max,
+			       begin->on_cpu },
+		.start_ns = begin->start,
+		.start_realtime_ns = begin->start_realtime,
+		.arguments_filtered = begin->arguments_filtered,
+	};
 
-static int play_begin(struct reader *reader, struct run_info *info)
-{
-	info->pool = reader->pool;
+	if (reader->blocks.version == 1)
+		require(reader, version_1_backend(begin->v1_backend, &info),
+			"a field has an impossible value");
 	reader->begun = true;
-	reader->start_ns = info->start_ns;
-	return reach(reader, 0, info->start_ns) ?:
-						  deliver(reader,
-							  (struct item){ ITEM_BEGIN, .info = info });
+	reader->start_ns = info.start_ns;
+	reach(reader, 0, info.start_ns);
+	return deliver(reader, (struct item){ ITEM_BEGIN, .info = &info });
 }
 
-static struct sleep *asleep_of(const struct thread *thread)
+static struct frame frame_of(struct reader *reader,
+			     const Recording__Frame *frame)
 {
-	return &container_of(thread, struct known_thread, thread)->asleep;
+	return (struct frame){
+		.name = required(reader, &reader->strings, frame->name_string),
+		.object = optional(reader, &reader->strings,
+				   frame->object_string),
+		.build_id = optional(reader, &reader->strings,
+				     frame->build_id_string),
+		.source = optional(reader, &reader->strings,
+				   frame->source_string),
+		.offset = frame->offset,
+		.line = frame->line,
+		.flags = frame->flags,
+	};
+}
+
+static int define_frame(struct reader *reader, const Recording__Frame *message)
+{
+	struct frame like = frame_of(reader, message);
+
+	return entry_error(reader) ?:
+				     define(reader, &reader->frames,
+					    pool_frame(reader->pool, &like));
+}
+
+static int play_rename(struct reader *reader, const Recording__Frame *message)
+{
+	const struct frame *frame =
+		optional(reader, &reader->frames, message->renamed_frame);
+	struct frame like = frame_of(reader, message);
+
+	if (require(reader, frame, "a new name is for no frame") &&
+	    !reader->fault)
+		frame_rename(frame, &like);
+	return deliver(reader, (struct item){ ITEM_RENAME, .frame = frame });
+}
+
+static int define_stack(struct reader *reader, const Recording__Stack *stack)
+{
+	if (stack->n_frames > STACK_DEPTH_MAX)
+		return reject(reader,
+			      "a stack is over the limit of 65536 frames");
+	if (array_reserve(&reader->frame_list, stack->n_frames))
+		return -ENOMEM;
+	for (size_t i = 0; i < stack->n_frames; i++) {
+		uint32_t number = stack->frames[i];
+
+		if (!number || number > reader->frames.things.count)
+			return reject(reader, "a stack has an undefined frame");
+		reader->frame_list.items[i] =
+			reader->frames.things.items[number - 1];
+	}
+	return define(reader, &reader->stacks,
+		      pool_stack(reader->pool, reader->frame_list.items,
+				 stack->n_frames, stack->flags));
+}
+
+static int define_object(struct reader *reader, const Recording__Object *object)
+{
+	enum object_type type =
+		choice(reader, object->type, OBJECT_TYPE_COUNT - 1);
+
+	return define(reader, &reader->objects,
+		      pool_object(reader->pool, type, object->id,
+				  text_of(reader, object->name)));
+}
+
+static int define_thread(struct reader *reader,
+			 const Recording__Thread *message)
+{
+	struct known_thread *known = hash_find(reader->threads, message->id);
+	struct thread thread = {
+		.id = message->id,
+		.version = message->version,
+		.creator_id = message->creator_id,
+		.pid = message->pid,
+		.tid = message->tid,
+		.parent_pid = message->parent_pid,
+		.inner_pid = message->inner_pid,
+		.inner_tid = message->inner_tid,
+		.comm = required(reader, &reader->strings,
+				 message->comm_string),
+		.command = message->command.len ?
+				   text_of(reader, message->command) :
+				   NULL,
+		.cgroup = optional(reader, &reader->strings,
+				   message->cgroup_string),
+		.container = optional(reader, &reader->strings,
+				      message->container_string),
+		.born_ns = message->born,
+		.exit_ns = message->exit,
+	};
+
+	require(reader, thread.id, "an entry lacks a field");
+	if (known) {
+		known->thread = thread;
+		return entry_error(reader);
+	}
+	known = calloc(1, sizeof(*known));
+	if (!known)
+		return -ENOMEM;
+	known->thread = thread;
+	if (hash_add(reader->threads, thread.id, known)) {
+		free(known);
+		return -ENOMEM;
+	}
+	return entry_error(reader);
+}
+
+static const struct object *object_of(struct reader *reader,
+				      const Recording__Sleep *sleep)
+{
+	const char *text;
+
+	if (reader->blocks.version > 1)
+		return optional(reader, &reader->objects, sleep->object);
+	text = optional(reader, &reader->strings, sleep->v1_object_string);
+	return text ? allocated(reader, version_1_object(reader->pool, text)) :
+		      NULL;
+}
+
+static struct sleep sleep_of(struct reader *reader,
+			     const Recording__Sleep *message, uint64_t clock)
+{
+	uint64_t end_ns = clock + (uint64_t)message->end;
+
+	reach(reader, end_ns - message->span, end_ns);
+	return (struct sleep){
+		.stack = optional(reader, &reader->stacks, message->stack),
+		.kind = choice(reader, message->kind, SLEEP_ON_CPU),
+		.state = choice(reader, message->state, STATE_R),
+		.flags = message->flags,
+		.start_ns = end_ns - message->span,
+		.end_ns = end_ns,
+		.length_ns = message->span + (uint64_t)message->length,
+		.time_ns = exchange_with_zero(message->time, message->span),
+		.count = COUNT_ONE + (uint64_t)message->count,
+		.error_ns = message->error,
+		.runqueue_ns = message->runqueue,
+		.waker = { choice(reader, message->waker_kind, WAKER_TIMER),
+			   message->waker_thread_id, message->waker_pid,
+			   message->waker_tid,
+			   optional(reader, &reader->strings,
+				    message->waker_comm_string),
+			   optional(reader, &reader->stacks,
+				    message->waker_stack) },
+		.object = object_of(reader, message),
+		.owner_tid = message->owner_tid,
+	};
 }
 
 static int play_sleep(struct reader *reader, enum item_type type,
-		      struct sleep *sleep)
+		      const Recording__Sleep *message)
 {
-	struct sleep *asleep = asleep_of(sleep->thread);
-	uint64_t own_clock = 0;
-	int error;
+	struct known_thread *known = thread_of(reader, message->thread_id);
+	struct sleep sleep = sleep_of(reader, message,
+				      type == ITEM_ASLEEP ? 0 : reader->clock);
 
-	if (type != ITEM_LINK && !sleep->stack)
-		return reject(reader, "a sleep has no stack");
-	if ((sleep->kind == SLEEP_BLOCKED) == (sleep->state == STATE_R) &&
-	    type != ITEM_LINK)
-		return reject(reader, "a sleep's state contradicts its kind");
-	sleep_unpack(sleep, type == ITEM_ASLEEP ? &own_clock : &reader->clock);
-	error = reach(reader, sleep->start_ns, sleep->end_ns);
-	if (error)
-		return error;
+	if (type != ITEM_LINK) {
+		require(reader, sleep.stack, "a sleep has no stack");
+		require(reader,
+			(sleep.kind == SLEEP_BLOCKED) !=
+				(sleep.state == STATE_R),
+			"a sleep's state contradicts its kind");
+	}
+	if (!known)
+		return entry_error(reader);
+	sleep.thread = &known->thread;
 	if (type == ITEM_ASLEEP) {
-		*asleep = *sleep;
+		known->asleep = sleep;
+		return entry_error(reader);
+	}
+	reader->clock = sleep.end_ns;
+	if (type == ITEM_SLEEP && sleep.end_ns > known->asleep.start_ns)
+		known->asleep.stack = NULL;
+	return deliver(reader, (struct item){ type, .sleep = &sleep });
+}
+
+static int play_ledger(struct reader *reader, const Recording__Times *times)
+{
+	struct known_thread *known = thread_of(reader, times->thread_id);
+	struct ledger ledger = {
+		.from_ns = times->from,
+		.to_ns = times->to,
+		.on_cpu_ns = times->on_cpu,
+		.preempted_ns = times->preempted,
+		.blocked_ns = { [STATE_S] = times->interruptible,
+				[STATE_D] = times->uninterruptible,
+				[STATE_I] = times->idle,
+				[STATE_T] = times->stopped,
+				[STATE_UNKNOWN] = times->unknown },
+		.iowait_ns = times->iowait,
+		.runqueue_ns = times->runqueue,
+		.sleeps = times->sleeps,
+		.lost_ns = times->lost,
+		.filtered_ns = times->filtered,
+	};
+
+	if (known) {
+		ledger.thread = &known->thread;
+		known->asleep.stack = NULL;
+	}
+	reach(reader, ledger.from_ns, ledger.to_ns);
+	return deliver(reader, (struct item){ ITEM_LEDGER, .ledger = &ledger });
+}
+
+/* ITEM_END waits until it is known that nothing follows. */
+static int play_progress(struct reader *reader, enum item_type type,
+			 const Recording__Progress *message)
+{
+	struct progress progress = { message->time,
+				     message->threshold,
+				     message->current_threshold,
+				     message->sleeps,
+				     message->lost_records,
+				     message->anomalies,
+				     message->paired,
+				     message->incomplete };
+	uint64_t reached_ns;
+
+	reach(reader, type == ITEM_END ? reader->start_ns : 0,
+	      progress.time_ns);
+	reached_ns = reader->progress.time_ns;
+	reader->progress = progress;
+	reader->ended = type == ITEM_END;
+	if (reader->ended)
+		return entry_error(reader);
+	reader->progress.time_ns = reached_ns;
+	return deliver(reader, (struct item){ type, .progress = &progress });
+}
+
+static int play_entry(struct reader *reader, const Recording__Entry *entry)
+{
+	if (entry->kind_case &&
+	    (reader->ended || reader->begun == (entry->kind_case ==
+						RECORDING__ENTRY__KIND_BEGIN)))
+		return reject(reader, "an entry is out of place");
+	switch (entry->kind_case) {
+	case RECORDING__ENTRY__KIND_BEGIN:
+		return play_begin(reader, entry->begin);
+	case RECORDING__ENTRY__KIND_STRING:
+		return define(reader, &reader->strings,
+			      text_of(reader, entry->string->text));
+	case RECORDING__ENTRY__KIND_FRAME:
+		return define_frame(reader, entry->frame);
+	case RECORDING__ENTRY__KIND_STACK:
+		return define_stack(reader, entry->stack);
+	case RECORDING__ENTRY__KIND_OBJECT:
+		return define_object(reader, entry->object);
+	case RECORDING__ENTRY__KIND_THREAD:
+		return define_thread(reader, entry->thread);
+	case RECORDING__ENTRY__KIND_SLEEP:
+		return play_sleep(reader, ITEM_SLEEP, entry->sleep);
+	case RECORDING__ENTRY__KIND_WAKEUP_EDGE:
+		return play_sleep(reader, ITEM_LINK, entry->wakeup_edge);
+	case RECORDING__ENTRY__KIND_ASLEEP:
+		return play_sleep(reader, ITEM_ASLEEP, entry->asleep);
+	case RECORDING__ENTRY__KIND_TIMES:
+		return play_ledger(reader, entry->times);
+	case RECORDING__ENTRY__KIND_NOTE:
+		return deliver(
+			reader,
+			(struct item){
+				ITEM_NOTE,
+				.note = text_of(reader, entry->note->text) });
+	case RECORDING__ENTRY__KIND_RENAME:
+		return play_rename(reader, entry->rename);
+	case RECORDING__ENTRY__KIND_TICK:
+		return play_progress(reader, ITEM_TICK, entry->tick);
+	case RECORDING__ENTRY__KIND_CUT:
+		return play_progress(reader, ITEM_CUT, entry->cut);
+	case RECORDING__ENTRY__KIND_END:
+		return play_progress(reader, ITEM_END, entry->end);
+	default:
+		/* A later release wrote it. */
 		return 0;
 	}
-	if (type == ITEM_SLEEP && sleep->end_ns > asleep->start_ns)
-		asleep->stack = NULL;
-	return deliver(reader, (struct item){ type, .sleep = sleep });
+}
+
+/* An entry is one length-delimited field: a key, a size, and that many bytes. */
+static int play_block(struct reader *reader, struct cursor block)
+{
+	int result = 0;
+
+	while (block.left && !result) {
+		const uint8_t *start = block.next;
+		uint64_t key = cursor_varint(&block);
+		Recording__Entry *entry;
+
+		cursor_bytes(&block, cursor_varint(&block));
+		if (block.overrun ||
+		    key % 8 != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED || key < 8)
+			return reject(reader, "an entry is malformed");
+		entry = recording__entry__unpack(NULL, block.next - start,
+						 start);
+		if (!entry)
+			return reject(reader, "a field is malformed");
+		result = play_entry(reader, entry);
+		recording__entry__free_unpacked(entry, NULL);
+	}
+	return result;
 }
 
 /* A file that stops short never tells of the end of these sleeps. */
@@ -275,109 +486,6 @@ static int play_unfinished(struct reader *reader)
 				(struct item){ ITEM_SLEEP,
 					       .sleep = &known->asleep });
 	return error;
-}
-
-static int play_ledger(struct reader *reader, const struct ledger *ledger)
-{
-	asleep_of(ledger->thread)->stack = NULL;
-	return reach(reader, ledger->from_ns, ledger->to_ns) ?:
-							       deliver(reader,
-								       (struct item){ ITEM_LEDGER, .ledger = ledger });
-}
-
-static int play_rename(struct reader *reader, const struct frame *frame,
-		       const struct frame *like)
-{
-	if (!frame)
-		return reject(reader, "a new name is for no frame");
-	frame_rename(frame, like);
-	return deliver(reader, (struct item){ ITEM_RENAME, .frame = frame });
-}
-
-static int play_progress(struct reader *reader, enum item_type type,
-			 const struct progress *progress)
-{
-	uint64_t reached_ns = reader->progress.time_ns;
-
-	reader->progress = *progress;
-	reader->progress.time_ns = reached_ns;
-	return reach(reader, 0, progress->time_ns) ?:
-						     deliver(reader,
-							     (struct item){ type, .progress = progress });
-}
-
-/* ITEM_END waits until it is known that nothing follows. */
-static int note_end(struct reader *reader, const struct progress *progress)
-{
-	int error = reach(reader, reader->start_ns, progress->time_ns);
-
-	reader->progress = *progress;
-	reader->ended = true;
-	return error;
-}
-
-static int play_entry(struct reader *reader, enum entry_tag tag,
-		      union entry *entry)
-{
-	switch (tag) {
-	case ENTRY_BEGIN:
-		return play_begin(reader, &entry->info);
-	case ENTRY_STRING:
-		return define(&reader->strings, entry->text);
-	case ENTRY_FRAME:
-		return define(&reader->frames,
-			      pool_frame(reader->pool, &entry->frame.like));
-	case ENTRY_STACK:
-		return define(&reader->stacks,
-			      pool_stack(reader->pool, entry->stack.list.frames,
-					 entry->stack.list.count,
-					 entry->stack.flags));
-	case ENTRY_THREAD:
-		return define_thread(reader, &entry->thread);
-	case ENTRY_SLEEP:
-		return play_sleep(reader, ITEM_SLEEP, &entry->sleep);
-	case ENTRY_LINK:
-		return play_sleep(reader, ITEM_LINK, &entry->sleep);
-	case ENTRY_ASLEEP:
-		return play_sleep(reader, ITEM_ASLEEP, &entry->sleep);
-	case ENTRY_LEDGER:
-		return play_ledger(reader, &entry->ledger);
-	case ENTRY_NOTE:
-		return deliver(reader,
-			       (struct item){ ITEM_NOTE, .note = entry->text });
-	case ENTRY_RENAME:
-		return play_rename(reader, entry->frame.renamed,
-				   &entry->frame.like);
-	case ENTRY_TICK:
-		return play_progress(reader, ITEM_TICK, &entry->progress);
-	case ENTRY_CUT:
-		return play_progress(reader, ITEM_CUT, &entry->progress);
-	default:
-		return note_end(reader, &entry->progress);
-	}
-}
-
-static int play_block(struct reader *reader, struct cursor block)
-{
-	int result = 0;
-
-	while (block.left && !result) {
-		struct wire_value value = wire_get(&block);
-		union entry entry;
-
-		if (block.overrun || !value.has_bytes || !value.tag)
-			return reject(reader, "an entry is malformed");
-		/* A later release wrote it. */
-		if (value.tag >= ENTRY_TAG_COUNT)
-			continue;
-		if (reader->ended ||
-		    reader->begun == (value.tag == ENTRY_BEGIN))
-			return reject(reader, "an entry is out of place");
-		result =
-			get_entry(reader, schema_of(value.tag), value.bytes, &entry) ?:
-				play_entry(reader, value.tag, &entry);
-	}
-	return result;
 }
 
 static int play_end(struct reader *reader)

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "store/writer.h"
 
+#include <errno.h>
+
 #include "base/duration.h"
 #include "base/hash.h"
-#include "base/macros.h"
-#include "store/schema.h"
-#include "store/wire.h"
+#include "store/block.h"
+#include "store/entry.h"
 
 #define BLOCK_SIZE_WANTED (256U << 10)
 /* With the delay of the rings, this keeps what a kill loses under a second. */
@@ -27,18 +28,62 @@ struct recording_writer {
 	struct sink sink;
 	struct block_writer blocks;
 	struct bytes block;
-	struct bytes fields;
-	struct bytes frame_numbers;
 	struct numbering strings;
 	struct numbering frames;
 	struct numbering stacks;
+	struct numbering objects;
 	struct written_thread *threads;
 	uint64_t clock;
 	uint64_t flush_due_ns;
+	/* The first failure. After it nothing more is written. */
+	int error;
 };
 
-static int write_entry(struct recording_writer *writer, enum entry_tag tag,
-		       const union entry *entry);
+static void flush(struct recording_writer *writer)
+{
+	if (!writer->error && writer->block.data.count)
+		writer->error = block_write(&writer->blocks,
+					    writer->block.data.items,
+					    writer->block.data.count);
+	writer->block.data.count = 0;
+}
+
+static void write_entry(struct recording_writer *writer,
+			Recording__Entry__KindCase kind, void *message)
+{
+	Recording__Entry entry = RECORDING__ENTRY__INIT;
+	struct bytes *block = &writer->block;
+
+	entry.kind_case = kind;
+	entry.begin = message;
+	writer->error =
+		writer->error ?:
+				array_reserve(&block->data,
+					      block->data.count +
+						      recording__entry__get_packed_size(
+							      &entry));
+	if (writer->error)
+		return;
+	block->data.count += recording__entry__pack(
+		&entry, block->data.items + block->data.count);
+	if (block->data.count >= BLOCK_SIZE_WANTED)
+		flush(writer);
+}
+
+static ProtobufCBinaryData bytes_of(const char *text)
+{
+	return (ProtobufCBinaryData){ text ? strnlen(text, TEXT_SIZE_MAX) : 0,
+				      (uint8_t *)text };
+}
+
+static void write_text(struct recording_writer *writer,
+		       Recording__Entry__KindCase kind, const char *text)
+{
+	Recording__Text message = RECORDING__TEXT__INIT;
+
+	message.text = bytes_of(text);
+	write_entry(writer, kind, &message);
+}
 
 static uint32_t number_of(const struct numbering *numbering, uint32_t id)
 {
@@ -46,232 +91,244 @@ static uint32_t number_of(const struct numbering *numbering, uint32_t id)
 						  0;
 }
 
-static int define(struct recording_writer *writer, struct numbering *numbering,
-		  uint32_t id, enum entry_tag tag, const union entry *entry)
+/* For what has just been written. */
+static uint32_t number_next(struct recording_writer *writer,
+			    struct numbering *numbering, uint32_t id)
 {
-	int error = array_reserve(&numbering->numbers, (size_t)id + 1) ?:
-			    write_entry(writer, tag, entry);
-
-	if (!error)
-		numbering->numbers.items[id] = ++numbering->last;
-	return error;
-}
-
-static int define_string(struct recording_writer *writer, const char *text)
-{
-	if (!text || number_of(&writer->strings, string_id(text)))
+	writer->error =
+		writer->error ?:
+			array_reserve(&numbering->numbers, (size_t)id + 1);
+	if (writer->error)
 		return 0;
-	return define(writer, &writer->strings, string_id(text), ENTRY_STRING,
-		      &(union entry){ .text = text });
+	return numbering->numbers.items[id] = ++numbering->last;
 }
 
-static int define_frames(struct recording_writer *writer,
-			 const struct frame_list *list)
+/* This and the next few write a thing unless the file has it, and give its number. */
+static uint32_t string_number(struct recording_writer *writer, const char *text)
 {
-	int error = 0;
+	uint32_t number = text ? number_of(&writer->strings, string_id(text)) :
+				 0;
 
-	for (uint32_t i = 0; i < list->count && !error; i++) {
-		const struct frame *frame = list->frames[i];
+	if (number || !text)
+		return number;
+	write_text(writer, RECORDING__ENTRY__KIND_STRING, text);
+	return number_next(writer, &writer->strings, string_id(text));
+}
 
-		if (!number_of(&writer->frames, frame->id))
-			error = define(writer, &writer->frames, frame->id,
-				       ENTRY_FRAME,
-				       &(union entry){ .frame.like = *frame });
+static void write_frame(struct recording_writer *writer,
+			const struct frame *frame, uint32_t renamed)
+{
+	Recording__Frame message = RECORDING__FRAME__INIT;
+
+	message.name_string = string_number(writer, frame->name);
+	message.object_string = string_number(writer, frame->object);
+	message.build_id_string = string_number(writer, frame->build_id);
+	message.source_string = string_number(writer, frame->source);
+	message.offset = frame->offset;
+	message.line = frame->line;
+	message.flags = frame->flags;
+	message.renamed_frame = renamed;
+	write_entry(writer,
+		    renamed ? RECORDING__ENTRY__KIND_RENAME :
+			      RECORDING__ENTRY__KIND_FRAME,
+		    &message);
+}
+
+static uint32_t frame_number(struct recording_writer *writer,
+			     const struct frame *frame)
+{
+	uint32_t number = number_of(&writer->frames, frame->id);
+
+	if (number)
+		return number;
+	write_frame(writer, frame, 0);
+	return number_next(writer, &writer->frames, frame->id);
+}
+
+static uint32_t stack_number(struct recording_writer *writer,
+			     const struct stack *stack)
+{
+	uint32_t number = stack ? number_of(&writer->stacks, stack->id) : 0;
+	Recording__Stack message = RECORDING__STACK__INIT;
+	__cleanup(freep) uint32_t *frames = NULL;
+
+	if (number || !stack)
+		return number;
+	frames = calloc(stack->count, sizeof(*frames));
+	if (!frames) {
+		writer->error = -ENOMEM;
+		return 0;
 	}
-	return error;
+	for (uint32_t i = 0; i < stack->count; i++)
+		frames[i] = frame_number(writer, stack->frames[i]);
+	message.frames = frames;
+	message.n_frames = stack->count;
+	message.flags = stack->flags;
+	write_entry(writer, RECORDING__ENTRY__KIND_STACK, &message);
+	return number_next(writer, &writer->stacks, stack->id);
 }
 
-static int define_stack(struct recording_writer *writer,
-			const struct stack *stack)
+static uint32_t object_number(struct recording_writer *writer,
+			      const struct object *object)
 {
-	union entry entry;
+	uint32_t id = object ? string_id((const char *)object) : 0;
+	uint32_t number = object ? number_of(&writer->objects, id) : 0;
+	Recording__Object message = RECORDING__OBJECT__INIT;
 
-	if (!stack || number_of(&writer->stacks, stack->id))
-		return 0;
-	entry.stack.list = (struct frame_list){ stack->frames, stack->count };
-	entry.stack.flags = stack->flags;
-	return define(writer, &writer->stacks, stack->id, ENTRY_STACK, &entry);
+	if (number || !object)
+		return number;
+	message.type = object->type;
+	message.id = object->id;
+	message.name = bytes_of(object->text + object->name_offset);
+	write_entry(writer, RECORDING__ENTRY__KIND_OBJECT, &message);
+	return number_next(writer, &writer->objects, id);
 }
 
-static int define_thread(struct recording_writer *writer,
+static void write_thread(struct recording_writer *writer,
 			 const struct thread *thread)
+{
+	Recording__Thread message = RECORDING__THREAD__INIT;
+
+	message.id = thread->id;
+	message.version = thread->version;
+	message.creator_id = thread->creator_id;
+	message.pid = thread->pid;
+	message.tid = thread->tid;
+	message.parent_pid = thread->parent_pid;
+	message.inner_pid = thread->inner_pid;
+	message.inner_tid = thread->inner_tid;
+	message.comm_string = string_number(writer, thread->comm);
+	message.command = bytes_of(thread->command);
+	message.cgroup_string = string_number(writer, thread->cgroup);
+	message.container_string = string_number(writer, thread->container);
+	message.born = thread->born_ns;
+	message.exit = thread->exit_ns;
+	write_entry(writer, RECORDING__ENTRY__KIND_THREAD, &message);
+}
+
+static uint32_t thread_number(struct recording_writer *writer,
+			      const struct thread *thread)
 {
 	struct written_thread *written = hash_find(writer->threads, thread->id);
 
 	if (written && written->version == thread->version)
-		return 0;
+		return thread->id;
 	if (!written) {
 		written = calloc(1, sizeof(*written));
-		if (!written)
-			return -ENOMEM;
-		written->id = thread->id;
-		if (hash_add(writer->threads, id, written)) {
+		if (written)
+			written->id = thread->id;
+		if (!written || hash_add(writer->threads, id, written)) {
 			free(written);
-			return -ENOMEM;
+			writer->error = -ENOMEM;
+			return 0;
 		}
 	}
 	written->version = thread->version;
-	return write_entry(writer, ENTRY_THREAD,
-			   &(union entry){ .thread = *thread });
+	write_thread(writer, thread);
+	return thread->id;
 }
 
-/* Writes whatever a field points to, unless the file has it. */
-static int define_field(struct recording_writer *writer, enum field_type type,
-			const void *at)
+static void write_begin(struct recording_writer *writer,
+			const struct run_info *info)
 {
-	switch (type) {
-	case FIELD_STRING:
-		return define_string(writer, *(const char *const *)at);
-	case FIELD_FRAMES:
-		return define_frames(writer, at);
-	case FIELD_STACK:
-		return define_stack(writer, *(const struct stack *const *)at);
-	case FIELD_THREAD:
-		return define_thread(writer, *(const struct thread *const *)at);
-	default:
-		return 0;
+	Recording__Begin message = RECORDING__BEGIN__INIT;
+
+	message.backend = bytes_of(info->backend);
+	message.target = info->target;
+	message.title = bytes_of(info->title);
+	message.kernel = bytes_of(info->kernel);
+	message.command_pid = info->command_pid;
+	message.cpu_count = info->cpu_count;
+	message.capabilities = info->knows;
+	message.states = info->selection.states;
+	message.min = info->selection.min_ns;
+	message.max = info->selection.max_ns;
+	message.on_cpu = info->selection.on_cpu;
+	message.start = info->start_ns;
+	message.start_realtime = info->start_realtime_ns;
+	message.arguments_filtered = info->arguments_filtered;
+	write_entry(writer, RECORDING__ENTRY__KIND_BEGIN, &message);
+	flush(writer);
+}
+
+static void write_sleep(struct recording_writer *writer,
+			Recording__Entry__KindCase kind,
+			const struct sleep *sleep)
+{
+	Recording__Sleep message = RECORDING__SLEEP__INIT;
+
+	message.thread_id = thread_number(writer, sleep->thread);
+	message.stack = stack_number(writer, sleep->stack);
+	message.kind = sleep->kind;
+	message.state = sleep->state;
+	message.flags = sleep->flags;
+	message.end = (int64_t)sleep->end_ns;
+	if (kind != RECORDING__ENTRY__KIND_ASLEEP) {
+		message.end = (int64_t)(sleep->end_ns - writer->clock);
+		writer->clock = sleep->end_ns;
 	}
+	message.span = sleep->end_ns - sleep->start_ns;
+	message.length = (int64_t)(sleep->length_ns - message.span);
+	message.time = exchange_with_zero(sleep->time_ns, message.span);
+	message.count = (int64_t)(sleep->count - COUNT_ONE);
+	message.error = sleep->error_ns;
+	message.runqueue = sleep->runqueue_ns;
+	message.waker_kind = sleep->waker.kind;
+	message.waker_thread_id = sleep->waker.thread_id;
+	message.waker_pid = sleep->waker.pid;
+	message.waker_tid = sleep->waker.tid;
+	message.waker_comm_string = string_number(writer, sleep->waker.comm);
+	message.waker_stack = stack_number(writer, sleep->waker.stack);
+	message.object = object_number(writer, sleep->object);
+	message.owner_tid = sleep->owner_tid;
+	write_entry(writer, kind, &message);
 }
 
-static uint64_t encode_pointer(const struct recording_writer *writer,
-			       enum field_type type, const void *pointer)
+static void write_ledger(struct recording_writer *writer,
+			 const struct ledger *ledger)
 {
-	if (!pointer)
-		return 0;
-	if (type == FIELD_STRING)
-		return number_of(&writer->strings, string_id(pointer));
-	if (type == FIELD_FRAME)
-		return number_of(&writer->frames,
-				 ((const struct frame *)pointer)->id);
-	if (type == FIELD_STACK)
-		return number_of(&writer->stacks,
-				 ((const struct stack *)pointer)->id);
-	return ((const struct thread *)pointer)->id;
+	Recording__Times message = RECORDING__TIMES__INIT;
+
+	message.thread_id = thread_number(writer, ledger->thread);
+	message.from = ledger->from_ns;
+	message.to = ledger->to_ns;
+	message.on_cpu = ledger->on_cpu_ns;
+	message.preempted = ledger->preempted_ns;
+	message.interruptible = ledger->blocked_ns[STATE_S];
+	message.uninterruptible = ledger->blocked_ns[STATE_D];
+	message.idle = ledger->blocked_ns[STATE_I];
+	message.stopped = ledger->blocked_ns[STATE_T];
+	message.unknown = ledger->blocked_ns[STATE_UNKNOWN];
+	message.iowait = ledger->iowait_ns;
+	message.runqueue = ledger->runqueue_ns;
+	message.sleeps = ledger->sleeps;
+	message.lost = ledger->lost_ns;
+	message.filtered = ledger->filtered_ns;
+	write_entry(writer, RECORDING__ENTRY__KIND_TIMES, &message);
+	/* They come only once a second, and must not wait longer. */
+	writer->flush_due_ns = 0;
 }
 
-static uint64_t encode_number(const struct recording_writer *writer,
-			      enum field_type type, const void *at)
+static void write_progress(struct recording_writer *writer,
+			   Recording__Entry__KindCase kind,
+			   const struct progress *progress)
 {
-	switch (type) {
-	case FIELD_BOOL:
-		return *(const bool *)at;
-	case FIELD_U32:
-		return *(const uint32_t *)at;
-	case FIELD_S32:
-		return wire_from_signed(*(const int32_t *)at);
-	case FIELD_U64:
-		return *(const uint64_t *)at;
-	case FIELD_S64:
-		return wire_from_signed(*(const int64_t *)at);
-	default:
-		return encode_pointer(writer, type, *(const void *const *)at);
-	}
-}
+	Recording__Progress message = RECORDING__PROGRESS__INIT;
 
-static int put_text(struct recording_writer *writer, uint32_t tag,
-		    const char *text)
-{
-	if (!text)
-		return 0;
-	return wire_put_bytes(&writer->fields, tag, text,
-			      strnlen(text, TEXT_SIZE_MAX));
-}
-
-static int put_frames(struct recording_writer *writer, uint32_t tag,
-		      const struct frame_list *list)
-{
-	struct bytes *numbers = &writer->frame_numbers;
-
-	numbers->data.count = 0;
-	for (uint32_t i = 0; i < list->count; i++)
-		if (wire_put_varint(numbers, number_of(&writer->frames,
-						       list->frames[i]->id)))
-			return -ENOMEM;
-	return wire_put_bytes(&writer->fields, tag, numbers->data.items,
-			      numbers->data.count);
-}
-
-static int put_field(struct recording_writer *writer, uint32_t tag,
-		     enum field_type type, const void *at)
-{
-	uint64_t number;
-
-	if (type == FIELD_TEXT)
-		return put_text(writer, tag, *(const char *const *)at);
-	if (type == FIELD_FRAMES)
-		return put_frames(writer, tag, at);
-	number = encode_number(writer, type, at);
-	return number ? wire_put_number(&writer->fields, tag, number) : 0;
-}
-
-static int flush(struct recording_writer *writer)
-{
-	size_t size = writer->block.data.count;
-
-	if (!size)
-		return 0;
-	writer->block.data.count = 0;
-	return block_write(&writer->blocks, writer->block.data.items, size);
-}
-
-static int write_entry(struct recording_writer *writer, enum entry_tag tag,
-		       const union entry *entry)
-{
-	const struct schema *schema = schema_of(tag);
-	const struct field *fields = schema->fields;
-	const char *base = (const char *)entry;
-	int error = 0;
-
-	/* Definitions come first, as they use writer->fields too. */
-	for (size_t i = 0; i < schema->count && !error; i++)
-		error = define_field(writer, fields[i].type,
-				     base + fields[i].offset);
-	writer->fields.data.count = 0;
-	for (size_t i = 0; i < schema->count && !error; i++)
-		error = put_field(writer, i + 1, fields[i].type,
-				  base + fields[i].offset);
-	if (!error)
-		error = wire_put_bytes(&writer->block, tag,
-				       writer->fields.data.items,
-				       writer->fields.data.count);
-	if (!error && writer->block.data.count >= BLOCK_SIZE_WANTED)
-		error = flush(writer);
-	return error;
-}
-
-static int write_sleep(struct recording_writer *writer, enum entry_tag tag,
-		       const struct sleep *sleep)
-{
-	union entry entry = { .sleep = *sleep };
-	uint64_t own_clock = 0;
-
-	/* A reader that skips this kind of entry must still keep time. */
-	sleep_pack(&entry.sleep,
-		   tag == ENTRY_ASLEEP ? &own_clock : &writer->clock);
-	return write_entry(writer, tag, &entry);
-}
-
-static int write_rename(struct recording_writer *writer,
-			const struct frame *frame)
-{
-	/* One that the file lacks will be written with its new name. */
-	if (!number_of(&writer->frames, frame->id))
-		return 0;
-	return write_entry(writer, ENTRY_RENAME,
-			   &(union entry){ .frame = { *frame, frame } });
-}
-
-static int write_progress(struct recording_writer *writer, enum entry_tag tag,
-			  const struct progress *progress)
-{
-	int error = write_entry(writer, tag,
-				&(union entry){ .progress = *progress });
-
-	if (error ||
-	    (tag == ENTRY_TICK && progress->time_ns < writer->flush_due_ns))
-		return error;
+	message.time = progress->time_ns;
+	message.threshold = progress->threshold_ns;
+	message.current_threshold = progress->current_threshold_ns;
+	message.sleeps = progress->sleeps;
+	message.lost_records = progress->lost_records;
+	message.anomalies = progress->anomalies;
+	message.paired = progress->paired;
+	message.incomplete = progress->incomplete;
+	write_entry(writer, kind, &message);
+	if (kind == RECORDING__ENTRY__KIND_TICK &&
+	    progress->time_ns < writer->flush_due_ns)
+		return;
 	writer->flush_due_ns = progress->time_ns + FLUSH_INTERVAL_NS;
-	return flush(writer);
+	flush(writer);
 }
 
 static int writer_put(struct sink *sink, const struct item *item)
@@ -281,32 +338,45 @@ static int writer_put(struct sink *sink, const struct item *item)
 
 	switch (item->type) {
 	case ITEM_BEGIN:
-		return write_entry(writer, ENTRY_BEGIN, &(union entry){ .info = *item->info }) ?:
-			       flush(writer);
+		write_begin(writer, item->info);
+		break;
 	case ITEM_SLEEP:
-		return write_sleep(writer, ENTRY_SLEEP, item->sleep);
+		write_sleep(writer, RECORDING__ENTRY__KIND_SLEEP, item->sleep);
+		break;
 	case ITEM_LINK:
-		return write_sleep(writer, ENTRY_LINK, item->sleep);
+		write_sleep(writer, RECORDING__ENTRY__KIND_WAKEUP_EDGE,
+			    item->sleep);
+		break;
 	case ITEM_ASLEEP:
-		return write_sleep(writer, ENTRY_ASLEEP, item->sleep);
+		write_sleep(writer, RECORDING__ENTRY__KIND_ASLEEP, item->sleep);
+		break;
 	case ITEM_LEDGER:
-		/* Totals come only once a second, and must not wait longer. */
-		writer->flush_due_ns = 0;
-		return write_entry(writer, ENTRY_LEDGER,
-				   &(union entry){ .ledger = *item->ledger });
+		write_ledger(writer, item->ledger);
+		break;
 	case ITEM_NOTE:
-		return write_entry(writer, ENTRY_NOTE,
-				   &(union entry){ .text = item->note });
+		write_text(writer, RECORDING__ENTRY__KIND_NOTE, item->note);
+		break;
 	case ITEM_RENAME:
-		return write_rename(writer, item->frame);
+		/* One that the file lacks will be written with its new name. */
+		if (number_of(&writer->frames, item->frame->id))
+			write_frame(writer, item->frame,
+				    number_of(&writer->frames,
+					      item->frame->id));
+		break;
 	case ITEM_TICK:
-		return write_progress(writer, ENTRY_TICK, item->progress);
+		write_progress(writer, RECORDING__ENTRY__KIND_TICK,
+			       item->progress);
+		break;
 	case ITEM_CUT:
-		return write_progress(writer, ENTRY_CUT, item->progress);
+		write_progress(writer, RECORDING__ENTRY__KIND_CUT,
+			       item->progress);
+		break;
 	case ITEM_END:
-		return write_progress(writer, ENTRY_END, item->progress);
+		write_progress(writer, RECORDING__ENTRY__KIND_END,
+			       item->progress);
+		break;
 	}
-	return 0;
+	return writer->error;
 }
 
 struct recording_writer *recording_writer_create(FILE *file, const char *name)
@@ -324,11 +394,10 @@ void recording_writer_destroy(struct recording_writer *writer)
 {
 	block_writer_deinit(&writer->blocks);
 	array_deinit(&writer->block.data);
-	array_deinit(&writer->fields.data);
-	array_deinit(&writer->frame_numbers.data);
 	array_deinit(&writer->strings.numbers);
 	array_deinit(&writer->frames.numbers);
 	array_deinit(&writer->stacks.numbers);
+	array_deinit(&writer->objects.numbers);
 	hash_clear(writer->threads, free);
 	free(writer);
 }

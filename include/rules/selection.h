@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which sleeps a listener wants. capture/filter.c says the same to perf. */
+#ifndef RULES_SELECTION_H
+#define RULES_SELECTION_H
+
+#include <rules/state.h>
+
+struct sleep_selection {
+	/* SLEEPPROF_STATE_* bits. PREEMPTED stands for RUNNING too. */
+	__u32 states;
+	__u64 min_ns;
+	__u64 max_ns; /* 0 for no limit */
+	/* A shorter sleep is kept with a chance of its length over this. */
+	__u64 threshold_ns;
+};
+
+static inline bool state_selected(__u32 states, __u32 state)
+{
+	return states & (state ?: SLEEPPROF_STATE_PREEMPTED);
+}
+
+static inline bool sleep_selected(const struct sleep_selection *selection,
+				  __u32 state, __u64 blocked_ns, __u64 rank)
+{
+	if (rank < selection->threshold_ns ||
+	    !state_selected(selection->states, state))
+		return false;
+	/* One that began before the hooks were armed is longer than it says. */
+	if (blocked_ns < selection->min_ns && state != SLEEPPROF_STATE_UNKNOWN)
+		return false;
+	return !selection->max_ns || blocked_ns <= selection->max_ns;
+}
+
+#endif

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "capture/attach.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+
+/* Each round attaches the threads that were born during the last. */
+#define ATTACH_ROUNDS 4
+
+static int compare_ids(const void *a, const void *b)
+{
+	return *(const int32_t *)a - *(const int32_t *)b;
+}
+
+/*
+ * A thread born meanwhile may have inherited all of its creator's events, some
+ * or none. So it is attached in any case, and the tracker drops the duplicates.
+ */
+static int attach_new_threads(struct capture *capture, struct id_list *attached)
+{
+	__cleanup(id_list_deinit) struct id_list tids = {};
+	size_t earlier = attached->ids.count;
+	int error = target_list_threads(capture->target, &tids);
+
+	array_for_each(tid, &tids.ids) {
+		if (error ||
+		    (earlier && bsearch(tid, attached->ids.items, earlier,
+					sizeof(*tid), compare_ids)))
+			continue;
+		error = events_attach(&capture->events,
+				      (struct perf_scope){ *tid, -1 });
+		if (!error || error == -ESRCH)
+			error = array_push(&attached->ids, *tid);
+	}
+	if (attached->ids.count)
+		qsort(attached->ids.items, attached->ids.count, sizeof(int32_t),
+		      compare_ids);
+	return error;
+}
+
+static int attach_threads(struct capture *capture)
+{
+	__cleanup(id_list_deinit) struct id_list attached = {};
+	size_t before = SIZE_MAX;
+	int error = 0;
+
+	for (int round = 0;
+	     !error && round < ATTACH_ROUNDS && attached.ids.count != before;
+	     round++) {
+		before = attached.ids.count;
+		error = attach_new_threads(capture, &attached);
+	}
+	return error;
+}
+
+static int report_no_descriptors(const struct capture *capture)
+{
+	const struct machine *machine = &capture->machine;
+	enum access cpu_wide = capture->backend->access[true];
+	enum reach reach = capture->plan.reach;
+
+	if (reach == REACH_COMMAND || reach == REACH_CPUS ||
+	    machine->access >= cpu_wide)
+		return log_fail(
+			-EMFILE,
+			"the limit of %zu open files is too low for the events; raise it with: ulimit -n",
+			machine->descriptor_limit);
+	return log_fail(
+		-EMFILE,
+		"each thread takes %zu descriptors, and they ran out; raise ulimit -Hn, or let sleepprof use CPU-wide events: %s",
+		capture->plan.count * machine->cpus.count,
+		machine_advise_access(machine, cpu_wide).text);
+}
+
+int attach_events(struct capture *capture)
+{
+	struct events *events = &capture->events;
+	int error;
+
+	if (capture->plan.reach == REACH_COMMAND)
+		error = events_attach(
+			events,
+			(struct perf_scope){ capture->ops->command_pid, -1 });
+	else if (capture->plan.reach == REACH_CPUS)
+		error = events_attach(
+			events, (struct perf_scope){ -1, capture->cgroup_fd });
+	else
+		error = attach_threads(capture);
+
+	if (error == -ESRCH)
+		return log_fail(error,
+				"the command was killed before it could start");
+	if (error == -EMFILE)
+		return report_no_descriptors(capture);
+	array_for_each(event, &events->open)
+		if (!error)
+			error = decoder_add_event(capture->decoder, event->id,
+						  &event->plan->layout);
+	return error;
+}

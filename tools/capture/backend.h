@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the back ends have in common, and how they differ. */
+#ifndef CAPTURE_BACKEND_H
+#define CAPTURE_BACKEND_H
+
+#include "capture/capture.h"
+#include "sleep/pace.h"
+#include "source/events.h"
+#include "source/snapshot.h"
+
+struct capture_backend {
+	const char *name;
+	/* What it knows beyond the plan's states and wakers: enum knowledge. */
+	uint32_t knows;
+	/* Of its own state, at capture.own. */
+	size_t size;
+
+	/* The least that it needs for per-task events, and for CPU-wide ones. */
+	enum access access[2];
+	/*
+	 * Gives 0 if the kernel has it, or else says why not. -ENODEV is plain
+	 * absence, which needs no note. Optional.
+	 */
+	int (*probe)(struct capture *capture, struct advice *why);
+	/* Chooses the scope, with capture_plan(). */
+	int (*open)(struct capture *capture);
+	void (*close)(struct capture *capture); /* optional */
+	/* Adds its events to an empty plan. */
+	void (*plan)(struct capture *capture);
+	/* Follows the rate limiter, unless there is only one level. */
+	int (*adjust)(struct capture *capture, uint64_t now_ns);
+	/* Optional; see capture_begin_burst(). */
+	void (*begin_burst)(struct capture *capture);
+	/* Fills in capture.snapshot. Gives 0 or a silent errno. */
+	int (*snapshot)(struct capture *capture, int32_t tid,
+			enum snapshot_depth depth);
+	int (*notes_at_start)(struct capture *capture, struct sink *sink);
+	int (*notes_at_end)(struct capture *capture,
+			    struct sink *sink); /* optional */
+};
+
+extern const struct capture_backend module_backend;
+extern const struct capture_backend stock_backend;
+
+struct capture {
+	const struct capture_backend *backend;
+	void *own;
+	const struct capture_config *config;
+	const struct target *target;
+	struct target_ops *ops;
+	struct capture_facts facts;
+	struct machine machine;
+	/* Why a better back end that is there was passed over, or empty. */
+	struct advice passed_over;
+
+	struct plan plan;
+	int cgroup_fd; /* that CPU-wide events are limited to, or -1 */
+	struct rings rings;
+	struct events events;
+	struct decoder *decoder;
+	struct drain *drain;
+	record_handler *handle;
+	void *context;
+	struct snapshot snapshot;
+	bool snapshot_denied;
+
+	struct pace pace;
+	int level;
+	/* When the back end next wants to change it; UINT64_MAX for never. */
+	uint64_t level_until_ns;
+	bool in_burst;
+	size_t thread_count;
+	unsigned int switch_count;
+	/* When the work in hand should have begun. */
+	uint64_t due_ns;
+	bool hurried;
+	bool stopped;
+};
+
+#endif

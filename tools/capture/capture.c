@@ -1,0 +1,376 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "capture/capture.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "capture/attach.h"
+#include "capture/level.h"
+
+/* Some 100 us of reading. */
+#define SWITCHES_PER_CHECK 512
+
+static const struct capture_backend *const backends[] = { &module_backend,
+							  &stock_backend };
+
+const char *capture_backend_name(size_t index)
+{
+	return index < ARRAY_SIZE(backends) ? backends[index]->name : NULL;
+}
+
+static bool needs_cpu_wide(const struct target *target)
+{
+	return target->kind == TARGET_CGROUP || target->kind == TARGET_ALL;
+}
+
+static void backend_drop(struct capture *capture)
+{
+	if (capture->own && capture->backend->close)
+		capture->backend->close(capture);
+	free(take_pointer(capture->own));
+}
+
+static int backend_try(struct capture *capture,
+		       const struct capture_backend *backend,
+		       struct advice *why)
+{
+	bool cpu_wide = needs_cpu_wide(capture->target);
+	enum access needed = backend->access[cpu_wide];
+	int error;
+
+	backend_drop(capture);
+	capture->backend = backend;
+	capture->own = calloc(1, backend->size);
+	if (!capture->own)
+		return -ENOMEM;
+	error = backend->probe ? backend->probe(capture, why) : 0;
+	if (error || capture->machine.access >= needed)
+		return error;
+	snprintf(why->text, sizeof(why->text), "cannot profile%s: %.200s",
+		 cpu_wide ? " whole CPUs" : "",
+		 machine_advise_access(&capture->machine,
+				       MAX(needed, ACCESS_STACKS))
+			 .text);
+	return -EACCES;
+}
+
+static int backend_choose(struct capture *capture)
+{
+	const char *wanted = capture->config->backend;
+	struct advice why = {};
+	int error = -ENODEV;
+
+	for (size_t i = 0;
+	     error && error != -ENOMEM && i < ARRAY_SIZE(backends); i++) {
+		if (wanted && strcmp(wanted, backends[i]->name) != 0)
+			continue;
+		error = backend_try(capture, backends[i], &why);
+		if (error && error != -ENODEV && error != -EACCES)
+			capture->passed_over = why;
+	}
+	return error && error != -ENOMEM ? log_fail(error, "%s", why.text) :
+					   error;
+}
+
+/* Between a storm's bursts the rings fill slowly, and nothing is to turn off. */
+static void prioritise(struct capture *capture, uint64_t now_ns)
+{
+	bool urgent = capture->hurried || capture->in_burst ||
+		      capture_backoff(capture) <= 1;
+
+	capture->ops->prioritise(capture->ops, urgent, capture->due_ns, now_ns);
+}
+
+static int adjust(struct capture *capture)
+{
+	uint64_t now_ns = target_now(capture->ops);
+	int error = 0;
+
+	if (!capture->config->exact && capture->plan.has_stacks &&
+	    !capture->stopped)
+		error = capture->backend->adjust(capture, now_ns);
+	prioritise(capture, now_ns);
+	return error;
+}
+
+static __noinline int count_and_handle(struct capture *capture,
+				       const struct record *record)
+{
+	int error = 0;
+
+	pace_count(&capture->pace, record);
+	/* With a backlog of stacks, the end of the round would be too late. */
+	if (record->type == RECORD_SAMPLE && record->sample.has_stack)
+		error = adjust(capture);
+	return error ?: capture->handle(capture->context, record);
+}
+
+/* A storm brings two switch records for each sleep, so they take a short cut. */
+static int handle_record(void *context, const struct record *record)
+{
+	struct capture *capture = context;
+
+	if (record->type == RECORD_SWITCH_OUT) {
+		pace_count_switch(&capture->pace, record);
+		/* If we are being starved, the end of the round may be far off. */
+		if (!(++capture->switch_count % SWITCHES_PER_CHECK))
+			prioritise(capture, target_now(capture->ops));
+	} else if (record->type != RECORD_SWITCH_IN) {
+		return count_and_handle(capture, record);
+	}
+	return capture->handle(capture->context, record);
+}
+
+static int open_cgroup(struct capture *capture)
+{
+	const struct target *target = capture->target;
+
+	if (target->kind != TARGET_CGROUP)
+		return 0;
+	capture->cgroup_fd =
+		capture->ops->open(capture->ops, target->cgroup.text);
+	if (capture->cgroup_fd >= 0)
+		return 0;
+	return log_fail(capture->cgroup_fd, "--cgroup: %s: %s",
+			target->options->cgroup, strerror(-capture->cgroup_fd));
+}
+
+static void learn_facts(struct capture *capture)
+{
+	const struct plan *plan = &capture->plan;
+	uint32_t knows = KNOWS_CPU_TIME | capture->backend->knows;
+
+	if (plan->has_states)
+		knows |= KNOWS_STATES;
+	if (plan->has_wakers)
+		knows |= KNOWS_WAKERS |
+			 (capture->config->wakers ? KNOWS_WAKER_STACKS : 0);
+	capture->facts = (struct capture_facts){
+		.backend = capture->backend->name,
+		.kernel = capture->machine.release,
+		.knows = knows,
+		.cpu_wide = plan->reach == REACH_CPUS,
+		.global_ids = capture->machine.global_ids,
+	};
+}
+
+int capture_create(const struct capture_config *config,
+		   const struct target *target, record_handler *handle,
+		   void *context, struct capture **created)
+{
+	__cleanup(capture_destroyp) struct capture *capture =
+		calloc(1, sizeof(*capture));
+	struct machine *machine;
+	int error;
+
+	if (!capture)
+		return -ENOMEM;
+	machine = &capture->machine;
+	capture->config = config;
+	capture->target = target;
+	capture->ops = target->ops;
+	capture->cgroup_fd = -1;
+	capture->handle = handle;
+	capture->context = context;
+	capture->snapshot.limit = config->stack_size;
+	capture->level_until_ns = UINT64_MAX;
+	capture->events = (struct events){ .machine = machine,
+					   .plan = &capture->plan,
+					   .rings = &capture->rings };
+
+	error = machine_init(capture->ops, machine) ?:
+			backend_choose(capture)	    ?:
+						      open_cgroup(capture);
+	error = error ?: rings_init(&capture->rings, &machine->perf, machine->cpus.items, machine->cpus.count) ?: capture->backend->open(capture);
+	if (error)
+		return error;
+	rings_set_stack_size(&capture->rings, capture->plan.stack_size);
+	learn_facts(capture);
+	capture->decoder = decoder_create(false);
+	if (capture->decoder)
+		capture->drain =
+			drain_create(capture->ops, capture->rings.rings,
+				     capture->rings.count, capture->decoder,
+				     handle_record, capture);
+	if (!capture->drain)
+		return -ENOMEM;
+	*created = take_pointer(capture);
+	return 0;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	events_deinit(&capture->events);
+	backend_drop(capture);
+	drain_destroyp(&capture->drain);
+	decoder_destroyp(&capture->decoder);
+	rings_deinit(&capture->rings);
+	target_close(capture->ops, &capture->cgroup_fd);
+	machine_deinit(&capture->machine);
+	free(capture);
+}
+
+const struct capture_facts *capture_facts(const struct capture *capture)
+{
+	return &capture->facts;
+}
+
+int capture_attach(struct capture *capture)
+{
+	int error = attach_events(capture);
+
+	/* A command's exec enables its events. */
+	if (!error && capture->plan.reach != REACH_COMMAND)
+		events_select(&capture->events, BIT(0));
+	return error;
+}
+
+int capture_start(struct capture *capture)
+{
+	const struct plan *plan = &capture->plan;
+
+	pace_init(&capture->pace,
+		  capture->backend->begin_burst ? NULL : plan->thresholds_ns,
+		  plan->threshold_count, target_now(capture->ops));
+	level_select(capture, 0);
+	/* With no samples at all, what stacks there are come from snapshots. */
+	return plan->has_stacks ?
+		       0 :
+		       level_announce(capture, SNAPSHOT_THRESHOLD_NS);
+}
+
+void capture_hurry(struct capture *capture)
+{
+	capture->hurried = true;
+	prioritise(capture, target_now(capture->ops));
+}
+
+void capture_stop(struct capture *capture)
+{
+	capture->stopped = true;
+	events_select(&capture->events, 0);
+}
+
+bool capture_wait(struct capture *capture, uint64_t deadline_ns,
+		  uint64_t end_ns)
+{
+	bool over;
+
+	deadline_ns = MIN(capture->in_burst ? UINT64_MAX : deadline_ns,
+			  MIN(capture->level_until_ns, end_ns));
+	over = rings_wait(&capture->rings, deadline_ns);
+	capture->due_ns = target_now(capture->ops);
+	capture->due_ns = MIN(capture->due_ns, deadline_ns);
+	return over;
+}
+
+int capture_drain(struct capture *capture, uint64_t until_ns)
+{
+	return drain_until(capture->drain, until_ns);
+}
+
+int capture_schedule(struct capture *capture, const struct record *record)
+{
+	return drain_schedule(capture->drain, record);
+}
+
+int capture_adjust(struct capture *capture, size_t thread_count)
+{
+	capture->thread_count = thread_count;
+	return adjust(capture);
+}
+
+void capture_begin_burst(struct capture *capture)
+{
+	if (capture->backend->begin_burst)
+		capture->backend->begin_burst(capture);
+}
+
+bool capture_in_burst(const struct capture *capture)
+{
+	return capture->in_burst;
+}
+
+double capture_backoff(const struct capture *capture)
+{
+	return pace_restraint(&capture->pace, capture->thread_count);
+}
+
+void capture_confirm(struct capture *capture)
+{
+	/* Between bursts, the events are switched again in a moment anyway. */
+	if (capture->level_until_ns == UINT64_MAX)
+		events_confirm(&capture->events);
+}
+
+bool capture_snapshot(struct capture *capture, enum snapshot_depth depth,
+		      struct record *record)
+{
+	struct snapshot *snapshot = &capture->snapshot;
+	uint64_t began_ns = target_now(capture->ops);
+
+	snapshot->has_stack = snapshot->put_off = snapshot->denied = false;
+	snapshot->totals.flags = 0;
+	if (capture->backend->snapshot(capture, record->tid, depth))
+		return false;
+	capture->snapshot_denied |= snapshot->denied;
+	record->time_ns = target_now(capture->ops);
+	record->snapshot = (struct snapshot_record){
+		.began_ns = began_ns,
+		.state = snapshot->state,
+		.totals = capture->facts.knows & KNOWS_TOTALS ?
+				  &snapshot->totals :
+				  NULL,
+		.put_off = snapshot->put_off,
+		.has_stack = snapshot->has_stack,
+		.stack = snapshot->stack,
+	};
+	return true;
+}
+
+uint64_t capture_lost_count(const struct capture *capture)
+{
+	uint64_t told = drain_lost_count(capture->drain);
+	uint64_t counted =
+		capture->stopped ? events_lost_count(&capture->events) : 0;
+
+	return MAX(told, counted);
+}
+
+int capture_notes_at_start(struct capture *capture, struct sink *sink)
+{
+	uint32_t size = capture->plan.stack_size;
+	int error = 0;
+
+	if (*capture->passed_over.text)
+		error = sink_note(sink, "The %s back end was used: %s",
+				  capture->backend->name,
+				  capture->passed_over.text);
+	error = error ?: capture->backend->notes_at_start(capture, sink);
+	if (!error && capture->events.unfiltered)
+		error = sink_note(
+			sink,
+			"The kernel takes no filters from this user, so every switch pays for a stack; %s.",
+			ADVISE_CAPABILITY(CAP_PERFMON));
+	if (!error && size && size < (capture->config->stack_size & ~7U))
+		error = sink_note(
+			sink,
+			"Locked memory allows --stack-size %u at most; raise it with: ulimit -l 8192",
+			size);
+	return error;
+}
+
+int capture_notes_at_end(struct capture *capture, struct sink *sink)
+{
+	int error = capture->backend->notes_at_end ?
+			    capture->backend->notes_at_end(capture, sink) :
+			    0;
+
+	if (error || !capture->snapshot_denied)
+		return error;
+	return sink_note(
+		sink,
+		"For lack of ptrace rights, a thread that does not wake shows no user frames; %s, or for your own programs: sudo sysctl kernel.yama.ptrace_scope=0",
+		ADVISE_CAPABILITY(CAP_SYS_PTRACE));
+}

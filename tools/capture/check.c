@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "capture/check.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "source/module.h"
+#include "source/plan.h"
+#include "source/rings.h"
+#include "source/tracepoint.h"
+
+struct checker {
+	struct target_ops *ops;
+	FILE *out;
+	struct machine machine;
+	bool has_module;
+	struct advice why_no_module;
+};
+
+static void print_line(struct checker *checker, const char *what, bool works,
+		       const char *remedy)
+{
+	fprintf(checker->out, "%-4s %s\n", works ? "yes" : "no", what);
+	if (!works)
+		fprintf(checker->out, "       %s\n", remedy);
+}
+
+static void check_access(struct checker *checker, const char *what,
+			 enum access needed)
+{
+	print_line(checker, what, checker->machine.access >= needed,
+		   machine_advise_access(&checker->machine, needed).text);
+}
+
+static void check_module(struct checker *checker)
+{
+	const char *lockdown = machine_lockdown(checker->ops);
+	int device = checker->ops->open(checker->ops, SLEEPPROF_DEVICE);
+
+	print_line(checker,
+		   "the module back end, which costs less and knows more",
+		   checker->has_module, checker->why_no_module.text);
+	if (lockdown && !checker->has_module)
+		fprintf(checker->out,
+			"       the kernel is in lockdown (%s), so the module must be signed with an enrolled key; with DKMS: sudo mokutil --import /var/lib/dkms/mok.pub\n",
+			lockdown);
+	if (lockdown && !strcmp(lockdown, "confidentiality"))
+		print_line(
+			checker, "tracepoints and kprobes", false,
+			"lockdown is in confidentiality mode, which forbids them; boot with lockdown=integrity");
+	if (checker->has_module)
+		print_line(
+			checker,
+			"the module's snapshots, for threads that never wake",
+			device >= 0,
+			SLEEPPROF_DEVICE
+			" cannot be opened; start a container with --device " SLEEPPROF_DEVICE);
+	target_close(checker->ops, &device);
+}
+
+static void check_states(struct checker *checker)
+{
+	enum access access = checker->machine.access;
+	struct tracepoints known;
+	char remedy[128];
+
+	tracepoints_read(checker->ops, &known);
+	snprintf(
+		remedy, sizeof(remedy),
+		"%s, or load the module and: sudo sysctl kernel.perf_event_paranoid=1",
+		ADVISE_CAPABILITY(CAP_PERFMON));
+	print_line(
+		checker, "sleep states (S, D) and wakers",
+		(access >= ACCESS_FIELDS && known.sched_switch.id) ||
+			(checker->has_module && access >= ACCESS_STACKS),
+		access >= ACCESS_FIELDS ?
+			"tracefs cannot be read; load the module, or run: sudo mount -t tracefs nodev /sys/kernel/tracing" :
+			remedy);
+}
+
+static void check_kernel_names(struct checker *checker)
+{
+	size_t size;
+	/* Hidden addresses are zero, as are those of some per-CPU symbols. */
+	__cleanup(freep) char *text = checker->ops->read_all(
+		checker->ops, QUERY_FILE, "/proc/kallsyms", 1 << 18, &size);
+	char *rest = text, *line;
+
+	while ((line = strsep(&rest, "\n")) && !strstr(line, " T "))
+		;
+	print_line(
+		checker, "the names of kernel functions",
+		line && strtoull(line, NULL, 16),
+		geteuid() ?
+			"run under sudo, or: sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1" :
+			"run with CAP_SYSLOG, and with kernel.kptr_restrict below 2");
+}
+
+static void check_ptrace(struct checker *checker)
+{
+	long long scope = 0;
+
+	target_read_number(checker->ops, &scope,
+			   "/proc/sys/kernel/yama/ptrace_scope");
+	print_line(
+		checker, "user stacks of attached threads that never wake",
+		scope < (geteuid() ? 1 : 3),
+		scope < 3 ?
+			"run under sudo, or: sudo sysctl kernel.yama.ptrace_scope=0" :
+			"kernel.yama.ptrace_scope is 3, which only a reboot undoes");
+}
+
+static void check_rings(struct checker *checker)
+{
+	__cleanup(rings_deinit) struct rings rings = {};
+	__cleanup(freep) struct plan *plan = malloc(sizeof(*plan));
+	struct machine *machine = &checker->machine;
+
+	if (machine->access < ACCESS_STACKS || !plan ||
+	    rings_init(&rings, &machine->perf, machine->cpus.items,
+		       machine->cpus.count))
+		return;
+	plan_begin(plan, machine, &(struct capture_config){}, REACH_COMMAND,
+		   rings_size(&rings, RING_STACKS));
+	print_line(
+		checker, "rings large enough for the deepest stacks",
+		plan->rare_stack_size == STACK_SIZE_MAX,
+		"locked memory is limited; run: sudo prlimit --memlock=unlimited --pid $$");
+}
+
+int capture_check(struct target_ops *ops, FILE *out)
+{
+	struct checker checker = { .ops = ops, .out = out };
+	struct machine *machine = &checker.machine;
+	struct module_info module;
+	int error = machine_init(ops, machine);
+
+	if (!error) {
+		checker.has_module =
+			!module_read_info(ops, &module, &checker.why_no_module);
+		fprintf(out,
+			"Linux %s, %zu CPUs, uid %u, kernel.perf_event_paranoid %lld\n\n",
+			machine->release, machine->cpus.count, geteuid(),
+			machine->paranoid);
+		check_access(&checker,
+			     "times of your own programs (a command, -p, -t)",
+			     ACCESS_TIMES);
+		check_access(&checker, "their stacks", ACCESS_STACKS);
+		check_access(&checker,
+			     "a cgroup or the whole machine (--cgroup, -a)",
+			     ACCESS_CPU_WIDE);
+		check_states(&checker);
+		check_kernel_names(&checker);
+		check_ptrace(&checker);
+		check_rings(&checker);
+		check_module(&checker);
+	}
+	machine_deinit(machine);
+	return error ?: machine->access != ACCESS_NONE;
+}

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "capture/filter.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* More would not fit in a filter. */
+#define FILTER_TGID_MAX 64
+
+void filter_add(struct perf_filter *filter, const char *format, ...)
+{
+	size_t used = strlen(filter->text);
+	va_list arguments;
+
+	if (used)
+		used = stpcpy(filter->text + used, " && ") - filter->text;
+	va_start(arguments, format);
+	vsnprintf(filter->text + used, sizeof(filter->text) - used, format,
+		  arguments);
+	va_end(arguments);
+}
+
+void filter_add_states(struct perf_filter *filter, const char *field,
+		       uint32_t states)
+{
+	if (states & SLEEPPROF_STATE_PREEMPTED)
+		filter_add(filter, "(%s & %#x || %s == 0)", field, states,
+			   field);
+	else
+		filter_add(filter, "%s & %#x", field, states);
+}
+
+void filter_add_selection(struct perf_filter *filter,
+			  const struct sleep_selection *selection)
+{
+	/* First, as it is what turns most sleeps away. */
+	if (selection->threshold_ns)
+		filter_add(filter, "rank >= %llu", selection->threshold_ns);
+	if (selection->min_ns)
+		filter_add(filter, "(blocked_ns >= %llu || state == %#x)",
+			   selection->min_ns, SLEEPPROF_STATE_UNKNOWN);
+	if (selection->max_ns)
+		filter_add(filter, "blocked_ns <= %llu", selection->max_ns);
+	filter_add_states(filter, "state", selection->states);
+}
+
+bool filter_add_processes(struct perf_filter *filter, const int32_t *tgids,
+			  size_t count)
+{
+	char text[FILTER_TGID_MAX * sizeof(" || tgid == 2147483647")];
+	size_t used = 0;
+
+	if (!count || count > FILTER_TGID_MAX)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		used += snprintf(text + used, sizeof(text) - used,
+				 "%stgid == %d", i ? " || " : "", tgids[i]);
+	filter_add(filter, "(%s)", text);
+	return true;
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "capture/level.h"
+
+/*
+ * Per-task events spare the rest of the machine, but each change of level has
+ * to visit them all. Past this many, CPU-wide ones are used where permitted.
+ */
+#define PER_TASK_EVENT_MAX 2048
+
+void capture_plan(struct capture *capture, enum reach reach)
+{
+	plan_begin(&capture->plan, &capture->machine, capture->config, reach,
+		   rings_size(&capture->rings, RING_STACKS));
+	capture->backend->plan(capture);
+	plan_end(&capture->plan);
+}
+
+int capture_plan_threads(struct capture *capture)
+{
+	__cleanup(id_list_deinit) struct id_list tids = {};
+	const struct machine *machine = &capture->machine;
+	int error = target_list_threads(capture->target, &tids);
+	size_t needed;
+
+	capture_plan(capture, capture->target->kind == TARGET_PROCESSES ?
+				      REACH_PROCESSES :
+				      REACH_THREADS);
+	needed = tids.ids.count * capture->plan.count * machine->cpus.count;
+	return error ?:
+		       machine->access >= capture->backend->access[true] &&
+			       needed > MIN(PER_TASK_EVENT_MAX,
+					    machine->descriptor_limit / 2);
+}
+
+int level_announce(struct capture *capture, uint64_t threshold_ns)
+{
+	struct record record = { .type = RECORD_LEVEL,
+				 .time_ns = target_now(capture->ops),
+				 .level.threshold_ns = threshold_ns };
+
+	return drain_schedule(capture->drain, &record);
+}
+
+void level_select(struct capture *capture, int level)
+{
+	capture->level = level;
+	events_select(&capture->events,
+		      events_of_level(&capture->events, level));
+}
+
+/* The higher of the two thresholds is in force for as long as the change takes. */
+int level_change(struct capture *capture, int level, uint64_t threshold_ns)
+{
+	bool rising = level > capture->level;
+	int error = rising ? level_announce(capture, threshold_ns) : 0;
+
+	level_select(capture, level);
+	return rising ? error : level_announce(capture, threshold_ns);
+}

@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The module back end. The kernel keeps each thread's totals, and perf's filters
+ * choose among the finish events by their rank.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "capture/level.h"
+#include "source/module.h"
+
+#define FIRST_THRESHOLD_NS (250 * NS_PER_US)
+#define THRESHOLD_STEP 8
+/* Shorter links would cost a storm more than they add to its chains. */
+#define LINK_THRESHOLD_NS (50 * NS_PER_US)
+
+struct module_capture {
+	struct module_info info;
+	int device; /* or a negative errno */
+	struct module_counters counters;
+	/* For CPU-wide events, by global ids: only these processes, or not ours. */
+	struct id_list tgids;
+	int32_t own_tgid;
+};
+
+static int module_probe(struct capture *capture, struct advice *why)
+{
+	struct module_capture *module = capture->own;
+
+	module->device = -ENODEV;
+	return module_read_info(capture->ops, &module->info, why);
+}
+
+static void filter_processes(struct event_plan *event,
+			     const struct module_capture *module)
+{
+	if (!filter_add_processes(&event->filter, module->tgids.ids.items,
+				  module->tgids.ids.count) &&
+	    module->own_tgid)
+		filter_add(&event->filter, "tgid != %d", module->own_tgid);
+}
+
+static void plan_level(struct plan *plan, const struct module_capture *module,
+		       int level)
+{
+	const struct selection *wanted = &plan->config->selection;
+	struct sleep_selection selection = { plan->states |
+						     SLEEPPROF_STATE_UNKNOWN,
+					     wanted->min_ns, wanted->max_ns,
+					     plan->thresholds_ns[level] };
+	uint64_t least_ns = MAX(selection.threshold_ns, selection.min_ns);
+	struct event_plan *event;
+
+	event = plan_add_tracepoint(plan, "sched:sched_switch_finish",
+				    module->info.finish_id, EVENT_FINISH,
+				    BIT(level));
+	plan_take_stack(plan, event);
+	filter_add_selection(&event->filter, &selection);
+	filter_processes(event, module);
+	if (!plan->config->wakers)
+		return;
+
+	event = plan_add_tracepoint(plan, "sched:sched_sleep_wake",
+				    module->info.wake_id, EVENT_WAKE,
+				    BIT(level));
+	plan_take_stack(plan, event);
+	if (least_ns)
+		filter_add(&event->filter, "rank >= %" PRIu64, least_ns);
+	/* Waking another user's task has no rank, and would flood the ring. */
+	if (selection.threshold_ns)
+		filter_add(&event->filter, "tgid != 0");
+	filter_processes(event, module);
+}
+
+static void module_plan(struct capture *capture)
+{
+	const struct capture_config *config = capture->config;
+	bool by_length = config->selection.min_ns || config->selection.max_ns;
+	const struct module_capture *module = capture->own;
+	struct plan *plan = &capture->plan;
+	struct event_plan *event;
+
+	plan->has_states = true;
+	plan->has_wakers = true;
+	event = plan_add_tracepoint(plan, "sched:sched_task_totals",
+				    module->info.totals_id, EVENT_TOTALS,
+				    ALL_LEVELS);
+	event->remedy =
+		"the module cannot arm its hooks; see the reason with: sudo dmesg | grep sleepprof, or use --backend stock";
+	plan_report_tasks(event);
+	filter_processes(event, module);
+
+	for (uint64_t ns = FIRST_THRESHOLD_NS;
+	     !config->exact && plan->threshold_count < PLAN_LEVEL_MAX;
+	     ns *= THRESHOLD_STEP)
+		plan->thresholds_ns[plan->threshold_count++] = ns;
+	for (int level = 0; level < plan->threshold_count; level++)
+		plan_level(plan, module, level);
+
+	/* sched_switch can filter neither by length nor by process. */
+	if (!by_length && plan->reach != REACH_CPUS) {
+		event = plan_add_tracepoint(plan, "sched:sched_switch",
+					    module->info.switch_id,
+					    EVENT_SWITCH, BIT(0));
+		/* Its fields are for root alone, and the finish event has them. */
+		event->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_RAW;
+		filter_add_states(&event->filter, "prev_state", plan->states);
+	}
+	if (config->wakers) {
+		event = plan_add_tracepoint(plan, "sched:sched_switch_finish",
+					    module->info.finish_id, EVENT_LINK,
+					    by_length ? ALL_LEVELS : ~1U);
+		filter_add_selection(&event->filter,
+				     &(struct sleep_selection){
+					     SLEEPPROF_STATE_PREEMPTED - 1,
+					     .threshold_ns =
+						     LINK_THRESHOLD_NS });
+		filter_processes(event, module);
+	}
+}
+
+static int read_totals(const struct capture *capture, int32_t tid,
+		       struct sleepprof_snapshot *totals)
+{
+	const struct module_capture *module = capture->own;
+
+	*totals = (struct sleepprof_snapshot){ .size = sizeof(*totals),
+					       .tid = tid };
+	return module->device < 0 ?
+		       module->device :
+		       capture->ops->ioctl(capture->ops, module->device,
+					   SLEEPPROF_IOC_SNAPSHOT, totals);
+}
+
+/* Filters compare global ids. In a pid namespace, only the module knows them. */
+static int32_t global_pid(const struct capture *capture, int32_t pid)
+{
+	struct sleepprof_snapshot totals;
+
+	if (capture->machine.global_ids)
+		return pid;
+	return read_totals(capture, pid, &totals) ? 0 : totals.global_tgid;
+}
+
+static int find_global_pids(struct capture *capture)
+{
+	struct perf_event_attr attr = perf_dummy_attr();
+	struct module_capture *module = capture->own;
+	struct machine *machine = &capture->machine;
+	/* Snapshots need the hooks armed, and a listener that sees the task. */
+	int listener = -1, error = 0;
+
+	if (!machine->global_ids) {
+		attr.type = PERF_TYPE_TRACEPOINT;
+		attr.config = module->info.totals_id;
+		attr.exclude_kernel = 0;
+		listener = perf_open(&machine->perf, &attr, PERF_SCOPE_ALL,
+				     machine->cpus.items[0]);
+	}
+	module->own_tgid = global_pid(capture, capture->ops->own_pids[0]);
+	array_for_each(pid, &capture->target->options->pids.ids)
+		error = error ?:
+				array_push(&module->tgids.ids,
+					   global_pid(capture, *pid));
+	if (id_list_has(&module->tgids, 0))
+		module->tgids.ids.count = 0;
+	target_close(capture->ops, &listener);
+	return error;
+}
+
+static int module_open(struct capture *capture)
+{
+	struct module_capture *module = capture->own;
+	enum target_kind kind = capture->target->kind;
+	int result;
+
+	module->device = capture->ops->open(capture->ops, SLEEPPROF_DEVICE);
+	module->counters = module_read_counters(capture->ops);
+	if (kind == TARGET_COMMAND) {
+		capture_plan(capture, REACH_COMMAND);
+		return 0;
+	}
+	/* An attached task's own events are rescheduled at its every switch. */
+	if (kind == TARGET_THREADS || capture->machine.access < ACCESS_FIELDS) {
+		result = capture_plan_threads(capture);
+		if (result <= 0)
+			return result;
+	}
+	result = find_global_pids(capture);
+	capture_plan(capture, REACH_CPUS);
+	return result;
+}
+
+static void module_close(struct capture *capture)
+{
+	struct module_capture *module = capture->own;
+
+	target_close(capture->ops, &module->device);
+	id_list_deinit(&module->tgids);
+}
+
+static int module_adjust(struct capture *capture, uint64_t now_ns)
+{
+	int level = pace_decide(&capture->pace, now_ns);
+
+	if (level == capture->level || capture->events.unfiltered)
+		return 0;
+	return level_change(capture, level, capture->plan.thresholds_ns[level]);
+}
+
+static int module_snapshot(struct capture *capture, int32_t tid,
+			   enum snapshot_depth depth)
+{
+	struct snapshot *snapshot = &capture->snapshot;
+	struct sleepprof_snapshot *totals = &snapshot->totals;
+	int error = read_totals(capture, tid, totals);
+	uint64_t since_ns = totals->since_ns;
+
+	snapshot->put_off = depth == SNAPSHOT_STACK_UNLESS_LOCKED &&
+			    (totals->flags & SLEEPPROF_FLAG_MMAP_LOCKED);
+	if (error || depth == SNAPSHOT_STATE || snapshot->put_off ||
+	    (totals->flags & SLEEPPROF_FLAG_ON_CPU))
+		return error;
+	snapshot_read_stack(capture->ops, snapshot, tid, depth);
+	error = read_totals(capture, tid, totals);
+	if (totals->since_ns != since_ns)
+		snapshot->has_stack = false;
+	return error;
+}
+
+static int module_notes_at_start(struct capture *capture, struct sink *sink)
+{
+	const struct module_capture *module = capture->own;
+
+	if (module->device >= 0)
+		return 0;
+	return sink_note(
+		sink,
+		"Cannot open " SLEEPPROF_DEVICE
+		" (%s), so sleeps that are under way at the start or the end may be left unaccounted.",
+		strerror(-module->device));
+}
+
+static int module_notes_at_end(struct capture *capture, struct sink *sink)
+{
+	const struct module_capture *module = capture->own;
+	struct module_counters now = module_read_counters(capture->ops);
+	long long missed = now.missed - module->counters.missed;
+	long long overflows = now.overflows - module->counters.overflows;
+	int error = 0;
+
+	if (missed > 0)
+		error = sink_note(
+			sink,
+			"The module's hook missed %lld switches on this machine; the totals have them, but not the stacks.",
+			missed);
+	if (!error && overflows > 0)
+		error = sink_note(
+			sink,
+			"The module's table was full %lld times, and such time is unaccounted; give it more: echo 262144 | sudo tee /sys/module/sleepprof/parameters/table_slots",
+			overflows);
+	return error;
+}
+
+const struct capture_backend module_backend = {
+	.name = "module",
+	.knows = KNOWS_TOTALS | KNOWS_IOWAIT | KNOWS_RUNQUEUE,
+	.size = sizeof(struct module_capture),
+	/* Its events are no use without their fields. */
+	.access = { ACCESS_STACKS, ACCESS_FIELDS },
+	.probe = module_probe,
+	.open = module_open,
+	.close = module_close,
+	.plan = module_plan,
+	.adjust = module_adjust,
+	.snapshot = module_snapshot,
+	.notes_at_start = module_notes_at_start,
+	.notes_at_end = module_notes_at_end,
+};

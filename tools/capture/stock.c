@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The stock back end, for any kernel with perf events. A switch record at each
+ * end times every sleep. Under load, stacks are taken only in short bursts.
+ */
+#include <errno.h>
+#include <string.h>
+#include <uapi/sleepprof.h>
+
+#include "capture/level.h"
+#include "source/tracepoint.h"
+
+/* How long wakers are still noted after a burst. */
+#define CLOSING_NS NS_PER_MS
+
+/* There are no thresholds. Under load it goes round the last three. */
+enum stock_level {
+	LEVEL_EXACT,
+	/* Switch records only. */
+	LEVEL_SHUT,
+	/* A sampling burst, in which every stack is taken. */
+	LEVEL_OPEN,
+	/* Its sleeps are ending: their wakers are still noted. */
+	LEVEL_CLOSING,
+};
+
+#define UNLESS_SHUT (~(uint32_t)BIT(LEVEL_SHUT))
+
+static struct event_plan *add_tracepoint(struct plan *plan, const char *name,
+					 const struct tracepoint *tracepoint,
+					 enum event_role role, uint32_t levels)
+{
+	struct event_plan *event =
+		plan_add_tracepoint(plan, name, tracepoint->id, role, levels);
+
+	event->layout.state = tracepoint->state;
+	event->layout.tid = tracepoint->tid;
+	return event;
+}
+
+static void plan_stacks(struct plan *plan, const struct tracepoints *known,
+			enum stock_level level)
+{
+	uint32_t ignored = SLEEPPROF_STATE_DEAD | SLEEPPROF_STATE_ZOMBIE;
+	struct event_plan *event;
+
+	if (!plan->has_states) {
+		event = plan_add_event(plan, "context-switches", EVENT_SWITCH,
+				       BIT(level));
+		event->attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+		plan_take_stack(plan, event);
+		return;
+	}
+
+	/* Only a sample tells a sleep's state, so the unwanted ones need one too. */
+	event = add_tracepoint(plan, "sched:sched_switch", &known->sched_switch,
+			       EVENT_SWITCH, BIT(level));
+	plan_take_stack(plan, event);
+	filter_add_states(&event->filter, "prev_state",
+			  plan->states |
+				  ((SLEEPPROF_STATE_PREEMPTED - 1) & ~ignored));
+	if (plan->has_wakers && plan->config->wakers)
+		plan_take_stack(plan, add_tracepoint(plan, "sched:sched_waking",
+						     &known->sched_waking,
+						     EVENT_WAKING, BIT(level)));
+}
+
+static void plan_events(struct plan *plan, const struct tracepoints *known)
+{
+	uint32_t waking_levels = plan->config->wakers ?
+					 ~(uint32_t)BIT(LEVEL_EXACT) :
+					 UNLESS_SHUT;
+
+	plan->has_states = plan->machine->access >= ACCESS_FIELDS &&
+			   known->sched_switch.state.size;
+	plan->has_wakers = plan->has_states && known->sched_waking.tid.size;
+	plan_report_tasks(
+		plan_add_event(plan, "task records", EVENT_OTHER, ALL_LEVELS));
+	plan_add_event(plan, "switch records", EVENT_OTHER, ALL_LEVELS)
+		->attr.context_switch = 1;
+	if (!plan->has_stacks)
+		return;
+
+	plan_stacks(plan, known, LEVEL_EXACT);
+	if (!plan->config->exact)
+		plan_stacks(plan, known, LEVEL_OPEN);
+	if (plan->has_wakers)
+		add_tracepoint(plan, "sched:sched_waking", &known->sched_waking,
+			       EVENT_WAKING, waking_levels);
+}
+
+/*
+ * A disabled group leader makes switch records cheaper; see target/group_probe.h.
+ * An attached thread gets none: it would take a descriptor more for each CPU,
+ * and a fork between two opens can leave the leader in the child's context.
+ */
+static void stock_plan(struct capture *capture)
+{
+	struct plan *plan = &capture->plan;
+
+	plan->has_gate = plan->has_stacks && plan->reach == REACH_COMMAND &&
+			 !plan->config->exact &&
+			 !capture->ops->read(capture->ops, QUERY_GROUP_RECORDS,
+					     "", NULL, 0);
+	if (plan->has_gate)
+		plan_add_event(plan, "a group's leader", EVENT_OTHER,
+			       UNLESS_SHUT);
+	plan_events(plan, capture->own);
+	for (size_t i = 1; plan->has_gate && i < plan->count; i++) {
+		struct event_plan *event = &plan->events[i];
+
+		event->gated = event->layout.role == EVENT_OTHER ||
+			       !(event->levels & BIT(LEVEL_SHUT));
+		/* The leader turns it on and off. */
+		if (event->levels == UNLESS_SHUT)
+			event->levels = ALL_LEVELS;
+	}
+}
+
+/*
+ * CPU-wide events cannot be filtered by process here. If the target has a
+ * cgroup, as a service does, the rest of the machine is spared.
+ */
+static void narrow_to_cgroup(struct capture *capture)
+{
+	const struct target_options *options = capture->target->options;
+	const struct id_list *tids = options->pids.ids.count ? &options->pids :
+							       &options->tids;
+	struct perf_event_attr attr = perf_dummy_attr();
+	struct target_ops *ops = capture->ops;
+	struct cgroup_path shared, other;
+
+	if (cgroup_of_thread(ops, tids->ids.items[0], &shared))
+		return;
+	array_for_each(tid, &tids->ids)
+		if (cgroup_of_thread(ops, *tid, &other) ||
+		    strcmp(other.text, shared.text) != 0)
+			return;
+	capture->cgroup_fd = ops->open(ops, shared.text);
+	if (perf_try(&capture->machine.perf, &attr,
+		     (struct perf_scope){ -1, capture->cgroup_fd },
+		     capture->machine.cpus.items[0]))
+		target_close(ops, &capture->cgroup_fd);
+}
+
+static int stock_open(struct capture *capture)
+{
+	enum target_kind kind = capture->target->kind;
+	int crowded;
+
+	if (capture->machine.access >= ACCESS_FIELDS)
+		tracepoints_read(capture->ops, capture->own);
+	if (kind == TARGET_PROCESSES || kind == TARGET_THREADS) {
+		crowded = capture_plan_threads(capture);
+		if (crowded <= 0)
+			return crowded;
+		narrow_to_cgroup(capture);
+	}
+	capture_plan(capture,
+		     kind == TARGET_COMMAND ? REACH_COMMAND : REACH_CPUS);
+	return 0;
+}
+
+static uint64_t next_pause_ns(struct capture *capture)
+{
+	return pace_pause_ns(&capture->pace,
+			     pace_restraint(&capture->pace,
+					    capture->thread_count));
+}
+
+static void turn_to(struct capture *capture, enum stock_level level,
+		    uint64_t length_ns)
+{
+	level_select(capture, level);
+	capture->in_burst = level == LEVEL_OPEN;
+	/* The change itself takes time, as it visits every thread. */
+	capture->level_until_ns = target_now(capture->ops) + length_ns;
+}
+
+static void stock_begin_burst(struct capture *capture)
+{
+	uint64_t now_ns = target_now(capture->ops);
+
+	if (capture->level != LEVEL_SHUT || now_ns < capture->level_until_ns)
+		return;
+	/* First, so that we are not preempted in the middle of it. */
+	capture->ops->prioritise(capture->ops, true, capture->due_ns, now_ns);
+	turn_to(capture, LEVEL_OPEN, pace_window_ns(&capture->pace));
+}
+
+static int stock_adjust(struct capture *capture, uint64_t now_ns)
+{
+	bool thin = pace_decide(&capture->pace, now_ns);
+
+	/* A burst runs its course, so that every change starts from LEVEL_SHUT. */
+	if (capture->level != (thin ? LEVEL_EXACT : LEVEL_SHUT)) {
+		if (now_ns < capture->level_until_ns)
+			return 0;
+		if (capture->level == LEVEL_OPEN)
+			turn_to(capture, LEVEL_CLOSING, CLOSING_NS);
+		else if (capture->level == LEVEL_CLOSING)
+			turn_to(capture, LEVEL_SHUT, next_pause_ns(capture));
+		return 0;
+	}
+	capture->level_until_ns = thin ? now_ns + next_pause_ns(capture) :
+					 UINT64_MAX;
+	return thin ? level_change(capture, LEVEL_SHUT, SNAPSHOT_THRESHOLD_NS) :
+		      level_change(capture, LEVEL_EXACT, 0);
+}
+
+static int stock_snapshot(struct capture *capture, int32_t tid,
+			  enum snapshot_depth depth)
+{
+	struct proc_stat stat;
+	int error = proc_read_stat(capture->ops, tid, &stat);
+
+	if (error)
+		return error;
+	if (stat.state & (SLEEPPROF_STATE_DEAD | SLEEPPROF_STATE_ZOMBIE))
+		return -ESRCH;
+	capture->snapshot.state = stat.state;
+	if (depth != SNAPSHOT_STATE && stat.state != SLEEPPROF_STATE_RUNNING)
+		snapshot_read_stack(capture->ops, &capture->snapshot, tid,
+				    depth);
+	return 0;
+}
+
+static int stock_notes(struct capture *capture, struct sink *sink)
+{
+	const struct capture_config *config = capture->config;
+	const char *remedy = ADVISE_CAPABILITY(CAP_PERFMON);
+	const struct machine *machine = &capture->machine;
+	uint32_t usual = BIT(STATE_S) | BIT(STATE_D);
+	const struct plan *plan = &capture->plan;
+
+	if (!plan->has_stacks)
+		return sink_note(
+			sink,
+			"The times are exact, but only long sleeps have stacks, read from /proc: %s",
+			machine_advise_access(machine, ACCESS_STACKS).text);
+	if (machine->access >= ACCESS_FIELDS)
+		remedy = "run: sudo mount -t tracefs nodev /sys/kernel/tracing";
+	if (!plan->has_wakers && config->wakers)
+		return sink_note(
+			sink,
+			"Wakers and states are not known; load the sleepprof module, or %s.",
+			remedy);
+	if (!plan->has_states && (config->selection.states & usual) != usual)
+		return sink_note(
+			sink,
+			"States are not known, so --state keeps every sleep; load the sleepprof module, or %s.",
+			remedy);
+	if (config->wakers && plan->reach != REACH_CPUS)
+		return sink_note(
+			sink,
+			"On the stock back end, only wakers within the target are seen.");
+	return 0;
+}
+
+const struct capture_backend stock_backend = {
+	.name = "stock",
+	.size = sizeof(struct tracepoints),
+	.access = { ACCESS_TIMES, ACCESS_CPU_WIDE },
+	.open = stock_open,
+	.plan = stock_plan,
+	.adjust = stock_adjust,
+	.begin_burst = stock_begin_burst,
+	.snapshot = stock_snapshot,
+	.notes_at_start = stock_notes,
+};

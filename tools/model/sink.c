@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "sleep/stream.h"
+
+#define NOTE_SIZE 1024
+
+int sink_note(struct sink *sink, const char *format, ...)
+{
+	char note[NOTE_SIZE];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(note, sizeof(note), format, arguments);
+	va_end(arguments);
+	return sink->put(sink, &(struct item){ ITEM_NOTE, .note = note });
+}

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "runtime/runtimes.h"
+
+#include "stack/words.h"
+
+/* Of Ruby, PHP, Perl and Lua, we know only the interpreter's loop. */
+static void notice_interpreter(const struct frame *frame, struct notes *notes)
+{
+	static const char *const loops[] = { "rb_vm_exec", "execute_ex",
+					     "Perl_runops_standard",
+					     "luaV_execute", NULL };
+
+	if (is_any(frame->name, loops))
+		notes_raise(notes, NOTE_INTERPRETER, frame->object);
+}
+
+static const struct runtime other_interpreters = { .notice =
+							   notice_interpreter };
+
+const struct runtime *const runtimes[] = {
+	&cpython_runtime, &go_runtime,	       &hotspot_runtime,
+	&v8_runtime,	  &other_interpreters, NULL,
+};

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The runtimes that the unwinder knows. */
+#ifndef RUNTIME_RUNTIMES_H
+#define RUNTIME_RUNTIMES_H
+
+#include "unwind/runtime.h"
+
+extern const struct runtime cpython_runtime;
+extern const struct runtime go_runtime;
+extern const struct runtime hotspot_runtime;
+extern const struct runtime v8_runtime;
+
+/* Ends with NULL. */
+extern const struct runtime *const runtimes[];
+
+#endif

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "target/live.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/duration.h"
+#include "source/child.h"
+#include "source/files.h"
+#include "source/priority.h"
+#include "target/memory.h"
+#include "target/query.h"
+
+struct live_target {
+	struct target_ops ops;
+	struct child child;
+	struct priority priority;
+	struct memory_reader *memory;
+};
+
+static struct live_target *live_of(struct target_ops *ops)
+{
+	return container_of(ops, struct live_target, ops);
+}
+
+static int or_errno(long result)
+{
+	return result < 0 ? -errno : (int)result;
+}
+
+static uint64_t live_clock(struct target_ops *ops, clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+static ssize_t live_read_memory(struct target_ops *ops, int32_t tid,
+				uint64_t address, void *to, size_t size,
+				bool may_wait)
+{
+	return may_wait ? memory_read_now(tid, address, to, size) :
+			  memory_try_read(&live_of(ops)->memory, tid, address,
+					  to, size);
+}
+
+static int live_perf_event_open(struct target_ops *ops,
+				struct perf_event_attr *attr, int pid, int cpu,
+				int leader, unsigned long flags)
+{
+	return or_errno(syscall(SYS_perf_event_open, attr, pid, cpu, leader,
+				flags | PERF_FLAG_FD_CLOEXEC));
+}
+
+static int live_open(struct target_ops *ops, const char *path)
+{
+	return or_errno(open(path, O_RDONLY | O_CLOEXEC));
+}
+
+static int live_ioctl(struct target_ops *ops, int fd, unsigned long request,
+		      void *argument)
+{
+	return or_errno(ioctl(fd, request, argument));
+}
+
+static int live_map(struct target_ops *ops, int fd, size_t size, void **memory)
+{
+	*memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	return *memory == MAP_FAILED ? -errno : 0;
+}
+
+static void live_unmap(struct target_ops *ops, void *memory, size_t size)
+{
+	munmap(memory, size);
+}
+
+static void live_close(struct target_ops *ops, int fd)
+{
+	close(fd);
+}
+
+static uint64_t live_lost_count(struct target_ops *ops, int fd)
+{
+	uint64_t value_and_lost[2];
+
+	if (read(fd, value_and_lost, sizeof(value_and_lost)) !=
+	    sizeof(value_and_lost))
+		return 0;
+	return value_and_lost[1];
+}
+
+static int live_release(struct target_ops *ops)
+{
+	return child_release(&live_of(ops)->child);
+}
+
+static bool live_wait(struct target_ops *ops, struct pollfd *polls,
+		      size_t count, uint64_t deadline_ns)
+{
+	struct child *child = &live_of(ops)->child;
+	uint64_t now_ns = clock_now();
+	uint64_t left_ns = MAX(deadline_ns, now_ns) - now_ns;
+	struct timespec timeout = { (time_t)(left_ns / NS_PER_S),
+				    (long)(left_ns % NS_PER_S) };
+
+	polls[0] = (struct pollfd){ .fd = child->signal_fd, .events = POLLIN };
+	ppoll(polls, count, &timeout, NULL);
+	return polls[0].revents && child_take_signals(child);
+}
+
+static void live_prioritise(struct target_ops *ops, bool urgent,
+			    uint64_t due_ns, uint64_t now_ns)
+{
+	struct priority *priority = &live_of(ops)->priority;
+
+	priority->due_ns = due_ns;
+	priority_adjust(priority, urgent, now_ns);
+}
+
+static void live_finish(struct target_ops *ops)
+{
+	child_restore_signals(&live_of(ops)->child);
+}
+
+static struct target_ops *live_create(void)
+{
+	struct live_target *live = calloc(1, sizeof(*live));
+
+	if (!live)
+		return NULL;
+	live->child = (struct child){ .signal_fd = -1, .gate = -1 };
+	live->ops = (struct target_ops){
+		.own_pids[0] = getpid(),
+		.clock = live_clock,
+		.read = query_read,
+		.read_all = query_read_all,
+		.read_memory = live_read_memory,
+		.perf_event_open = live_perf_event_open,
+		.open = live_open,
+		.ioctl = live_ioctl,
+		.map = live_map,
+		.unmap = live_unmap,
+		.close = live_close,
+		.lost_count = live_lost_count,
+		.release = live_release,
+		.wait = live_wait,
+		.prioritise = live_prioritise,
+		.finish = live_finish,
+	};
+	return &live->ops;
+}
+
+static int start_files(struct target_ops *ops)
+{
+	int error = files_create(ops, &ops->files);
+
+	if (!error)
+		ops->own_pids[1] = files_server_pid(ops->files);
+	return error;
+}
+
+int live_target_create(struct target_ops **created)
+{
+	__cleanup(live_target_destroyp) struct target_ops *ops = live_create();
+	int error = ops ? start_files(ops) : -ENOMEM;
+
+	if (!error)
+		*created = take_pointer(ops);
+	return error;
+}
+
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit = {};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int live_target_launch(char **argv, bool divert, struct target_ops **created)
+{
+	__cleanup(live_target_destroyp) struct target_ops *ops = live_create();
+	/* First, so that the command inherits nothing that we open or change. */
+	int error = ops ? child_init(&live_of(ops)->child,
+				     argv && *argv ? argv : NULL, divert) :
+			  -ENOMEM;
+
+	if (error)
+		return error;
+	ops->command_pid = live_of(ops)->child.pid;
+	priority_init(&live_of(ops)->priority);
+	raise_descriptor_limit();
+	error = start_files(ops);
+	if (!error)
+		*created = take_pointer(ops);
+	return error;
+}
+
+int live_target_destroy(struct target_ops *ops)
+{
+	__cleanup(freep) struct live_target *live = live_of(ops);
+
+	files_destroyp(&ops->files);
+	if (live->memory)
+		memory_reader_destroy(live->memory);
+	child_deinit(&live->child);
+	return live->child.status;
+}
