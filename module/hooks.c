@@ -7,7 +7,7 @@
 #include <trace/events/timer.h>
 
 #include "compat.h"
-#include "farewell.h"
+#include "exit_probe.h"
 #include "hooks.h"
 #include "resume.h"
 #include "tracker.h"
@@ -157,7 +157,7 @@ static void hooks_disarm(void)
 	armed = false;
 	tracker_stop();
 	hooks_detach(ARRAY_SIZE(hooks));
-	farewell_detach();
+	exit_probe_detach();
 	resume_detach();
 	tracker_deinit();
 }
@@ -176,12 +176,12 @@ static int hooks_arm(void)
 	err = resume_attach();
 	if (err)
 		goto deinit_tracker;
-	err = farewell_attach();
+	err = exit_probe_attach();
 	if (err)
 		goto detach_resume;
 	err = hooks_attach();
 	if (err)
-		goto detach_farewell;
+		goto detach_exit_probe;
 	tracker_start();
 	armed = true;
 
@@ -193,8 +193,8 @@ static int hooks_arm(void)
 	hooks_disarm();
 	return -EOPNOTSUPP;
 
-detach_farewell:
-	farewell_detach();
+detach_exit_probe:
+	exit_probe_detach();
 detach_resume:
 	resume_detach();
 deinit_tracker:

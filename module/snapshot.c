@@ -21,20 +21,19 @@
 
 static void snapshot_describe(struct sleepprof_snapshot *snapshot,
 			      const struct task_struct *task,
-			      const struct ledger *ledger)
+			      const struct task_acct *acct)
 {
-	bool unseen = ledger->phase == LEDGER_UNSEEN;
+	bool unseen = acct->phase == ACCT_UNSEEN;
 
 	snapshot->global_tid = task->pid;
 	snapshot->global_tgid = task->tgid;
-	snapshot->state = ledger->state;
+	snapshot->state = acct->state;
 	snapshot->flags = 0;
-	snapshot->since_ns = ledger->since_ns;
-	snapshot->time_ns = max(ktime_get_mono_fast_ns(), ledger->since_ns);
-	snapshot->totals = ledger->totals;
+	snapshot->since_ns = acct->since_ns;
+	snapshot->time_ns = max(ktime_get_mono_fast_ns(), acct->since_ns);
+	snapshot->totals = acct->totals;
 
-	if (unseen ? compat_task_on_cpu(task) :
-		     ledger->phase == LEDGER_ON_CPU) {
+	if (unseen ? compat_task_on_cpu(task) : acct->phase == ACCT_ON_CPU) {
 		snapshot->state = SLEEPPROF_STATE_RUNNING;
 		snapshot->flags = SLEEPPROF_FLAG_ON_CPU;
 	} else if (unseen) {
@@ -49,7 +48,7 @@ static void snapshot_describe(struct sleepprof_snapshot *snapshot,
 static int snapshot_take(struct sleepprof_snapshot *snapshot,
 			 struct task_struct *task)
 {
-	struct ledger before, after;
+	struct task_acct before, after;
 	int tries, err;
 
 	for (tries = 0; tries < SNAPSHOT_TRIES; tries++) {

@@ -4,7 +4,7 @@
 #define SLEEPPROF_STATE_H
 
 #include <linux/sched.h>
-#include <uapi/sleepprof.h>
+#include <rules/state.h>
 
 static_assert(SLEEPPROF_STATE_PREEMPTED == TASK_REPORT_MAX);
 static_assert(SLEEPPROF_STATE_IDLE == TASK_REPORT_IDLE);
@@ -16,11 +16,6 @@ static inline u32 state_encode(bool preempt, unsigned int raw, int exit_state)
 	if (likely(raw == TASK_INTERRUPTIBLE && !exit_state))
 		return SLEEPPROF_STATE_INTERRUPTIBLE;
 	return BIT(__task_state_index(raw, exit_state)) >> 1;
-}
-
-static inline bool state_is_runnable(u32 state)
-{
-	return !(state & ~SLEEPPROF_STATE_PREEMPTED);
 }
 
 #endif

@@ -15,12 +15,12 @@ int table_init(struct table *table, unsigned int slots)
 	table->bits = ilog2(slots);
 	raw_spin_lock_init(&table->insert_lock);
 
-	table->ledgers = kvmalloc_array(slots, sizeof(*table->ledgers), gfp);
-	if (!table->ledgers)
+	table->entries = kvmalloc_array(slots, sizeof(*table->entries), gfp);
+	if (!table->entries)
 		return -ENOMEM;
 	table->keys = kvcalloc(slots, sizeof(*table->keys), gfp);
 	if (!table->keys)
-		goto free_ledgers;
+		goto free_entries;
 	table->refused = kvcalloc(BITS_TO_LONGS(slots), sizeof(long), gfp);
 	if (!table->refused)
 		goto free_keys;
@@ -28,8 +28,8 @@ int table_init(struct table *table, unsigned int slots)
 
 free_keys:
 	kvfree(table->keys);
-free_ledgers:
-	kvfree(table->ledgers);
+free_entries:
+	kvfree(table->entries);
 	return -ENOMEM;
 }
 
@@ -37,11 +37,11 @@ void table_deinit(struct table *table)
 {
 	kvfree(table->refused);
 	kvfree(table->keys);
-	kvfree(table->ledgers);
+	kvfree(table->entries);
 }
 
-static struct ledger *table_scan(const struct table *table, unsigned int home,
-				 const void *key)
+static struct task_acct *table_scan(const struct table *table,
+				    unsigned int home, const void *key)
 {
 	unsigned int i;
 
@@ -50,28 +50,30 @@ static struct ledger *table_scan(const struct table *table, unsigned int home,
 
 		/* Pairs with the releases in insertion and removal. */
 		if (smp_load_acquire(&table->keys[slot]) == key)
-			return &table->ledgers[slot];
+			return &table->entries[slot].acct;
 	}
 	return NULL;
 }
 
-struct ledger *table_search(const struct table *table, const void *key)
+struct task_acct *table_search(const struct table *table, const void *key)
 {
 	return table_scan(table, table_home(table, key), key);
 }
 
-static void table_set_key(struct table *table, const struct ledger *ledger,
+static void table_set_key(struct table *table, const struct task_acct *acct,
 			  const void *key)
 {
-	/* Whoever sees the key, or the free slot, sees the ledger's writes. */
-	smp_store_release(&table->keys[ledger - table->ledgers], key);
+	/* Whoever sees the key, or the free slot, sees the account's writes. */
+	smp_store_release(&table->keys[table_entry_of(acct) - table->entries],
+			  key);
 }
 
-struct ledger *table_insert(struct table *table, const void *key,
-			    enum ledger_phase phase, u64 since_ns, u64 cookie)
+struct task_acct *table_insert(struct table *table, const void *key,
+			       enum task_acct_phase phase, u64 since_ns,
+			       u64 cookie)
 {
 	unsigned int home = table_home(table, key);
-	struct ledger *ledger;
+	struct task_acct *acct;
 	unsigned long flags;
 
 	/* A full table must not make every switch contend for one lock. */
@@ -80,28 +82,41 @@ struct ledger *table_insert(struct table *table, const void *key,
 
 	/* A task's waker and its own switch may both come to insert it. */
 	raw_spin_lock_irqsave(&table->insert_lock, flags);
-	ledger = table_scan(table, home, key);
-	if (ledger)
+	acct = table_scan(table, home, key);
+	if (acct)
 		goto unlock;
 
-	ledger = table_scan(table, home, NULL);
-	if (ledger) {
-		ledger_init(ledger, phase, since_ns, cookie);
-		table_set_key(table, ledger, key);
+	acct = table_scan(table, home, NULL);
+	if (acct) {
+		seqcount_init(&table_entry_of(acct)->seq);
+		task_acct_init(acct, phase, since_ns, cookie);
+		table_set_key(table, acct, key);
 	} else {
 		set_bit(home, table->refused);
 	}
 unlock:
 	raw_spin_unlock_irqrestore(&table->insert_lock, flags);
-	return ledger;
+	return acct;
 }
 
-void table_remove(struct table *table, struct ledger *ledger)
+void table_remove(struct table *table, struct task_acct *acct)
 {
-	table_set_key(table, ledger, NULL);
+	table_set_key(table, acct, NULL);
 }
 
 bool table_may_have_refused(const struct table *table, const void *key)
 {
 	return test_bit(table_home(table, key), table->refused);
+}
+
+void table_read(const struct task_acct *acct, struct task_acct *copy)
+{
+	const seqcount_t *seq = &table_entry_of(acct)->seq;
+	unsigned int start;
+
+	do {
+		start = raw_read_seqcount_begin(seq);
+		/* A torn waker is harmless, as no reader uses it. */
+		*copy = data_race(*acct);
+	} while (read_seqcount_retry(seq, start));
 }

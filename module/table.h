@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A ledger for each task, in memory allocated beforehand: the hooks run under
+ * An account for each task, in memory allocated beforehand: the hooks run under
  * scheduler locks. The key is the task's address, as exec can change its tid.
  *
  * A key lives within TABLE_REACH slots of its home and never moves. A search
@@ -10,17 +10,22 @@
 #define SLEEPPROF_TABLE_H
 
 #include <linux/hash.h>
+#include <linux/seqlock.h>
 #include <linux/spinlock.h>
-
-#include "ledger.h"
+#include <rules/task_acct.h>
 
 #define TABLE_REACH 64U
-/* Only keeps the rounding in range: kvmalloc() refuses this many ledgers. */
+/* Only keeps the rounding in range: kvmalloc() refuses this many accounts. */
 #define TABLE_MAX_SLOTS (1U << 24)
+
+struct table_entry {
+	seqcount_t seq; /* covers all of @acct but its waker */
+	struct task_acct acct;
+};
 
 struct table {
 	const void **keys;
-	struct ledger *ledgers;
+	struct table_entry *entries;
 	unsigned int slots;
 	unsigned int bits; /* log2 of @slots */
 	unsigned long *refused; /* by home slot: a key found no room */
@@ -32,17 +37,26 @@ int table_init(struct table *table, unsigned int slots);
 void table_deinit(struct table *table);
 
 /*
- * Returns the ledger that @key already has, or else a new one, or NULL if there
+ * Returns the account that @key already has, or else a new one, or NULL if there
  * is no room. Callable from any context but NMI.
  */
-struct ledger *table_insert(struct table *table, const void *key,
-			    enum ledger_phase phase, u64 since_ns, u64 cookie);
-void table_remove(struct table *table, struct ledger *ledger);
+struct task_acct *table_insert(struct table *table, const void *key,
+			       enum task_acct_phase phase, u64 since_ns,
+			       u64 cookie);
+void table_remove(struct table *table, struct task_acct *acct);
 
 /* If false, a key that is absent was never offered, or was removed. */
 bool table_may_have_refused(const struct table *table, const void *key);
 
-struct ledger *table_search(const struct table *table, const void *key);
+struct task_acct *table_search(const struct table *table, const void *key);
+
+static inline struct table_entry *table_entry_of(const struct task_acct *acct)
+{
+	return container_of(acct, struct table_entry, acct);
+}
+
+/* A consistent copy, from any CPU. */
+void table_read(const struct task_acct *acct, struct task_acct *copy);
 
 static inline unsigned int table_home(const struct table *table,
 				      const void *key)
@@ -51,14 +65,14 @@ static inline unsigned int table_home(const struct table *table,
 }
 
 /* Lockless. The result stays valid for as long as the task cannot die. */
-static inline struct ledger *table_find(const struct table *table,
-					const void *key)
+static inline struct task_acct *table_find(const struct table *table,
+					   const void *key)
 {
 	unsigned int home = table_home(table, key);
 
 	/* Pairs with the release in table_insert(). */
 	if (likely(smp_load_acquire(&table->keys[home]) == key))
-		return &table->ledgers[home];
+		return &table->entries[home].acct;
 	return table_search(table, key);
 }
 

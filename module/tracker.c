@@ -13,7 +13,6 @@
 
 #include "compat.h"
 #include "events.h"
-#include "rank.h"
 #include "state.h"
 #include "table.h"
 #include "tracker.h"
@@ -91,44 +90,45 @@ static bool tracker_is_started(void)
 	return likely(smp_load_acquire(&started));
 }
 
-static struct ledger *tracker_insert(const struct task_struct *task,
-				     enum ledger_phase phase, u64 since_ns)
+static struct task_acct *tracker_insert(const struct task_struct *task,
+					enum task_acct_phase phase,
+					u64 since_ns)
 {
 	u64 cookie = cookie_draw(this_cpu_ptr(&tracker_cpus.seed));
-	struct ledger *ledger;
+	struct task_acct *acct;
 
-	ledger = table_insert(&table, task, phase, since_ns, cookie);
-	if (!ledger)
+	acct = table_insert(&table, task, phase, since_ns, cookie);
+	if (!acct)
 		atomic_long_inc(&overflows);
-	return ledger;
+	return acct;
 }
 
 /*
- * A task with no ledger has not switched since the start, unless the table
- * turned it away. Then its past is unknown, and its ledger opens now.
+ * A task with no account has not switched since the start, unless the table
+ * turned it away. Then its past is unknown, and its account opens now.
  */
-static noinline struct ledger *tracker_adopt(const struct task_struct *task,
-					     u64 now)
+static noinline struct task_acct *tracker_adopt(const struct task_struct *task,
+						u64 now)
 {
-	struct ledger *ledger;
+	struct task_acct *acct;
 
 	if (!table_may_have_refused(&table, task)) {
 		bool has_run = task == current || task->nvcsw || task->nivcsw;
 
-		return tracker_insert(
-			task, has_run ? LEDGER_UNSEEN : LEDGER_NEW, started_ns);
+		return tracker_insert(task, has_run ? ACCT_UNSEEN : ACCT_NEW,
+				      started_ns);
 	}
 
-	ledger = tracker_insert(
-		task, task == current ? LEDGER_ON_CPU : LEDGER_NEW, now);
-	if (ledger)
+	acct = tracker_insert(task, task == current ? ACCT_ON_CPU : ACCT_NEW,
+			      now);
+	if (acct)
 		atomic_long_inc(&overflows);
-	return ledger;
+	return acct;
 }
 
 /* For the current task or the incoming one. NULL if the table is full. */
-static __always_inline struct ledger *
-tracker_ledger(const struct task_struct *task, u64 now)
+static __always_inline struct task_acct *
+tracker_acct(const struct task_struct *task, u64 now)
 {
 	return table_find(&table, task) ?: tracker_adopt(task, now);
 }
@@ -137,35 +137,41 @@ static void tracker_switch_out(struct tracker_cpu *cpu, bool preempt,
 			       struct task_struct *task, unsigned int raw_state,
 			       u64 now)
 {
-	struct ledger *ledger = tracker_ledger(task, now);
+	struct task_acct *acct = tracker_acct(task, now);
 
-	if (unlikely(!ledger))
+	if (unlikely(!acct))
 		return;
 	if (unlikely(raw_state & TASK_DEAD)) {
-		table_remove(&table, ledger);
+		table_remove(&table, acct);
 		return;
 	}
+	raw_write_seqcount_begin(&table_entry_of(acct)->seq);
 	/* A pending signal cancels a sleep after @raw_state was read. */
-	ledger_switch_out(ledger, now,
-			  state_encode(preempt, raw_state, task->exit_state),
-			  preempt || task_is_running(task),
-			  cookie_draw(&cpu->seed));
+	task_acct_switch_out(acct, now,
+			     state_encode(preempt, raw_state, task->exit_state),
+			     preempt || task_is_running(task),
+			     cookie_draw(&cpu->seed));
+	raw_write_seqcount_end(&table_entry_of(acct)->seq);
 }
 
 static void tracker_switch_in(struct tracker_cpu *cpu, struct task_struct *task,
 			      u64 now)
 {
-	struct ledger *ledger = tracker_ledger(task, now);
+	struct task_acct *acct = tracker_acct(task, now);
 	int ret;
 
 	cpu->resume_due = true;
 	cpu->event_due = false;
-	if (unlikely(!ledger))
+	if (unlikely(!acct))
 		return;
 
-	ret = ledger_switch_in(ledger, now, task->in_iowait, &cpu->event);
+	raw_write_seqcount_begin(&table_entry_of(acct)->seq);
+	ret = task_acct_switch_in(acct, now, task->in_iowait, &cpu->event);
+	raw_write_seqcount_end(&table_entry_of(acct)->seq);
 	cpu->event_due = ret > 0;
-	if (unlikely(ledger->waker.outside) && waker_has_confined_listeners())
+	if (likely(cpu->event_due))
+		task_acct_complete(acct, &cpu->event);
+	if (unlikely(acct->waker.outside) && waker_has_confined_listeners())
 		cpu->event.waker_tid = cpu->event.waker_tgid = 0;
 	if (unlikely(ret < 0))
 		atomic_long_inc(&missed);
@@ -211,99 +217,99 @@ bool tracker_resume_is_due(void)
 }
 
 static noinline void tracker_report_wake(struct task_struct *task,
-					 const struct ledger *ledger)
+					 const struct task_acct *acct)
 {
 	struct sleepprof_wake_event event = { .rank = U64_MAX };
 
-	if (ledger->waker.kind == SLEEPPROF_WAKER_INTERRUPT ||
-	    ledger->waker.kind == SLEEPPROF_WAKER_TIMER)
+	if (acct->waker.kind == SLEEPPROF_WAKER_INTERRUPT ||
+	    acct->waker.kind == SLEEPPROF_WAKER_TIMER)
 		return;
 	/* With no record, trust only a task that has left its run queue too. */
-	if (!ledger_is_asleep(ledger) &&
+	if (!task_acct_is_asleep(acct) &&
 	    (READ_ONCE(task->on_rq) || compat_task_on_cpu(task) ||
-	     READ_ONCE(ledger->phase) != LEDGER_UNSEEN))
+	     READ_ONCE(acct->phase) != ACCT_UNSEEN))
 		return;
 
 	if (waker_shares_user(task)) {
-		event.rank = rank_compute(ledger_elapsed(ledger,
-							 ledger->waker.time_ns),
-					  ledger->cookie);
+		event.rank = rank_compute(
+			task_acct_elapsed(acct, acct->waker.time_ns),
+			acct->cookie);
 		if (!waker_has_confined_listeners() ||
 		    task_can_see(current, task))
 			event.tgid = task->tgid;
 	}
-	event.cookie = ledger->cookie;
-	event.state = ledger->state;
+	event.cookie = acct->cookie;
+	event.state = acct->state;
 	trace_sched_sleep_wake(&event);
 }
 
 /* @task's pi_lock is held, which keeps it from dying, unless it is current. */
 void tracker_waking(void *data, struct task_struct *task)
 {
-	struct ledger *ledger;
+	struct task_acct *acct;
 
 	if (!tracker_is_started() || task == current)
 		return;
 
-	ledger = table_find(&table, task);
-	if (unlikely(!ledger)) {
+	acct = table_find(&table, task);
+	if (unlikely(!acct)) {
 		if (!task->pid || table_may_have_refused(&table, task))
 			return;
-		ledger = tracker_insert(task, LEDGER_UNSEEN, started_ns);
-		if (!ledger)
+		acct = tracker_insert(task, ACCT_UNSEEN, started_ns);
+		if (!acct)
 			return;
 	}
 
-	ledger->waker.time_ns = ktime_get_mono_fast_ns();
-	waker_identify(&ledger->waker, task);
+	acct->waker.time_ns = ktime_get_mono_fast_ns();
+	waker_identify(&acct->waker, task);
 	if (trace_sched_sleep_wake_enabled())
-		tracker_report_wake(task, ledger);
+		tracker_report_wake(task, acct);
 }
 
 void tracker_birth(void *data, struct task_struct *task)
 {
 	if (tracker_is_started())
-		tracker_insert(task, LEDGER_NEW, ktime_get_mono_fast_ns());
+		tracker_insert(task, ACCT_NEW, ktime_get_mono_fast_ns());
 }
 
 void tracker_report_totals(u32 reason)
 {
 	struct sleepprof_totals_event event = { .reason = reason,
 						.tgid = current->tgid };
-	struct ledger ledger;
+	struct task_acct acct;
 	u64 ran_ns;
 
 	if (!tracker_is_started())
 		return;
 
-	/* Only a switch changes the caller's ledger. */
+	/* Only a switch changes the caller's account. */
 	preempt_disable();
-	if (!tracker_read(current, &ledger)) {
-		ran_ns = ledger_elapsed(&ledger, ktime_get_mono_fast_ns());
-		event.time_ns = ledger.since_ns + ran_ns;
-		event.totals = ledger.totals;
+	if (!tracker_read(current, &acct)) {
+		ran_ns = task_acct_elapsed(&acct, ktime_get_mono_fast_ns());
+		event.time_ns = acct.since_ns + ran_ns;
+		event.totals = acct.totals;
 		event.totals.on_cpu_ns += ran_ns;
 		trace_sched_task_totals(&event);
 	}
 	preempt_enable();
 }
 
-int tracker_read(const struct task_struct *task, struct ledger *copy)
+int tracker_read(const struct task_struct *task, struct task_acct *copy)
 {
-	const struct ledger *ledger = table_find(&table, task);
+	const struct task_acct *acct = table_find(&table, task);
 
-	if (ledger)
-		ledger_read(ledger, copy);
+	if (acct)
+		table_read(acct, copy);
 	else
-		ledger_init(copy, LEDGER_UNSEEN, started_ns, 0);
+		task_acct_init(copy, ACCT_UNSEEN, started_ns, 0);
 
 	/* exit_state is set before the slot is given up, or goes to another. */
 	smp_rmb();
 	if (READ_ONCE(task->exit_state))
 		return -ESRCH;
 	/* A task can be looked up a moment before sched_wakeup_new. */
-	if (!ledger && (task->start_time > started_ns ||
-			table_may_have_refused(&table, task)))
+	if (!acct && (task->start_time > started_ns ||
+		      table_may_have_refused(&table, task)))
 		return -ENODATA;
 	return 0;
 }

@@ -5,7 +5,7 @@
 
 #include <linux/sched.h>
 
-#include "ledger.h"
+#include <rules/task_acct.h>
 
 /*
  * The hooks come and go one at a time, so they do nothing outside start and
@@ -32,10 +32,10 @@ bool tracker_resume_is_due(void);
 void tracker_report_totals(u32 reason);
 
 /*
- * Copies the ledger of a task that the caller holds a reference to, between
+ * Copies the account of a task that the caller holds a reference to, between
  * start and stop. Returns 0, -ESRCH if it has exited, or -ENODATA.
  */
-int tracker_read(const struct task_struct *task, struct ledger *copy);
+int tracker_read(const struct task_struct *task, struct task_acct *copy);
 
 /* Both count from the module's load. */
 unsigned long tracker_missed(void);

@@ -94,7 +94,7 @@ static u32 waker_kind(const struct task_struct *sleeper)
 					    SLEEPPROF_WAKER_OTHER_USER;
 }
 
-void waker_identify(struct waker *waker, struct task_struct *sleeper)
+void waker_identify(struct task_waker *waker, struct task_struct *sleeper)
 {
 	waker->kind = waker_kind(sleeper);
 	waker->tid = 0;

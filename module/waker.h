@@ -5,7 +5,7 @@
 
 #include <linux/sched.h>
 
-#include "ledger.h"
+#include <rules/task_acct.h>
 
 /* Forgets timers that were running when the hooks were last taken away. */
 void waker_reset(void);
@@ -14,7 +14,7 @@ void waker_reset(void);
 void waker_set_in_timer(bool in_timer);
 
 /* Both need interrupts off. waker_identify() fills in all but the time. */
-void waker_identify(struct waker *waker, struct task_struct *sleeper);
+void waker_identify(struct task_waker *waker, struct task_struct *sleeper);
 bool waker_shares_user(const struct task_struct *sleeper);
 
 /*

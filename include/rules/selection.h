@@ -19,6 +19,11 @@ static inline bool state_selected(__u32 states, __u32 state)
 	return states & (state ?: SLEEPPROF_STATE_PREEMPTED);
 }
 
+static inline bool length_selected(__u64 min_ns, __u64 max_ns, __u64 ns)
+{
+	return ns >= min_ns && (!max_ns || ns <= max_ns);
+}
+
 static inline bool sleep_selected(const struct sleep_selection *selection,
 				  __u32 state, __u64 blocked_ns, __u64 rank)
 {
@@ -26,9 +31,9 @@ static inline bool sleep_selected(const struct sleep_selection *selection,
 	    !state_selected(selection->states, state))
 		return false;
 	/* One that began before the hooks were armed is longer than it says. */
-	if (blocked_ns < selection->min_ns && state != SLEEPPROF_STATE_UNKNOWN)
-		return false;
-	return !selection->max_ns || blocked_ns <= selection->max_ns;
+	return length_selected(
+		state == SLEEPPROF_STATE_UNKNOWN ? 0 : selection->min_ns,
+		selection->max_ns, blocked_ns);
 }
 
 #endif

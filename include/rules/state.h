@@ -8,8 +8,19 @@
 
 #include <uapi/sleepprof.h>
 
-#ifndef __KERNEL__
+#ifdef __KERNEL__
+#include <asm/barrier.h>
+#include <linux/math64.h>
+
+#define RULE_LOAD_ACQUIRE smp_load_acquire
+#define RULE_STORE_RELEASE smp_store_release
+#define RULE_DIVIDE div64_u64
+#else
 #include <stdbool.h>
+
+#define RULE_LOAD_ACQUIRE(from) (*(from))
+#define RULE_STORE_RELEASE(to, value) (*(to) = (value))
+#define RULE_DIVIDE(dividend, divisor) ((dividend) / (divisor))
 #endif
 
 #define RULE_LIKELY(condition) __builtin_expect(!!(condition), 1)

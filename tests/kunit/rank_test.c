@@ -2,7 +2,7 @@
 #include <kunit/test.h>
 #include <linux/math.h>
 
-#include "rank.h"
+#include <rules/rank.h>
 
 #define COOKIE_FOR_ONE U64_MAX
 #define COOKIE_FOR_HALF (U64_MAX >> 1)

@@ -26,19 +26,19 @@ static struct table *table_for(struct kunit *test, unsigned int slots)
 	return table;
 }
 
-/* The cookie says whose ledger it is. */
-static struct ledger *insert(struct table *table, unsigned long number)
+/* The cookie says whose account it is. */
+static struct task_acct *insert(struct table *table, unsigned long number)
 {
-	return table_insert(table, key_of(number), LEDGER_NEW, 0, number);
+	return table_insert(table, key_of(number), ACCT_NEW, 0, number);
 }
 
 static void expect_present(struct kunit *test, struct table *table,
 			   unsigned long number)
 {
-	struct ledger *ledger = table_find(table, key_of(number));
+	struct task_acct *acct = table_find(table, key_of(number));
 
-	KUNIT_ASSERT_NOT_NULL(test, ledger);
-	KUNIT_ASSERT_EQ(test, ledger->cookie, number);
+	KUNIT_ASSERT_NOT_NULL(test, acct);
+	KUNIT_ASSERT_EQ(test, acct->cookie, number);
 }
 
 static void fill(struct kunit *test, struct table *table, unsigned long count)
@@ -79,12 +79,11 @@ static void holds_half_its_size(struct kunit *test)
 static void second_insertion_changes_nothing(struct kunit *test)
 {
 	struct table *table = table_for(test, 0);
-	struct ledger *ledger = insert(table, 1);
+	struct task_acct *acct = insert(table, 1);
 
-	KUNIT_EXPECT_PTR_EQ(test,
-			    table_insert(table, key_of(1), LEDGER_UNSEEN, 5, 6),
-			    ledger);
-	KUNIT_EXPECT_EQ(test, ledger->phase, LEDGER_NEW);
+	KUNIT_EXPECT_PTR_EQ(
+		test, table_insert(table, key_of(1), ACCT_UNSEEN, 5, 6), acct);
+	KUNIT_EXPECT_EQ(test, acct->phase, ACCT_NEW);
 	expect_present(test, table, 1);
 }
 
@@ -134,16 +133,16 @@ static void search_is_bounded_and_passes_holes(struct kunit *test)
 static void reused_address_starts_afresh(struct kunit *test)
 {
 	struct table *table = table_for(test, 0);
-	struct ledger *ledger = insert(table, 1);
+	struct task_acct *acct = insert(table, 1);
 
-	ledger->totals.sleeps = 9;
-	ledger->waker.kind = SLEEPPROF_WAKER_TIMER;
-	table_remove(table, ledger);
+	acct->totals.sleeps = 9;
+	acct->waker.kind = SLEEPPROF_WAKER_TIMER;
+	table_remove(table, acct);
 	KUNIT_EXPECT_NULL(test, table_find(table, key_of(1)));
 
-	ledger = insert(table, 1);
-	KUNIT_EXPECT_EQ(test, ledger->totals.sleeps, 0);
-	KUNIT_EXPECT_EQ(test, ledger->waker.kind, SLEEPPROF_WAKER_NONE);
+	acct = insert(table, 1);
+	KUNIT_EXPECT_EQ(test, acct->totals.sleeps, 0);
+	KUNIT_EXPECT_EQ(test, acct->waker.kind, SLEEPPROF_WAKER_NONE);
 }
 
 static void churn_agrees_with_a_plain_array(struct kunit *test)

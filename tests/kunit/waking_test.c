@@ -3,7 +3,7 @@
 #include <kunit/test.h>
 #include <linux/ctype.h>
 
-#include "ledger.h"
+#include <rules/task_acct.h>
 
 #define STEP_NS 10
 
@@ -22,7 +22,7 @@
  */
 struct order {
 	const char *name;
-	enum ledger_phase phase;
+	enum task_acct_phase phase;
 	const char *script;
 	pid_t waker;
 	u64 runqueue_steps;
@@ -30,40 +30,38 @@ struct order {
 };
 
 static const struct order orders[] = {
-	{ "switch-out first", LEDGER_ON_CPU, "s1ui", 1, 2, true },
-	{ "waking overtakes the switch-out", LEDGER_ON_CPU, "1sui", 1, 2,
-	  false },
-	{ "woken with no switch, then a sleep", LEDGER_ON_CPU, "1us2ui", 2, 2,
+	{ "switch-out first", ACCT_ON_CPU, "s1ui", 1, 2, true },
+	{ "waking overtakes the switch-out", ACCT_ON_CPU, "1sui", 1, 2, false },
+	{ "woken with no switch, then a sleep", ACCT_ON_CPU, "1us2ui", 2, 2,
 	  true },
-	{ "woken with no switch, then overtaken", LEDGER_ON_CPU, "1u2sui", 2, 2,
+	{ "woken with no switch, then overtaken", ACCT_ON_CPU, "1u2sui", 2, 2,
 	  false },
-	{ "woken with no switch, then preempted", LEDGER_ON_CPU, "1upi", 0, 0,
+	{ "woken with no switch, then preempted", ACCT_ON_CPU, "1upi", 0, 0,
 	  false },
-	{ "woken with no switch, then cancelled", LEDGER_ON_CPU, "1uci", 0, 0,
+	{ "woken with no switch, then cancelled", ACCT_ON_CPU, "1uci", 0, 0,
 	  false },
-	{ "woken while preempted", LEDGER_ON_CPU, "p1ui", 0, 0, false },
-	{ "woken while preempted, then a sleep", LEDGER_ON_CPU, "p1uis2ui", 2,
-	  2, true },
-	{ "waking spans a preemption and the sleep", LEDGER_ON_CPU, "p1isui", 1,
+	{ "woken while preempted", ACCT_ON_CPU, "p1ui", 0, 0, false },
+	{ "woken while preempted, then a sleep", ACCT_ON_CPU, "p1uis2ui", 2, 2,
+	  true },
+	{ "waking spans a preemption and the sleep", ACCT_ON_CPU, "p1isui", 1,
 	  2, false },
-	{ "two sleeps", LEDGER_ON_CPU, "s1uis2ui", 2, 2, true },
-	{ "a sleep, then a cancelled one", LEDGER_ON_CPU, "s1uici", 0, 0,
-	  true },
-	{ "a sleep, then one whose waking is missed", LEDGER_ON_CPU, "s1uisui",
-	  0, 0, true },
-	{ "asleep before arming", LEDGER_UNSEEN, "1ui", 1, 2, false },
-	{ "woken before arming", LEDGER_UNSEEN, "ui", 0, 0, false },
-	{ "running at arming, and overtaken", LEDGER_UNSEEN, "1sui", 1, 2,
+	{ "two sleeps", ACCT_ON_CPU, "s1uis2ui", 2, 2, true },
+	{ "a sleep, then a cancelled one", ACCT_ON_CPU, "s1uici", 0, 0, true },
+	{ "a sleep, then one whose waking is missed", ACCT_ON_CPU, "s1uisui", 0,
+	  0, true },
+	{ "asleep before arming", ACCT_UNSEEN, "1ui", 1, 2, false },
+	{ "woken before arming", ACCT_UNSEEN, "ui", 0, 0, false },
+	{ "running at arming, and overtaken", ACCT_UNSEEN, "1sui", 1, 2,
 	  false },
 };
 
 KUNIT_ARRAY_PARAM_DESC(order, orders, name);
 
-static bool wake(struct ledger *ledger, pid_t tid, u64 now)
+static bool wake(struct task_acct *acct, pid_t tid, u64 now)
 {
-	ledger->waker =
-		(struct waker){ now, SLEEPPROF_WAKER_TASK, tid, 100 + tid };
-	return ledger_is_asleep(ledger);
+	acct->waker = (struct task_waker){ now, SLEEPPROF_WAKER_TASK, tid,
+					   100 + tid };
+	return task_acct_is_asleep(acct);
 }
 
 static void order_gives_the_right_waker(struct kunit *test)
@@ -72,26 +70,26 @@ static void order_gives_the_right_waker(struct kunit *test)
 	struct sleepprof_finish_event event = {};
 	bool found_asleep = false;
 	u64 now = 0, runqueue_ns = 0;
-	struct ledger ledger;
+	struct task_acct acct;
 	const char *step;
 
-	ledger_init(&ledger, order->phase, now, 0);
+	task_acct_init(&acct, order->phase, now, 0);
 	for (step = order->script; *step; step++) {
 		now += STEP_NS;
 		if (isdigit(*step)) {
-			found_asleep = wake(&ledger, *step - '0', now);
+			found_asleep = wake(&acct, *step - '0', now);
 		} else if (*step == 'i') {
 			KUNIT_ASSERT_EQ(test,
-					ledger_switch_in(&ledger, now, false,
-							 &event),
+					task_acct_switch_in(&acct, now, false,
+							    &event),
 					1);
 			runqueue_ns += event.runqueue_ns;
 		} else if (*step != 'u') {
-			ledger_switch_out(&ledger, now,
-					  *step == 'p' ?
-						  SLEEPPROF_STATE_PREEMPTED :
-						  SLEEPPROF_STATE_INTERRUPTIBLE,
-					  *step != 's', 0);
+			task_acct_switch_out(
+				&acct, now,
+				*step == 'p' ? SLEEPPROF_STATE_PREEMPTED :
+					       SLEEPPROF_STATE_INTERRUPTIBLE,
+				*step != 's', 0);
 		}
 	}
 
@@ -104,18 +102,19 @@ static void order_gives_the_right_waker(struct kunit *test)
 			order->waker ? 100 + order->waker : 0);
 	KUNIT_EXPECT_EQ(test, event.runqueue_ns,
 			order->runqueue_steps * STEP_NS);
-	KUNIT_EXPECT_EQ(test, ledger.totals.runqueue_ns, runqueue_ns);
+	KUNIT_EXPECT_EQ(test, acct.totals.runqueue_ns, runqueue_ns);
 }
 
 static void waking_stamped_after_the_switch_in_is_clamped(struct kunit *test)
 {
 	struct sleepprof_finish_event event;
-	struct ledger ledger;
+	struct task_acct acct;
 
-	ledger_init(&ledger, LEDGER_ON_CPU, 0, 0);
-	ledger_switch_out(&ledger, 10, SLEEPPROF_STATE_INTERRUPTIBLE, false, 0);
-	wake(&ledger, 1, 55);
-	ledger_switch_in(&ledger, 50, false, &event);
+	task_acct_init(&acct, ACCT_ON_CPU, 0, 0);
+	task_acct_switch_out(&acct, 10, SLEEPPROF_STATE_INTERRUPTIBLE, false,
+			     0);
+	wake(&acct, 1, 55);
+	task_acct_switch_in(&acct, 50, false, &event);
 	KUNIT_EXPECT_EQ(test, event.waker_tid, 1);
 	KUNIT_EXPECT_EQ(test, event.runqueue_ns, 0);
 }

@@ -4,6 +4,8 @@
  * off the CPU. The stack comes from a sample just before the first, or from a
  * snapshot in between.
  */
+#include <rules/selection.h>
+
 #include "base/duration.h"
 #include "sleep/deliver.h"
 #include "sleep/strata.h"
@@ -75,8 +77,7 @@ static bool length_is_wanted(const struct tracker *tracker, uint64_t length_ns)
 {
 	const struct selection *selection = &tracker->config.info->selection;
 
-	return length_ns >= selection->min_ns &&
-	       (!selection->max_ns || length_ns <= selection->max_ns);
+	return length_selected(selection->min_ns, selection->max_ns, length_ns);
 }
 
 static void add_waker(const struct task *task, struct sleep *sleep)

@@ -6,16 +6,16 @@
  */
 #include <linux/kprobes.h>
 
-#include "farewell.h"
+#include "exit_probe.h"
 #include "tracker.h"
 
 #ifndef COMPAT_EARLY_PROCESS_EXIT
-#define FAREWELL_SYMBOL "perf_event_exit_task"
+#define EXIT_PROBE_SYMBOL "perf_event_exit_task"
 
 static struct kprobe probe;
 static kprobe_opcode_t *address; /* spares later armings the look-up */
 
-static int farewell_enter(struct kprobe *kprobe, struct pt_regs *regs)
+static int exit_probe_enter(struct kprobe *kprobe, struct pt_regs *regs)
 {
 	/* A setuid exec comes here too. */
 	if (current->flags & PF_EXITING)
@@ -23,27 +23,27 @@ static int farewell_enter(struct kprobe *kprobe, struct pt_regs *regs)
 	return 0;
 }
 
-int farewell_attach(void)
+int exit_probe_attach(void)
 {
 	int err;
 
 	probe = (struct kprobe){
-		.symbol_name = address ? NULL : FAREWELL_SYMBOL,
+		.symbol_name = address ? NULL : EXIT_PROBE_SYMBOL,
 		.addr = address,
-		.pre_handler = farewell_enter,
+		.pre_handler = exit_probe_enter,
 	};
 	err = register_kprobe(&probe);
 	if (!err)
 		address = probe.addr;
 	if (!err || err == -ENOMEM)
 		return err;
-	pr_err_ratelimited("cannot probe " FAREWELL_SYMBOL
+	pr_err_ratelimited("cannot probe " EXIT_PROBE_SYMBOL
 			   " (error %d): use the stock back end\n",
 			   err);
 	return -EOPNOTSUPP;
 }
 
-void farewell_detach(void)
+void exit_probe_detach(void)
 {
 	unregister_kprobe(&probe);
 }

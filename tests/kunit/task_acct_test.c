@@ -2,8 +2,8 @@
 #include <kunit/test.h>
 #include <linux/prandom.h>
 
-#include "ledger.h"
-#include "rank.h"
+#include <rules/task_acct.h>
+#include <rules/rank.h>
 #include "state.h"
 
 static u64 totals_sum(const struct sleepprof_totals *totals)
@@ -15,22 +15,23 @@ static u64 totals_sum(const struct sleepprof_totals *totals)
 
 /* Runs for 10 ns, then stays away for @ns. */
 static struct sleepprof_finish_event stay_away(struct kunit *test,
-					       struct ledger *ledger, u32 state,
-					       u64 ns, bool iowait)
+					       struct task_acct *acct,
+					       u32 state, u64 ns, bool iowait)
 {
-	u64 start = ledger->since_ns + 10;
+	u64 start = acct->since_ns + 10;
 	struct sleepprof_finish_event event;
 
-	ledger_switch_out(ledger, start, state, state_is_runnable(state),
-			  ~start);
+	task_acct_switch_out(acct, start, state, state_is_runnable(state),
+			     ~start);
 	KUNIT_EXPECT_EQ(
-		test, ledger_switch_in(ledger, start + ns, iowait, &event), 1);
+		test, task_acct_switch_in(acct, start + ns, iowait, &event), 1);
+	task_acct_complete(acct, &event);
 	KUNIT_EXPECT_EQ(test, event.state, state);
 	KUNIT_EXPECT_EQ(test, event.start_ns, start);
 	KUNIT_EXPECT_EQ(test, event.blocked_ns, ns);
 	KUNIT_EXPECT_EQ(test, event.cookie, ~start);
 	KUNIT_EXPECT_EQ(test, event.rank, rank_compute(ns, ~start));
-	KUNIT_EXPECT_MEMEQ(test, &event.totals, &ledger->totals,
+	KUNIT_EXPECT_MEMEQ(test, &event.totals, &acct->totals,
 			   sizeof(event.totals));
 	return event;
 }
@@ -46,90 +47,90 @@ static void each_state_has_its_total(struct kunit *test)
 		.stopped_ns = 32 + 64 + 128,
 		.sleeps = 6,
 	};
-	struct ledger ledger, copy;
+	struct task_acct acct;
 
-	ledger_init(&ledger, LEDGER_ON_CPU, 1000, 0);
-	stay_away(test, &ledger, SLEEPPROF_STATE_RUNNING, 1, false);
-	stay_away(test, &ledger, SLEEPPROF_STATE_PREEMPTED, 2, false);
-	stay_away(test, &ledger, SLEEPPROF_STATE_INTERRUPTIBLE, 4, false);
-	stay_away(test, &ledger, SLEEPPROF_STATE_UNINTERRUPTIBLE, 8, false);
-	stay_away(test, &ledger, SLEEPPROF_STATE_IDLE, 16, false);
-	stay_away(test, &ledger, SLEEPPROF_STATE_STOPPED, 32, false);
-	stay_away(test, &ledger, SLEEPPROF_STATE_TRACED, 64, false);
-	stay_away(test, &ledger, SLEEPPROF_STATE_PARKED, 128, false);
-	ledger_read(&ledger, &copy);
-	KUNIT_EXPECT_MEMEQ(test, &copy.totals, &expected, sizeof(expected));
+	task_acct_init(&acct, ACCT_ON_CPU, 1000, 0);
+	stay_away(test, &acct, SLEEPPROF_STATE_RUNNING, 1, false);
+	stay_away(test, &acct, SLEEPPROF_STATE_PREEMPTED, 2, false);
+	stay_away(test, &acct, SLEEPPROF_STATE_INTERRUPTIBLE, 4, false);
+	stay_away(test, &acct, SLEEPPROF_STATE_UNINTERRUPTIBLE, 8, false);
+	stay_away(test, &acct, SLEEPPROF_STATE_IDLE, 16, false);
+	stay_away(test, &acct, SLEEPPROF_STATE_STOPPED, 32, false);
+	stay_away(test, &acct, SLEEPPROF_STATE_TRACED, 64, false);
+	stay_away(test, &acct, SLEEPPROF_STATE_PARKED, 128, false);
+	KUNIT_EXPECT_MEMEQ(test, &acct.totals, &expected, sizeof(expected));
 }
 
 static void only_a_sleep_can_wait_for_io(struct kunit *test)
 {
 	struct sleepprof_finish_event event;
-	struct ledger ledger;
+	struct task_acct acct;
 
-	ledger_init(&ledger, LEDGER_ON_CPU, 0, 0);
-	event = stay_away(test, &ledger, SLEEPPROF_STATE_UNINTERRUPTIBLE, 70,
+	task_acct_init(&acct, ACCT_ON_CPU, 0, 0);
+	event = stay_away(test, &acct, SLEEPPROF_STATE_UNINTERRUPTIBLE, 70,
 			  true);
 	KUNIT_EXPECT_EQ(test, event.flags, SLEEPPROF_FLAG_IOWAIT);
-	event = stay_away(test, &ledger, SLEEPPROF_STATE_PREEMPTED, 5, true);
+	event = stay_away(test, &acct, SLEEPPROF_STATE_PREEMPTED, 5, true);
 	KUNIT_EXPECT_EQ(test, event.flags, 0);
-	KUNIT_EXPECT_EQ(test, ledger.totals.iowait_ns, 70);
+	KUNIT_EXPECT_EQ(test, acct.totals.iowait_ns, 70);
 }
 
 static void first_run_is_not_a_sleep(struct kunit *test)
 {
 	struct sleepprof_finish_event event;
-	struct ledger ledger;
+	struct task_acct acct;
 
-	ledger_init(&ledger, LEDGER_NEW, 100, 0);
-	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 130, false, &event), 0);
-	KUNIT_EXPECT_EQ(test, ledger.totals.preempted_ns, 30);
-	KUNIT_EXPECT_EQ(test, ledger.totals.sleeps, 0);
+	task_acct_init(&acct, ACCT_NEW, 100, 0);
+	KUNIT_EXPECT_EQ(test, task_acct_switch_in(&acct, 130, false, &event),
+			0);
+	KUNIT_EXPECT_EQ(test, acct.totals.preempted_ns, 30);
+	KUNIT_EXPECT_EQ(test, acct.totals.sleeps, 0);
 }
 
 static void asleep_since_before_arming(struct kunit *test)
 {
 	struct sleepprof_finish_event event;
-	struct ledger ledger;
+	struct task_acct acct;
 
-	ledger_init(&ledger, LEDGER_UNSEEN, 100, 77);
-	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 600, false, &event), 1);
+	task_acct_init(&acct, ACCT_UNSEEN, 100, 77);
+	KUNIT_EXPECT_EQ(test, task_acct_switch_in(&acct, 600, false, &event),
+			1);
 	KUNIT_EXPECT_EQ(test, event.state, 0x200);
 	KUNIT_EXPECT_EQ(test, event.flags, SLEEPPROF_FLAG_NO_SWITCH_OUT);
 	KUNIT_EXPECT_EQ(test, event.start_ns, 100);
 	KUNIT_EXPECT_EQ(test, event.blocked_ns, 500);
 	KUNIT_EXPECT_EQ(test, event.cookie, 77);
-	KUNIT_EXPECT_EQ(test, ledger.totals.unknown_ns, 500);
+	KUNIT_EXPECT_EQ(test, acct.totals.unknown_ns, 500);
 }
 
 static void running_since_before_arming(struct kunit *test)
 {
 	struct sleepprof_finish_event event;
-	struct ledger ledger;
+	struct task_acct acct;
 
-	ledger_init(&ledger, LEDGER_UNSEEN, 100, 0);
-	event = stay_away(test, &ledger, SLEEPPROF_STATE_INTERRUPTIBLE, 5,
-			  false);
+	task_acct_init(&acct, ACCT_UNSEEN, 100, 0);
+	event = stay_away(test, &acct, SLEEPPROF_STATE_INTERRUPTIBLE, 5, false);
 	KUNIT_EXPECT_EQ(test, event.flags, 0);
-	KUNIT_EXPECT_EQ(test, ledger.totals.on_cpu_ns, 10);
-	KUNIT_EXPECT_EQ(test, ledger.totals.unknown_ns, 0);
+	KUNIT_EXPECT_EQ(test, acct.totals.on_cpu_ns, 10);
+	KUNIT_EXPECT_EQ(test, acct.totals.unknown_ns, 0);
 }
 
 /* An offline CPU fires no tracepoint. */
 static void missed_switches_go_into_no_total(struct kunit *test)
 {
 	struct sleepprof_finish_event event;
-	struct ledger ledger;
+	struct task_acct acct;
 
-	ledger_init(&ledger, LEDGER_ON_CPU, 0, 0);
-	KUNIT_EXPECT_EQ(test, ledger_switch_in(&ledger, 500, false, &event),
-			-ENODATA);
-	KUNIT_EXPECT_EQ(test, totals_sum(&ledger.totals), 0);
+	task_acct_init(&acct, ACCT_ON_CPU, 0, 0);
+	KUNIT_EXPECT_EQ(test, task_acct_switch_in(&acct, 500, false, &event),
+			-1);
+	KUNIT_EXPECT_EQ(test, totals_sum(&acct.totals), 0);
 
-	ledger_switch_out(&ledger, 507, SLEEPPROF_STATE_INTERRUPTIBLE, false,
-			  0);
-	stay_away(test, &ledger, SLEEPPROF_STATE_INTERRUPTIBLE, 20, false);
-	KUNIT_EXPECT_EQ(test, ledger.totals.on_cpu_ns, 7);
-	KUNIT_EXPECT_EQ(test, ledger.totals.interruptible_ns, 20);
+	task_acct_switch_out(&acct, 507, SLEEPPROF_STATE_INTERRUPTIBLE, false,
+			     0);
+	stay_away(test, &acct, SLEEPPROF_STATE_INTERRUPTIBLE, 20, false);
+	KUNIT_EXPECT_EQ(test, acct.totals.on_cpu_ns, 7);
+	KUNIT_EXPECT_EQ(test, acct.totals.interruptible_ns, 20);
 }
 
 static void totals_add_up_though_the_clock_steps_back(struct kunit *test)
@@ -138,24 +139,23 @@ static void totals_add_up_though_the_clock_steps_back(struct kunit *test)
 	u64 now = birth, latest = birth;
 	struct rnd_state random;
 	struct sleepprof_finish_event event;
-	struct ledger ledger;
+	struct task_acct acct;
 	int i;
 
 	prandom_seed_state(&random, 4);
-	ledger_init(&ledger, LEDGER_NEW, birth, 0);
+	task_acct_init(&acct, ACCT_NEW, birth, 0);
 	for (i = 0; i < 100000; i++) {
 		u32 state = BIT(prandom_u32_state(&random) % 10) >> 1;
 
 		now = now + prandom_u32_state(&random) % 100 - 20;
 		latest = max(latest, now);
 		if (i % 2)
-			ledger_switch_out(&ledger, now, state,
-					  state_is_runnable(state), 0);
+			task_acct_switch_out(&acct, now, state,
+					     state_is_runnable(state), 0);
 		else
-			ledger_switch_in(&ledger, now, false, &event);
-		KUNIT_ASSERT_EQ(test, totals_sum(&ledger.totals),
-				latest - birth);
-		KUNIT_ASSERT_EQ(test, ledger.since_ns, latest);
+			task_acct_switch_in(&acct, now, false, &event);
+		KUNIT_ASSERT_EQ(test, totals_sum(&acct.totals), latest - birth);
+		KUNIT_ASSERT_EQ(test, acct.since_ns, latest);
 	}
 }
 
@@ -170,6 +170,6 @@ static struct kunit_case cases[] = {
 	{}
 };
 
-static struct kunit_suite suite = { .name = "sleepprof_ledger",
+static struct kunit_suite suite = { .name = "sleepprof_task_acct",
 				    .test_cases = cases };
 kunit_test_suite(suite);
