@@ -20,7 +20,7 @@ TOOL_LIBS = $(PACKAGE_LIBS) -liberty -lm -pthread $(LDLIBS)
 PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null)
 
-SOURCES := $(wildcard tools/*/*.c)
+SOURCES := $(wildcard tools/*/*.c tools/*/*/*.c)
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED_OBJECTS)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
@@ -63,4 +63,4 @@ clean:
 	$(RM) -r $(BUILD)
 
 .SECONDARY:
--include $(wildcard $(BUILD)/tools/*.d $(BUILD)/tools/*/*.d $(BUILD)/tests/unit/*.d)
+-include $(wildcard $(OBJECTS:.o=.d) $(BUILD)/tools/main.d $(BUILD)/tests/*/*.d)

@@ -7,6 +7,7 @@
 #define CAUSE_CAUSE_H
 
 #include "cause/diagnosis.h"
+#include "cause/wait.h"
 #include "sleep/stream.h"
 
 struct cause;

@@ -6,8 +6,10 @@
 #ifndef CAUSE_DIAGNOSIS_H
 #define CAUSE_DIAGNOSIS_H
 
+#include <stdint.h>
+
 #include "base/array.h"
-#include "cause/wait.h"
+#include "model/wait.h"
 
 /* One thread, or several that go by one name. */
 struct actor {

@@ -3,10 +3,7 @@
 #ifndef CMD_INTERVAL_H
 #define CMD_INTERVAL_H
 
-#include "cmd/view.h"
-
-/* Its value is live_options.cut_interval_ns. */
-extern const struct option_spec interval_option_specs[];
+#include "sleep/stream.h"
 
 /* How to write one file. Closing one that got no item leaves nothing behind. */
 struct interval_output {
@@ -25,9 +22,6 @@ struct interval;
  */
 int interval_create(const struct interval_output *output, const char *path,
 		    struct interval **interval);
-/* The same, for a report of each interval. The options must outlive it. */
-int interval_create_reports(const struct view_options *options,
-			    struct interval **interval);
 void interval_destroy(struct interval *interval);
 DEFINE_CLEANUP(struct interval *, interval_destroy)
 

@@ -3,7 +3,6 @@
 #ifndef CMD_NAMING_H
 #define CMD_NAMING_H
 
-#include "cmd/option.h"
 #include "sleep/namer.h"
 #include "source/command_line.h"
 
@@ -12,8 +11,6 @@ struct naming_options {
 	enum arguments_kept arguments;
 	bool lines;
 };
-
-extern const struct option_spec naming_option_specs[];
 
 struct naming;
 

@@ -4,7 +4,7 @@
 
 #include "base/macros.h"
 #include "cmd/commands.h"
-#include "cmd/interval.h"
+#include "cmd/interval_reports.h"
 #include "cmd/live.h"
 #include "cmd/view.h"
 

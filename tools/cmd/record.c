@@ -5,7 +5,7 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "cmd/commands.h"
-#include "cmd/interval.h"
+#include "cmd/interval_reports.h"
 #include "cmd/live.h"
 #include "cmd/record_file.h"
 #include "output/file.h"

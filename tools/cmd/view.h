@@ -3,6 +3,7 @@
 #ifndef CMD_VIEW_H
 #define CMD_VIEW_H
 
+#include "cmd/naming.h"
 #include "cmd/option.h"
 #include "output/report.h"
 
@@ -27,6 +28,8 @@ struct view_options {
 
 /* What a capture takes too. Its values are a struct filter_options. */
 extern const struct option_spec filter_option_specs[];
+/* Its values are a struct naming_options. */
+extern const struct option_spec naming_option_specs[];
 /* Their values are a struct view_options. */
 extern const struct option_spec view_option_specs[];
 extern const struct option_spec narrowing_option_specs[];

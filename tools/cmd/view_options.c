@@ -241,3 +241,33 @@ const struct format *view_format(const struct view_options *options)
 	return (options->path ? format_by_path(options->path) : NULL) ?:
 		       &tree_format;
 }
+
+static int keep_all_arguments(const struct option_spec *spec, const char *text,
+			      void *field)
+{
+	*(enum arguments_kept *)field = ARGUMENTS_ALL;
+	return 0;
+}
+
+static int keep_no_arguments(const struct option_spec *spec, const char *text,
+			     void *field)
+{
+	*(enum arguments_kept *)field = ARGUMENTS_NONE;
+	return 0;
+}
+
+const struct option_spec naming_option_specs[] = {
+	{ .name = "lines",
+	  .help = "add source files and lines, however large the debug information",
+	  .parse = option_flag,
+	  .offset = offsetof(struct naming_options, lines) },
+	{ .name = "arguments",
+	  .help = "keep all arguments, not just names of files; outputs get mode 0600",
+	  .parse = keep_all_arguments,
+	  .offset = offsetof(struct naming_options, arguments) },
+	{ .name = "no-arguments",
+	  .help = "leave all arguments out of command lines",
+	  .parse = keep_no_arguments,
+	  .offset = offsetof(struct naming_options, arguments) },
+	{},
+};

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "cause/diagnosis.h"
+#include "cause/wait.h"
 
 /*
  * Each writes nothing, or paragraphs that end with an empty line, wrapped to

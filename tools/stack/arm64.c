@@ -11,11 +11,6 @@
 #define INSTRUCTION_SVC 0xd4000001
 #define INSTRUCTION_MOV_X8_SIGRETURN 0xd2801168
 
-int machine_register(uint64_t column)
-{
-	return column < MACHINE_COLUMN_COUNT ? (int)column : -1;
-}
-
 static uint32_t instruction_at(const uint8_t *bytes)
 {
 	uint32_t instruction;

@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #include "base/macros.h"
+#include "base/macros.h"
 #include "stack/rule.h"
 
 #if defined(__x86_64__)
@@ -36,7 +37,23 @@ static inline uint64_t machine_code_address(uint64_t pointer)
 }
 
 /* perf's number for a DWARF register, or -1. */
-int machine_register(uint64_t column);
+static inline int machine_register(uint64_t column)
+{
+#if defined(__x86_64__)
+	static const uint8_t registers[MACHINE_COLUMN_COUNT] = {
+		PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,
+		PERF_REG_X86_BX,  PERF_REG_X86_SI,  PERF_REG_X86_DI,
+		PERF_REG_X86_BP,  PERF_REG_X86_SP,  PERF_REG_X86_R8,
+		PERF_REG_X86_R9,  PERF_REG_X86_R10, PERF_REG_X86_R11,
+		PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14,
+		PERF_REG_X86_R15, PERF_REG_X86_IP,
+	};
+
+	return column < ARRAY_SIZE(registers) ? registers[column] : -1;
+#else
+	return column < MACHINE_COLUMN_COUNT ? (int)column : -1;
+#endif
+}
 
 /* The instructions on both sides of a pc. What could not be read is zero. */
 struct code_window {

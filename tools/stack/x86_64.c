@@ -10,20 +10,6 @@
 /* A function makes room for its variables in its first so many bytes. */
 #define LOCALS_WITHIN 64
 
-int machine_register(uint64_t column)
-{
-	static const uint8_t registers[MACHINE_COLUMN_COUNT] = {
-		PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,
-		PERF_REG_X86_BX,  PERF_REG_X86_SI,  PERF_REG_X86_DI,
-		PERF_REG_X86_BP,  PERF_REG_X86_SP,  PERF_REG_X86_R8,
-		PERF_REG_X86_R9,  PERF_REG_X86_R10, PERF_REG_X86_R11,
-		PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14,
-		PERF_REG_X86_R15, PERF_REG_X86_IP,
-	};
-
-	return column < ARRAY_SIZE(registers) ? registers[column] : -1;
-}
-
 /* Of "call *operand", from its ModR/M byte and the SIB byte that may follow. */
 static size_t indirect_call_length(const uint8_t *operand)
 {
