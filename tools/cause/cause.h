@@ -6,9 +6,9 @@
 #ifndef CAUSE_CAUSE_H
 #define CAUSE_CAUSE_H
 
-#include "cause/diagnosis.h"
+#include "model/diagnosis.h"
 #include "cause/wait.h"
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 struct cause;
 

@@ -3,7 +3,7 @@
 
 #include "base/duration.h"
 #include "base/macros.h"
-#include "cause/diagnosis.h"
+#include "model/diagnosis.h"
 
 /* These three bound the memory, and the work for one sleep. */
 #define LINK_LIMIT 65536

@@ -6,7 +6,7 @@
 #include "base/duration.h"
 #include "base/macros.h"
 #include "cause/chain.h"
-#include "cause/diagnosis.h"
+#include "model/diagnosis.h"
 #include "cause/path.h"
 
 /* So many sleeps make a loop. */

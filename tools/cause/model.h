@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "cause/wait.h"
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 /* Sleeps remembered for each thread. A power of two. */
 #define HISTORY_LIMIT 64

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "base/stack.h"
+#include "model/stack.h"
 #include "model/object.h"
 #include "model/wait.h"
 

@@ -3,8 +3,8 @@
 #ifndef CMD_IDENTITY_H
 #define CMD_IDENTITY_H
 
-#include "record/record.h"
-#include "sleep/stream.h"
+#include "model/record.h"
+#include "model/stream.h"
 #include "source/command_line.h"
 
 struct identifier {

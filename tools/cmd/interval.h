@@ -3,7 +3,7 @@
 #ifndef CMD_INTERVAL_H
 #define CMD_INTERVAL_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 /* How to write one file. Closing one that got no item leaves nothing behind. */
 struct interval_output {

@@ -3,7 +3,7 @@
 #ifndef CMD_NAMING_H
 #define CMD_NAMING_H
 
-#include "sleep/namer.h"
+#include "model/resolver_ops.h"
 #include "source/command_line.h"
 
 /* All zeroes are the defaults. */

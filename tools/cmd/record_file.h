@@ -7,7 +7,7 @@
 #ifndef CMD_RECORD_FILE_H
 #define CMD_RECORD_FILE_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 #define RECORDING_DEFAULT_PATH "sleepprof.rec"
 

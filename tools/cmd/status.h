@@ -3,7 +3,7 @@
 #ifndef CMD_STATUS_H
 #define CMD_STATUS_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 struct status {
 	struct sink sink;

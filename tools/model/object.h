@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "base/stack.h"
+#include "model/stack.h"
 
 /* Recordings hold these values. */
 enum object_type {

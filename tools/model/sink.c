@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 #define NOTE_SIZE 1024
 

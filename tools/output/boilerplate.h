@@ -3,7 +3,7 @@
 #ifndef OUTPUT_BOILERPLATE_H
 #define OUTPUT_BOILERPLATE_H
 
-#include "base/stack.h"
+#include "model/stack.h"
 
 /* Ranges of stack->frames, the ends excluded. */
 struct essence {

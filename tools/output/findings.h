@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "cause/diagnosis.h"
+#include "model/diagnosis.h"
 #include "cause/wait.h"
 
 /*

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "cause/diagnosis.h"
+#include "model/diagnosis.h"
 #include "cause/wait.h"
 #include "profile/profile.h"
 

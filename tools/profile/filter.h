@@ -3,7 +3,7 @@
 #ifndef PROFILE_FILTER_H
 #define PROFILE_FILTER_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 /* Zero or NULL lets everything through, the selection apart. */
 struct filter {

@@ -4,7 +4,7 @@
 #define PROFILE_STATS_H
 
 #include "base/array.h"
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 /* Lengths within an eighth of an octave of each other. */
 struct bucket {

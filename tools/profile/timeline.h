@@ -4,7 +4,7 @@
 #define PROFILE_TIMELINE_H
 
 #include "base/array.h"
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 struct entry;
 

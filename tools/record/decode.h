@@ -4,7 +4,7 @@
 #define RECORD_DECODE_H
 
 #include "base/cleanup.h"
-#include "record/record.h"
+#include "model/record.h"
 
 struct decoder;
 

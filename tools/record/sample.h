@@ -3,7 +3,7 @@
 #define RECORD_SAMPLE_H
 
 #include "base/cursor.h"
-#include "record/record.h"
+#include "model/record.h"
 
 /* Reads the body of a PERF_RECORD_SAMPLE. Gives 0 or -EBADMSG. */
 int sample_decode(const struct event_layout *layout, struct cursor *body,

@@ -6,7 +6,7 @@
 #ifndef SLEEP_PACE_H
 #define SLEEP_PACE_H
 
-#include "record/record.h"
+#include "model/record.h"
 
 #define PACE_THRESHOLD_MAX 8
 

@@ -7,7 +7,7 @@
 #define SLEEP_TRACKER_H
 
 #include "base/array.h"
-#include "sleep/namer.h"
+#include "model/resolver_ops.h"
 
 struct tracker_config {
 	/*

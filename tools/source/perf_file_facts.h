@@ -3,7 +3,7 @@
 #ifndef SOURCE_PERF_FILE_FACTS_H
 #define SOURCE_PERF_FILE_FACTS_H
 
-#include "source/event.h"
+#include "model/event.h"
 #include "source/perf_format.h"
 
 /* Gives -EPROTO if the event is one of the module's, with another layout. */

@@ -9,7 +9,7 @@
 
 #include "capture/capture.h"
 #include "capture/filter.h"
-#include "source/event.h"
+#include "model/event.h"
 #include "source/machine.h"
 
 #define PLAN_LEVEL_MAX 6

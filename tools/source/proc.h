@@ -7,7 +7,7 @@
 
 #include "base/array.h"
 #include "model/target_ops.h"
-#include "source/event.h"
+#include "model/event.h"
 
 /* In proc_stat.flags. */
 #define PROC_EXITING 0x4

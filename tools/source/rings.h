@@ -3,7 +3,7 @@
 #ifndef SOURCE_RINGS_H
 #define SOURCE_RINGS_H
 
-#include "source/event.h"
+#include "model/event.h"
 #include "source/perf.h"
 
 /* All zeroes can be given to rings_deinit(). */

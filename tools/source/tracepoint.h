@@ -4,7 +4,7 @@
 #define SOURCE_TRACEPOINT_H
 
 #include "model/target_ops.h"
-#include "source/event.h"
+#include "model/event.h"
 
 struct tracepoint {
 	uint64_t id; /* 0 if it could not be read */

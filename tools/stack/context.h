@@ -4,7 +4,7 @@
 #define STACK_CONTEXT_H
 
 #include "base/array.h"
-#include "stack/files.h"
+#include "model/stack_files.h"
 #include "stack/notes.h"
 
 struct renaming {

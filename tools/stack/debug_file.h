@@ -4,7 +4,7 @@
 #define STACK_DEBUG_FILE_H
 
 #include "stack/elf_file.h"
-#include "stack/files.h"
+#include "model/stack_files.h"
 
 struct debug_search {
 	struct stack_files *files;

@@ -3,7 +3,7 @@
 #ifndef STACK_DEMANGLE_H
 #define STACK_DEMANGLE_H
 
-#include "base/stack.h"
+#include "model/stack.h"
 
 #define NAME_LENGTH_MAX 1024
 

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "stack/late.h"
 #include "stack/perf_map.h"
-#include "stack/trail.h"
+#include "model/callchain.h"
 
 #define FILE_SIZE_MAX (256L << 20)
 #define ANCESTOR_MAX 8

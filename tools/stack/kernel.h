@@ -4,7 +4,7 @@
 #define STACK_KERNEL_H
 
 #include "stack/context.h"
-#include "stack/trail.h"
+#include "model/callchain.h"
 
 struct kernel;
 

@@ -3,7 +3,7 @@
 #ifndef STACK_NOTES_H
 #define STACK_NOTES_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 enum note {
 	NOTE_STACK_SIZE,

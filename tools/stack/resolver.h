@@ -3,8 +3,8 @@
 #ifndef STACK_RESOLVER_H
 #define STACK_RESOLVER_H
 
-#include "sleep/stream.h"
-#include "stack/files.h"
+#include "model/stream.h"
+#include "model/stack_files.h"
 #include "unwind/runtime.h"
 
 struct resolver_config {

@@ -7,7 +7,7 @@
 #include "stack/demangle.h"
 #include "stack/late.h"
 #include "stack/machine.h"
-#include "stack/trail.h"
+#include "model/callchain.h"
 #include "stack/words.h"
 #include "unwind/runtime.h"
 

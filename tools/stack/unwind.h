@@ -4,7 +4,7 @@
 #define STACK_UNWIND_H
 
 #include "stack/process.h"
-#include "stack/trail.h"
+#include "model/callchain.h"
 
 /* How a walk ended. */
 enum ending {

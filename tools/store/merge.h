@@ -6,7 +6,7 @@
 #ifndef STORE_MERGE_H
 #define STORE_MERGE_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 struct merge;
 

@@ -3,7 +3,7 @@
 #ifndef STORE_READER_H
 #define STORE_READER_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 /*
  * The caller has read the magic. A file that stops short gets a warning and an

@@ -3,7 +3,7 @@
 #ifndef STORE_VERSION_1_H
 #define STORE_VERSION_1_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 /* Sets the back end's name, and what it implied. False if there was none such. */
 bool version_1_backend(uint32_t backend, struct run_info *info);

@@ -3,7 +3,7 @@
 #ifndef STORE_WRITER_H
 #define STORE_WRITER_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 
 struct recording_writer;
 

@@ -3,7 +3,7 @@
 #ifndef TARGET_TASKS_H
 #define TARGET_TASKS_H
 
-#include "sleep/stream.h"
+#include "model/stream.h"
 #include "source/cgroup.h"
 #include "source/command_line.h"
 

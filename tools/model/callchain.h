@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The frames of a stack while it is being resolved. */
-#ifndef STACK_TRAIL_H
-#define STACK_TRAIL_H
+#ifndef MODEL_CALLCHAIN_H
+#define MODEL_CALLCHAIN_H
 
 #include <stdbool.h>
 
-#include "base/stack.h"
+#include "model/stack.h"
 
 #define TRAIL_MAX 8192
 

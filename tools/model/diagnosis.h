@@ -3,8 +3,8 @@
  * What cause/ makes of a run, as data. Strings hold a target's bytes, and may be
  * NULL unless it says otherwise.
  */
-#ifndef CAUSE_DIAGNOSIS_H
-#define CAUSE_DIAGNOSIS_H
+#ifndef MODEL_DIAGNOSIS_H
+#define MODEL_DIAGNOSIS_H
 
 #include <stdint.h>
 

@@ -4,8 +4,8 @@
  * stay valid for as long as the pool, or until pool_sweep(). Each has a small id
  * in its pool, for tables on the side. Every call gives NULL when out of memory.
  */
-#ifndef BASE_STACK_H
-#define BASE_STACK_H
+#ifndef MODEL_STACK_H
+#define MODEL_STACK_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -4,12 +4,12 @@
  * namespace unless called global. What a record points to is valid only while
  * it is being handled.
  */
-#ifndef RECORD_RECORD_H
-#define RECORD_RECORD_H
+#ifndef MODEL_RECORD_H
+#define MODEL_RECORD_H
 
 #include <uapi/sleepprof.h>
 
-#include "source/event.h"
+#include "model/event.h"
 
 enum record_type {
 	RECORD_IGNORED,

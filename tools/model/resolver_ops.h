@@ -3,11 +3,11 @@
  * What sleep/ asks of later stages, which cmd/ wires in. A raw stack is up to
  * 64 KiB that lie in a ring, so it is resolved on the spot and never copied.
  */
-#ifndef SLEEP_NAMER_H
-#define SLEEP_NAMER_H
+#ifndef MODEL_RESOLVER_OPS_H
+#define MODEL_RESOLVER_OPS_H
 
-#include "record/record.h"
-#include "sleep/stream.h"
+#include "model/record.h"
+#include "model/stream.h"
 
 struct syscall_args {
 	bool known;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What stack/ asks of source/, which cmd/ wires in: it opens nothing itself. */
-#ifndef STACK_FILES_H
-#define STACK_FILES_H
+#ifndef MODEL_STACK_FILES_H
+#define MODEL_STACK_FILES_H
 
 #include "model/target_ops.h"
-#include "record/record.h"
+#include "model/record.h"
 
 struct stack_files {
 	struct target_ops *ops;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What source/ hands on: perf's own records, and how to read them. */
-#ifndef SOURCE_EVENT_H
-#define SOURCE_EVENT_H
+#ifndef MODEL_EVENT_H
+#define MODEL_EVENT_H
 
 #include <linux/perf_event.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "base/stack.h"
+#include "model/stack.h"
 
 #include <stdbool.h>
 #include <string.h>

@@ -8,15 +8,15 @@
  * long as run_info.pool; everything else only until put() returns. A string may
  * be NULL unless it says otherwise, and may hold any bytes.
  */
-#ifndef SLEEP_STREAM_H
-#define SLEEP_STREAM_H
+#ifndef MODEL_STREAM_H
+#define MODEL_STREAM_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/arch.h"
 #include "base/macros.h"
-#include "base/stack.h"
+#include "model/stack.h"
 #include "model/object.h"
 
 enum state {
