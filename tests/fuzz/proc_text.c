@@ -5,9 +5,9 @@
 
 #include "base/cleanup.h"
 #include "fuzz.h"
-#include "source/cgroup.h"
-#include "source/container.h"
-#include "source/maps.h"
+#include "target/cgroup.h"
+#include "target/container.h"
+#include "target/maps.h"
 
 static void identity_try(const char *text)
 {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "source/descriptor.h"
+#include "target/descriptor.h"
 #include "suite.h"
 #include "target/live.h"
 

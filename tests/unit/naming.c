@@ -8,7 +8,7 @@
 
 #include "base/macros.h"
 #include "cmd/naming.h"
-#include "source/maps.h"
+#include "target/maps.h"
 #include "suite.h"
 #include "target/live.h"
 

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/duration.h"
-#include "source/priority.h"
+#include "target/priority.h"
 #include "suite.h"
 
 #define PROMPT (-19)

@@ -4,8 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "source/cgroup.h"
-#include "source/container.h"
+#include "target/cgroup.h"
+#include "target/container.h"
 #include "suite.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

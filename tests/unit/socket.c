@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "source/socket.h"
+#include "target/socket.h"
 #include "suite.h"
 #include "target/live.h"
 

@@ -6,7 +6,7 @@
 #include "capture/capture.h"
 #include "sleep/pace.h"
 #include "source/events.h"
-#include "source/snapshot.h"
+#include "target/snapshot.h"
 
 struct capture_backend {
 	const char *name;

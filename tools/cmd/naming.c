@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "cmd/identity.h"
+#include "target/identity.h"
 #include "runtime/runtimes.h"
-#include "source/debuginfod.h"
-#include "source/maps.h"
-#include "source/perf_map_file.h"
+#include "target/debuginfod.h"
+#include "target/maps.h"
+#include "target/perf_map_file.h"
 #include "stack/resolver.h"
 
 #define REGION_CACHE_SIZE 64

@@ -4,7 +4,7 @@
 #define CMD_NAMING_H
 
 #include "model/resolver_ops.h"
-#include "source/command_line.h"
+#include "target/command_line.h"
 
 /* All zeroes are the defaults. */
 struct naming_options {

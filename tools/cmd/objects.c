@@ -10,7 +10,7 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "cause/wait.h"
-#include "source/lookout.h"
+#include "target/syscall_poller.h"
 
 /*
  * Each name is kept to the end of the run, so a stack that waits on a new object

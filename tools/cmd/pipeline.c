@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/duration.h"
-#include "source/proc.h"
+#include "target/proc.h"
 
 static struct pipeline *pipeline_of(struct namer *namer)
 {

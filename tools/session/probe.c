@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/duration.h"
-#include "source/maps.h"
+#include "target/maps.h"
 
 /* Processes that are remembered as mapped; the rest are read again. */
 #define MAPPED_MAX 4096

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/cleanup.h"
-#include "source/proc.h"
+#include "target/proc.h"
 
 /* The kernel's PROC_USER_INIT_INO. */
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU

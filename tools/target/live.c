@@ -9,9 +9,9 @@
 #include <sys/syscall.h>
 
 #include "base/duration.h"
-#include "source/child.h"
-#include "source/files.h"
-#include "source/priority.h"
+#include "target/child.h"
+#include "target/files.h"
+#include "target/priority.h"
 #include "target/memory.h"
 #include "target/query.h"
 

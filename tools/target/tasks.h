@@ -4,8 +4,8 @@
 #define TARGET_TASKS_H
 
 #include "model/stream.h"
-#include "source/cgroup.h"
-#include "source/command_line.h"
+#include "target/cgroup.h"
+#include "target/command_line.h"
 
 /* What the user gave. Exactly one of them must be set. */
 struct target_options {

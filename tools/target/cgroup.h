@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Finding cgroups, and the threads in them. Failures are silent. */
+#ifndef TARGET_CGROUP_H
+#define TARGET_CGROUP_H
+
+#include <limits.h>
+#include <stdint.h>
+
+#include "target/proc.h"
+
+struct cgroup_path {
+	char text[PATH_MAX];
+};
+
+/* A task's path in two of its hierarchies. Either may be NULL. */
+struct cgroup_names {
+	/* The one that perf's events can be limited by. */
+	const char *perf;
+	/* The unified one; where that is unused, the first that is not. */
+	const char *shown;
+};
+
+/* text is that of /proc/PID/cgroup, or NULL. It is cut up for the paths. */
+struct cgroup_names cgroup_parse(char *text);
+
+/*
+ * name is a folder, or a path as /proc/PID/cgroup gives it. -EXDEV says that it
+ * exists, but not in the hierarchy that has perf's controller.
+ */
+int cgroup_find(struct target_ops *ops, const char *name,
+		struct cgroup_path *folder);
+
+/* Gives -ENOENT for a thread in the root cgroup. */
+int cgroup_of_thread(struct target_ops *ops, int32_t tid,
+		     struct cgroup_path *folder);
+
+/* Appends the threads of a cgroup and of all below it. */
+int cgroup_list_threads(struct target_ops *ops, const char *folder,
+			struct id_list *list);
+
+#endif

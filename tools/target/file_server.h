@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The process that touches a target's files for us. A thread that waits for a
+ * FUSE or NFS server may not even die of SIGKILL, and its process cannot exit.
+ */
+#ifndef TARGET_FILE_SERVER_H
+#define TARGET_FILE_SERVER_H
+
+#include <limits.h>
+
+#include "base/target_file.h"
+
+#define FILE_SERVER_NAME "sleepprof-files"
+#define FILE_READ_MAX (64 << 10)
+
+enum file_operation {
+	/* Gives a handle, or FILE_NOT_HELD. */
+	FILE_OPEN,
+	/* Gives the number of bytes, which follow the reply. */
+	FILE_READ,
+	/* Gives a handle of a copy in memory. */
+	FILE_COPY,
+	/* The only one with no reply. */
+	FILE_CLOSE,
+	/* As FILE_READ, of the words that name files. */
+	FILE_FILTER_ARGUMENTS,
+};
+
+#define FILE_NOT_HELD INT_MAX
+
+/* One message, which ends with the text. */
+struct file_request {
+	uint64_t serial;
+	enum file_operation operation;
+	enum target_file_kind kind;
+	int32_t pid;
+	/* Of the file, or for FILE_OPEN of its folder. Negative for none. */
+	int handle;
+	/* What a file with no handle must still be. */
+	struct target_stat stat;
+	uint64_t offset;
+	uint64_t size;
+	char text[PATH_MAX + 1];
+};
+
+struct file_reply {
+	uint64_t serial;
+	int result; /* or a negative errno */
+	struct target_stat stat;
+};
+
+/* Call it in a new process. It exits when the other end is closed. */
+_Noreturn void file_server_run(int socket);
+
+#endif
