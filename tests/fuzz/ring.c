@@ -7,7 +7,7 @@
 
 #include "base/cursor.h"
 #include "fuzz.h"
-#include "record/decode.h"
+#include "perf/decode.h"
 
 #define EVENT_COUNT 2
 
@@ -74,7 +74,8 @@ static void decode(struct decoder *decoder, const void *bytes, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	__cleanup(decoder_destroyp) struct decoder *decoder = decoder_create(true);
+	__cleanup(decoder_destroyp) struct decoder *decoder =
+		decoder_create(true);
 	struct cursor input = cursor_over(data, size);
 	struct event_layout layouts[EVENT_COUNT];
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Some kernels leave one listener's build-id flag in the next one's records. */
 #include "base/macros.h"
-#include "record/decode.h"
+#include "perf/decode.h"
 #include "suite.h"
 
 START_TEST(flag_is_believed_only_of_a_file)

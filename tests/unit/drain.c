@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rings in plain memory, written as the kernel writes them. */
 #include "base/duration.h"
-#include "record/drain.h"
+#include "perf/drain.h"
 
 #include "suite.h"
 

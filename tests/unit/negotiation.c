@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "source/perf.h"
+#include "perf/open.h"
 #include "suite.h"
 
 static struct {

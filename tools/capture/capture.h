@@ -6,7 +6,7 @@
 #ifndef CAPTURE_CAPTURE_H
 #define CAPTURE_CAPTURE_H
 
-#include "record/drain.h"
+#include "perf/drain.h"
 #include "target/tasks.h"
 
 /* All zeroes, but for the selection, are the defaults. */

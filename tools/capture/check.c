@@ -6,8 +6,8 @@
 
 #include "source/module.h"
 #include "source/plan.h"
-#include "source/rings.h"
-#include "source/tracepoint.h"
+#include "perf/rings.h"
+#include "perf/tracepoint.h"
 
 struct checker {
 	struct target_ops *ops;

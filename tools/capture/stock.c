@@ -8,7 +8,7 @@
 #include <uapi/sleepprof.h>
 
 #include "capture/level.h"
-#include "source/tracepoint.h"
+#include "perf/tracepoint.h"
 
 /* How long wakers are still noted after a burst. */
 #define CLOSING_NS NS_PER_MS

@@ -3,7 +3,7 @@
 #ifndef CMD_PERF_INPUT_H
 #define CMD_PERF_INPUT_H
 
-#include "record/decode.h"
+#include "perf/decode.h"
 #include "record/rounds.h"
 #include "source/perf_file.h"
 

@@ -5,7 +5,7 @@
 
 #include "source/machine.h"
 #include "source/plan.h"
-#include "source/rings.h"
+#include "perf/rings.h"
 
 struct open_event {
 	int fd;

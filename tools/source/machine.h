@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "source/perf.h"
+#include "perf/open.h"
 
 /* Each includes those before it. */
 enum access {

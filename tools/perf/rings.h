@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The rings of every CPU, as large as the limit on locked memory allows. */
-#ifndef SOURCE_RINGS_H
-#define SOURCE_RINGS_H
+#ifndef PERF_RINGS_H
+#define PERF_RINGS_H
 
 #include "model/event.h"
-#include "source/perf.h"
+#include "perf/open.h"
 
 /* All zeroes can be given to rings_deinit(). */
 struct rings {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/tracepoint.h"
+#include "perf/tracepoint.h"
 
 #include <event-parse.h>
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "record/decode.h"
+#include "perf/decode.h"
 
 #include "base/cursor.h"
 #include "base/hash.h"
 #include "base/macros.h"
-#include "record/sample.h"
+#include "perf/sample.h"
 
 #define BUILD_ID_MAX 20
 

@@ -5,7 +5,7 @@
  * its fork, a mapping) was complete in some ring before that record was
  * stamped. So the records up to that time are consistent, and are used in place.
  */
-#include "record/drain.h"
+#include "perf/drain.h"
 
 #include <errno.h>
 #include <string.h>

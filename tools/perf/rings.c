@@ -3,7 +3,7 @@
  * Each ring belongs to a dummy event on ourselves, and the real events write
  * into it. So no ring hangs up when a thread of the target exits.
  */
-#include "source/rings.h"
+#include "perf/rings.h"
 
 #include <errno.h>
 #include <limits.h>

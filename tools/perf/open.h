@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* perf_event_open(), agreed with kernels older and newer than our headers. */
-#ifndef SOURCE_PERF_H
-#define SOURCE_PERF_H
+#ifndef PERF_OPEN_H
+#define PERF_OPEN_H
 
 #include <linux/perf_event.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "record/sample.h"
+#include "perf/sample.h"
 
 #include <errno.h>
 

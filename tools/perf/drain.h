@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Reads the rings of all CPUs as one series of records, in order of time. */
-#ifndef RECORD_DRAIN_H
-#define RECORD_DRAIN_H
+#ifndef PERF_DRAIN_H
+#define PERF_DRAIN_H
 
 #include "model/target_ops.h"
-#include "record/decode.h"
+#include "perf/decode.h"
 
 typedef int record_handler(void *context, const struct record *record);
 

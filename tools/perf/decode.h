@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Turns perf's records, from a ring or a file, into typed ones. */
-#ifndef RECORD_DECODE_H
-#define RECORD_DECODE_H
+#ifndef PERF_DECODE_H
+#define PERF_DECODE_H
 
 #include "base/cleanup.h"
 #include "model/record.h"

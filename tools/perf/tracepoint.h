@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The ids and fields of the kernel's own tracepoints, from tracefs. */
-#ifndef SOURCE_TRACEPOINT_H
-#define SOURCE_TRACEPOINT_H
+#ifndef PERF_TRACEPOINT_H
+#define PERF_TRACEPOINT_H
 
 #include "model/target_ops.h"
 #include "model/event.h"

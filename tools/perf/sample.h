@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef RECORD_SAMPLE_H
-#define RECORD_SAMPLE_H
+#ifndef PERF_SAMPLE_H
+#define PERF_SAMPLE_H
 
 #include "base/cursor.h"
 #include "model/record.h"

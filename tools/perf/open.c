@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/perf.h"
+#include "perf/open.h"
 
 #include <errno.h>
 #include <string.h>
