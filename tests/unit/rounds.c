@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rings that are emptied in turn, as perf does it, come out in order of time. */
-#include "record/rounds.h"
+#include "perfdata/rounds.h"
 #include "suite.h"
 
 #define RING_COUNT 4

@@ -7,9 +7,9 @@
 
 #include "base/duration.h"
 #include "base/log.h"
-#include "cmd/perf_input.h"
+#include "perfdata/input.h"
 #include "cmd/pipeline.h"
-#include "source/perf_file_facts.h"
+#include "perfdata/facts.h"
 #include "target/live.h"
 
 #define TICK_NS (100 * NS_PER_MS)

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 
 #include "output/label.h"
-#include "output/perf_writer.h"
+#include "perfdata/writer.h"
 
 /* Below this lies generated code, at its true address. */
 #define FILE_BASE BIT(56)

@@ -8,9 +8,9 @@
 #include "base/duration.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "cmd/perf_input.h"
+#include "perfdata/input.h"
 #include "output/file.h"
-#include "output/perf_writer.h"
+#include "perfdata/writer.h"
 
 /* How long the hooks may take to stamp the two ends of a sleep. */
 #define STAMP_SLACK_NS (100 * NS_PER_US)

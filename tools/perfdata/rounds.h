@@ -4,8 +4,8 @@
  * one after another, and marks each round: once a round has ended, nothing can
  * come that is older than the newest record of the round before.
  */
-#ifndef RECORD_ROUNDS_H
-#define RECORD_ROUNDS_H
+#ifndef PERFDATA_ROUNDS_H
+#define PERFDATA_ROUNDS_H
 
 #include <linux/perf_event.h>
 #include <stdbool.h>

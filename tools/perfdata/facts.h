@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the description of a perf.data file says. Any part may be absent. */
-#ifndef SOURCE_PERF_FILE_FACTS_H
-#define SOURCE_PERF_FILE_FACTS_H
+#ifndef PERFDATA_FACTS_H
+#define PERFDATA_FACTS_H
 
 #include "model/event.h"
-#include "source/perf_format.h"
+#include "perfdata/format.h"
 
 /* Gives -EPROTO if the event is one of the module's, with another layout. */
 int perf_event_layout(const struct perf_description *description,

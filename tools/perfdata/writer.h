@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Writes perf.data: its form for files if the stream can seek, else for pipes. */
-#ifndef OUTPUT_PERF_WRITER_H
-#define OUTPUT_PERF_WRITER_H
+#ifndef PERFDATA_WRITER_H
+#define PERFDATA_WRITER_H
 
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "source/perf_format.h"
+#include "perfdata/format.h"
 
 struct perf_writer {
 	FILE *out;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/perf_file.h"
+#include "perfdata/file.h"
 
 #include <errno.h>
 #include <zstd.h>

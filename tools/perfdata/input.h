@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A perf.data file, as typed records in order of time. */
-#ifndef CMD_PERF_INPUT_H
-#define CMD_PERF_INPUT_H
+#ifndef PERFDATA_INPUT_H
+#define PERFDATA_INPUT_H
 
 #include "perf/decode.h"
-#include "record/rounds.h"
-#include "source/perf_file.h"
+#include "perfdata/rounds.h"
+#include "perfdata/file.h"
 
 /* A thread that moves to another CPU leaves its loss untold until too late. */
 #define PERF_LOSS_ADVICE \

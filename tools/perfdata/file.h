@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Reads what perf record wrote, to a file or to a pipe. It is untrusted. */
-#ifndef SOURCE_PERF_FILE_H
-#define SOURCE_PERF_FILE_H
+#ifndef PERFDATA_FILE_H
+#define PERFDATA_FILE_H
 
 #include <stdbool.h>
 
 #include "base/cleanup.h"
-#include "source/perf_format.h"
+#include "perfdata/format.h"
 
 struct perf_file;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "record/rounds.h"
+#include "perfdata/rounds.h"
 
 #include <errno.h>
 #include <string.h>

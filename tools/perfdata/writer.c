@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "output/perf_writer.h"
+#include "perfdata/writer.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/perf_file_facts.h"
+#include "perfdata/facts.h"
 
 #include <uapi/sleepprof.h>
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/perf_input.h"
+#include "perfdata/input.h"
 
 #include <errno.h>
 
 #include "base/cursor.h"
 #include "base/log.h"
-#include "source/perf_file_facts.h"
+#include "perfdata/facts.h"
 
 #define NEEDED_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 

@@ -3,8 +3,8 @@
  * The parts of perf.data that are perf's own and not the kernel's, as given by
  * tools/perf/Documentation/perf.data-file-format.txt in the kernel's source.
  */
-#ifndef SOURCE_PERF_FORMAT_H
-#define SOURCE_PERF_FORMAT_H
+#ifndef PERFDATA_FORMAT_H
+#define PERFDATA_FORMAT_H
 
 #include <linux/perf_event.h>
 #include <stdint.h>
