@@ -2,7 +2,7 @@
 /* How many stacks the stock back end takes under a steady load. */
 #include "base/duration.h"
 #include "base/macros.h"
-#include "sleep/pace.h"
+#include "capture/rate_limiter.h"
 #include "suite.h"
 
 #define SECONDS 100

@@ -4,8 +4,8 @@
 #define CAPTURE_BACKEND_H
 
 #include "capture/capture.h"
-#include "sleep/pace.h"
-#include "source/events.h"
+#include "capture/rate_limiter.h"
+#include "capture/events.h"
 #include "target/snapshot.h"
 
 struct capture_backend {

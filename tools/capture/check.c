@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "source/module.h"
-#include "source/plan.h"
+#include "capture/module_info.h"
+#include "capture/plan.h"
 #include "perf/rings.h"
 #include "perf/tracepoint.h"
 

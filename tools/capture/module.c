@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 
 #include "capture/level.h"
-#include "source/module.h"
+#include "capture/module_info.h"
 
 #define FIRST_THRESHOLD_NS (250 * NS_PER_US)
 #define THRESHOLD_STEP 8

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "sleep/pace.h"
+#include "capture/rate_limiter.h"
 
 #include <stdlib.h>
 

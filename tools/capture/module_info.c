@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/module.h"
+#include "capture/module_info.h"
 
 #include <errno.h>
 #include <stdio.h>

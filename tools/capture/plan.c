@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/plan.h"
+#include "capture/plan.h"
 
 #include <stdarg.h>
 #include <stdio.h>

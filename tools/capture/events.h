@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The open perf events of a capture: each of a plan's, on each CPU and scope. */
-#ifndef SOURCE_EVENTS_H
-#define SOURCE_EVENTS_H
+#ifndef CAPTURE_EVENTS_H
+#define CAPTURE_EVENTS_H
 
-#include "source/machine.h"
-#include "source/plan.h"
+#include "capture/features.h"
+#include "capture/plan.h"
 #include "perf/rings.h"
 
 struct open_event {

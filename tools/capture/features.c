@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/machine.h"
+#include "capture/features.h"
 
 #include <errno.h>
 #include <linux/capability.h>

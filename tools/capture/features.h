@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What this kernel lets this user do, found by trying, and what would lift it. */
-#ifndef SOURCE_MACHINE_H
-#define SOURCE_MACHINE_H
+#ifndef CAPTURE_FEATURES_H
+#define CAPTURE_FEATURES_H
 
 #include <unistd.h>
 

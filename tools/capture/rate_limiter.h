@@ -3,8 +3,8 @@
  * Decides how many stacks a recording can afford. There is one budget for all
  * threads and CPUs: tokens come at a steady rate, and each stack takes one.
  */
-#ifndef SLEEP_PACE_H
-#define SLEEP_PACE_H
+#ifndef CAPTURE_RATE_LIMITER_H
+#define CAPTURE_RATE_LIMITER_H
 
 #include "model/record.h"
 

@@ -4,13 +4,13 @@
  * event for every level of detail, and the level is changed by enabling some
  * and disabling others.
  */
-#ifndef SOURCE_PLAN_H
-#define SOURCE_PLAN_H
+#ifndef CAPTURE_PLAN_H
+#define CAPTURE_PLAN_H
 
 #include "capture/capture.h"
 #include "capture/filter.h"
 #include "model/event.h"
-#include "source/machine.h"
+#include "capture/features.h"
 
 #define PLAN_LEVEL_MAX 6
 #define PLAN_EVENT_MAX 16

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/events.h"
+#include "capture/events.h"
 
 #include <errno.h>
 #include <string.h>

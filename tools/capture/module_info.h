@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the sleepprof module publishes in sysfs. Failures are silent. */
-#ifndef SOURCE_MODULE_H
-#define SOURCE_MODULE_H
+#ifndef CAPTURE_MODULE_INFO_H
+#define CAPTURE_MODULE_INFO_H
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <uapi/sleepprof.h>
 
-#include "source/machine.h"
+#include "capture/features.h"
 
 struct module_info {
 	long long finish_id;
