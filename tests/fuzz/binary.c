@@ -12,7 +12,7 @@
 #include "fuzz.h"
 #include "runtime/runtimes.h"
 #include "stack/golang.h"
-#include "stack/resolver.h"
+#include "unwind/resolver.h"
 
 #define PID 1
 #define CODE_START 0x10000

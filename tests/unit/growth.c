@@ -4,7 +4,7 @@
 #include "cmd/analysis.h"
 #include "cmd/interval.h"
 #include "cmd/pipeline.h"
-#include "stack/space.h"
+#include "unwind/space.h"
 #include "suite.h"
 #include "target/live.h"
 

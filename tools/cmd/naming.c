@@ -11,7 +11,7 @@
 #include "target/debuginfod.h"
 #include "target/maps.h"
 #include "target/perf_map_file.h"
-#include "stack/resolver.h"
+#include "unwind/resolver.h"
 
 #define REGION_CACHE_SIZE 64
 

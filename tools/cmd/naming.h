@@ -42,7 +42,7 @@ int naming_moved(struct naming *naming, struct thread *thread,
  */
 const char *naming_data(struct naming *naming, int32_t pid, uint64_t address);
 
-/* As in stack/resolver.h. */
+/* As in unwind/resolver.h. */
 void naming_stack_used(struct naming *naming, const struct stack *stack);
 void naming_keep(struct naming *naming);
 

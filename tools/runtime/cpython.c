@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* CPython. With -X perf it calls each function through a stub that has its name. */
 #include "runtime/runtimes.h"
-#include "stack/machine.h"
+#include "unwind/arch.h"
 #include "stack/words.h"
 
 static void stub_rule(const struct registers *registers,

@@ -5,7 +5,7 @@
 
 #include "stack/elf_file.h"
 #include "stack/notes.h"
-#include "stack/rule.h"
+#include "unwind/rule.h"
 
 /* A function that a runtime's own tables describe. */
 struct runtime_function {

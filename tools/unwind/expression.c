@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/expression.h"
+#include "unwind/expression.h"
 
 #include <dwarf.h>
 
 #include "base/macros.h"
-#include "stack/machine.h"
+#include "unwind/arch.h"
 
 #define DEPTH_MAX 16
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/space.h"
+#include "unwind/space.h"
 
 /* Past this many mappings, those of generated code are joined across holes. */
 #define DISTINCT_MAPPING_MAX 4096

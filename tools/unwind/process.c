@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/process.h"
+#include "unwind/process.h"
 
 struct process *processes_find(const struct processes *processes, int32_t pid)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/machine.h"
+#include "unwind/arch.h"
 
 #if defined(__x86_64__)
 

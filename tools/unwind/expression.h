@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The DWARF expressions that call frame information uses. */
-#ifndef STACK_EXPRESSION_H
-#define STACK_EXPRESSION_H
+#ifndef UNWIND_EXPRESSION_H
+#define UNWIND_EXPRESSION_H
 
 #include <string.h>
 
-#include "stack/rule.h"
+#include "unwind/rule.h"
 
 static inline enum step_result memory_read(struct memory *memory,
 					   uint64_t address, uint64_t *value)

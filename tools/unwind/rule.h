@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* How to get from a frame's registers to its caller's, and taking that step. */
-#ifndef STACK_RULE_H
-#define STACK_RULE_H
+#ifndef UNWIND_RULE_H
+#define UNWIND_RULE_H
 
 #include <elfutils/libdw.h>
 #include <stdbool.h>

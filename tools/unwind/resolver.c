@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/resolver.h"
+#include "unwind/resolver.h"
 
 #include <inttypes.h>
 
@@ -7,8 +7,8 @@
 #include "stack/demangle.h"
 #include "stack/kernel.h"
 #include "stack/late.h"
-#include "stack/site.h"
-#include "stack/unwind.h"
+#include "unwind/pc_info.h"
+#include "unwind/unwind.h"
 
 #define NO_NOTE NOTE_COUNT
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The user part of a stack. */
-#ifndef STACK_UNWIND_H
-#define STACK_UNWIND_H
+#ifndef UNWIND_UNWIND_H
+#define UNWIND_UNWIND_H
 
-#include "stack/process.h"
+#include "unwind/process.h"
 #include "model/callchain.h"
 
 /* How a walk ended. */

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/rule.h"
+#include "unwind/rule.h"
 
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "stack/expression.h"
-#include "stack/machine.h"
+#include "unwind/expression.h"
+#include "unwind/arch.h"
 
 void rule_begin(struct rule_buffer *buffer, uint32_t cfa_reg,
 		int64_t cfa_offset)

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/site.h"
+#include "unwind/pc_info.h"
 
 #include <inttypes.h>
 
-#include "stack/cfi.h"
+#include "unwind/cfi.h"
 #include "stack/demangle.h"
 #include "stack/late.h"
-#include "stack/machine.h"
+#include "unwind/arch.h"
 #include "model/callchain.h"
 #include "stack/words.h"
 #include "unwind/runtime.h"

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/unwind.h"
+#include "unwind/unwind.h"
 
 #include "base/cursor.h"
-#include "stack/machine.h"
-#include "stack/site.h"
+#include "unwind/arch.h"
+#include "unwind/pc_info.h"
 
 /* No --stack-size gets noticeably more than a copy of this size. */
 #define COPY_LARGEST (60 << 10)

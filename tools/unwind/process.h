@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Follows processes and their address spaces through the records. */
-#ifndef STACK_PROCESS_H
-#define STACK_PROCESS_H
+#ifndef UNWIND_PROCESS_H
+#define UNWIND_PROCESS_H
 
 #include "stack/generated.h"
-#include "stack/space.h"
+#include "unwind/space.h"
 #include "unwind/runtime.h"
 
 struct process {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* All that is known about one pc in a binary, worked out once. */
-#ifndef STACK_SITE_H
-#define STACK_SITE_H
+#ifndef UNWIND_PC_INFO_H
+#define UNWIND_PC_INFO_H
 
 #include "stack/binary.h"
-#include "stack/rule.h"
+#include "unwind/rule.h"
 
 enum site_exit {
 	/* By its rule. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A process's executable mappings. A fork shares them until either changes. */
-#ifndef STACK_SPACE_H
-#define STACK_SPACE_H
+#ifndef UNWIND_SPACE_H
+#define UNWIND_SPACE_H
 
 #include "stack/catalog.h"
 

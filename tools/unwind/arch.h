@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What unwinding knows about the processor: see x86_64.c and arm64.c. */
-#ifndef STACK_MACHINE_H
-#define STACK_MACHINE_H
+#ifndef UNWIND_ARCH_H
+#define UNWIND_ARCH_H
 
 #include <elf.h>
 #include <stddef.h>
 
 #include "base/macros.h"
 #include "base/macros.h"
-#include "stack/rule.h"
+#include "unwind/rule.h"
 
 #if defined(__x86_64__)
 

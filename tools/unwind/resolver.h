@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Turns raw stacks into named ones. This is all that cmd/ needs of stack/. */
-#ifndef STACK_RESOLVER_H
-#define STACK_RESOLVER_H
+#ifndef UNWIND_RESOLVER_H
+#define UNWIND_RESOLVER_H
 
 #include "model/stream.h"
 #include "model/stack_files.h"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A file's call frame information, as rules. Addresses are link-time ones. */
-#ifndef STACK_CFI_H
-#define STACK_CFI_H
+#ifndef UNWIND_CFI_H
+#define UNWIND_CFI_H
 
 #include "stack/elf_file.h"
-#include "stack/rule.h"
+#include "unwind/rule.h"
 
 /* All zeroes is a file that has none. */
 struct cfi {

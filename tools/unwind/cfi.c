@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/cfi.h"
+#include "unwind/cfi.h"
 
 #include <dwarf.h>
 #include <errno.h>
 
 #include "base/cursor.h"
-#include "stack/machine.h"
+#include "unwind/arch.h"
 #include "stack/words.h"
 
 #define INDEX_ENTRY_SIZE 8UL
