@@ -11,7 +11,7 @@
 #include "base/macros.h"
 #include "fuzz.h"
 #include "runtime/runtimes.h"
-#include "stack/golang.h"
+#include "symbols/go_table.h"
 #include "unwind/resolver.h"
 
 #define PID 1

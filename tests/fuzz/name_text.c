@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "stack/kallsyms.h"
-#include "stack/perf_map.h"
+#include "symbols/kallsyms.h"
+#include "symbols/perf_map.h"
 
 static void perf_map_try(const char *text, size_t size)
 {

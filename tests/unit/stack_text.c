@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "stack/kallsyms.h"
-#include "stack/perf_map.h"
+#include "symbols/kallsyms.h"
+#include "symbols/perf_map.h"
 #include "suite.h"
 
 static const char *const symbols[][2] = {

@@ -2,7 +2,7 @@
 /* CPython. With -X perf it calls each function through a stub that has its name. */
 #include "runtime/runtimes.h"
 #include "unwind/arch.h"
-#include "stack/words.h"
+#include "symbols/words.h"
 
 static void stub_rule(const struct registers *registers,
 		      struct rule_buffer *buffer)

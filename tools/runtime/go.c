@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "runtime/runtimes.h"
-#include "stack/golang.h"
+#include "symbols/go_table.h"
 
 static void *go_load(const struct elf_file *file)
 {

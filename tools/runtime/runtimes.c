@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "runtime/runtimes.h"
 
-#include "stack/words.h"
+#include "symbols/words.h"
 
 /* Of Ruby, PHP, Perl and Lua, we know only the interpreter's loop. */
 static void notice_interpreter(const struct frame *frame, struct notes *notes)

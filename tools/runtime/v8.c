@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* V8, as Node has it. */
 #include "runtime/runtimes.h"
-#include "stack/words.h"
+#include "symbols/words.h"
 
 static bool v8_detect(const char *path)
 {

@@ -6,7 +6,7 @@
 
 #include "base/cursor.h"
 #include "unwind/arch.h"
-#include "stack/words.h"
+#include "symbols/words.h"
 
 #define INDEX_ENTRY_SIZE 8UL
 #define OP_COUNT_MAX 64

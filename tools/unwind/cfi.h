@@ -3,7 +3,7 @@
 #ifndef UNWIND_CFI_H
 #define UNWIND_CFI_H
 
-#include "stack/elf_file.h"
+#include "symbols/elf_file.h"
 #include "unwind/rule.h"
 
 /* All zeroes is a file that has none. */

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 
 #include "unwind/cfi.h"
-#include "stack/demangle.h"
-#include "stack/late.h"
+#include "symbols/demangle.h"
+#include "symbols/deferred.h"
 #include "unwind/arch.h"
 #include "model/callchain.h"
-#include "stack/words.h"
+#include "symbols/words.h"
 #include "unwind/runtime.h"
 
 /* The dynamic linker's entry code has no CFI, and is shorter than this. */

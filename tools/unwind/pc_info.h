@@ -3,7 +3,7 @@
 #ifndef UNWIND_PC_INFO_H
 #define UNWIND_PC_INFO_H
 
-#include "stack/binary.h"
+#include "symbols/binary.h"
 #include "unwind/rule.h"
 
 enum site_exit {

@@ -3,7 +3,7 @@
 #ifndef UNWIND_PROCESS_H
 #define UNWIND_PROCESS_H
 
-#include "stack/generated.h"
+#include "symbols/jit.h"
 #include "unwind/space.h"
 #include "unwind/runtime.h"
 

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "base/macros.h"
-#include "stack/demangle.h"
-#include "stack/kernel.h"
-#include "stack/late.h"
+#include "symbols/demangle.h"
+#include "symbols/kernel.h"
+#include "symbols/deferred.h"
 #include "unwind/pc_info.h"
 #include "unwind/unwind.h"
 

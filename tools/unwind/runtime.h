@@ -3,8 +3,8 @@
 #ifndef UNWIND_RUNTIME_H
 #define UNWIND_RUNTIME_H
 
-#include "stack/elf_file.h"
-#include "stack/notes.h"
+#include "symbols/elf_file.h"
+#include "symbols/notes.h"
 #include "unwind/rule.h"
 
 /* A function that a runtime's own tables describe. */

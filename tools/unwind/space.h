@@ -3,7 +3,7 @@
 #ifndef UNWIND_SPACE_H
 #define UNWIND_SPACE_H
 
-#include "stack/catalog.h"
+#include "symbols/dso_cache.h"
 
 struct mapping {
 	uint64_t start;

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/kernel.h"
+#include "symbols/kernel.h"
 
 #include "base/cursor.h"
 #include "base/hash.h"
 #include "base/macros.h"
-#include "stack/demangle.h"
-#include "stack/elf_file.h"
-#include "stack/kallsyms.h"
-#include "stack/words.h"
+#include "symbols/demangle.h"
+#include "symbols/elf_file.h"
+#include "symbols/kallsyms.h"
+#include "symbols/words.h"
 
 #define KERNEL_OBJECT "[kernel.kallsyms]"
 #define KERNEL_DEPTH_MAX 256

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Small tests of names, and hexadecimal numbers in text. */
-#ifndef STACK_WORDS_H
-#define STACK_WORDS_H
+#ifndef SYMBOLS_WORDS_H
+#define SYMBOLS_WORDS_H
 
 #include <stdbool.h>
 #include <stdint.h>

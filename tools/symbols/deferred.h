@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Names that are found after their frames have gone out. */
-#ifndef STACK_LATE_H
-#define STACK_LATE_H
+#ifndef SYMBOLS_DEFERRED_H
+#define SYMBOLS_DEFERRED_H
 
-#include "stack/context.h"
-#include "stack/dwarf.h"
+#include "symbols/context.h"
+#include "symbols/dwarf.h"
 
 /* Sets a frame's source and line. Gives 0 or -ENOMEM. */
 int frame_place(struct pool *pool, struct frame *like,

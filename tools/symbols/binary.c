@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/binary.h"
+#include "symbols/binary.h"
 
-#include "stack/words.h"
+#include "symbols/words.h"
 
 struct binary *binary_create(const struct binary_key *key,
 			     struct elf_file *file)

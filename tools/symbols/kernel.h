@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The kernel's part of a stack. */
-#ifndef STACK_KERNEL_H
-#define STACK_KERNEL_H
+#ifndef SYMBOLS_KERNEL_H
+#define SYMBOLS_KERNEL_H
 
-#include "stack/context.h"
+#include "symbols/context.h"
 #include "model/callchain.h"
 
 struct kernel;

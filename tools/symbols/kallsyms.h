@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The kernel's functions, from the text of /proc/kallsyms. */
-#ifndef STACK_KALLSYMS_H
-#define STACK_KALLSYMS_H
+#ifndef SYMBOLS_KALLSYMS_H
+#define SYMBOLS_KALLSYMS_H
 
 #include <stdint.h>
 

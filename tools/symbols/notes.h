@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Why stacks were cut short or left unnamed, and what the user can do. */
-#ifndef STACK_NOTES_H
-#define STACK_NOTES_H
+#ifndef SYMBOLS_NOTES_H
+#define SYMBOLS_NOTES_H
 
 #include "model/stream.h"
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/late.h"
+#include "symbols/deferred.h"
 
 #include "base/hash.h"
-#include "stack/demangle.h"
-#include "stack/symbols.h"
+#include "symbols/demangle.h"
+#include "symbols/symbols.h"
 
 /* A run of weeks meets files without end, so the oldest make way. */
 #define LATE_FILE_MAX 1024

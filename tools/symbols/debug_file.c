@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/debug_file.h"
+#include "symbols/debug_file.h"
 
 #include <limits.h>
 #include <lzma.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Finding the files that hold what was stripped from another. */
-#ifndef STACK_DEBUG_FILE_H
-#define STACK_DEBUG_FILE_H
+#ifndef SYMBOLS_DEBUG_FILE_H
+#define SYMBOLS_DEBUG_FILE_H
 
-#include "stack/elf_file.h"
+#include "symbols/elf_file.h"
 #include "model/stack_files.h"
 
 struct debug_search {

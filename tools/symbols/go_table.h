@@ -3,10 +3,10 @@
  * The table of functions that Go's runtime keeps for itself, from Go 1.18 on.
  * It survives stripping, and has both names and the sizes of frames.
  */
-#ifndef STACK_GOLANG_H
-#define STACK_GOLANG_H
+#ifndef SYMBOLS_GO_TABLE_H
+#define SYMBOLS_GO_TABLE_H
 
-#include "stack/elf_file.h"
+#include "symbols/elf_file.h"
 
 /* All zeroes for a file that is not Go. It points into the file. */
 struct go_table {

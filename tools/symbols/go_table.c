@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/golang.h"
+#include "symbols/go_table.h"
 
 #include "base/cursor.h"
 #include "base/macros.h"
-#include "stack/words.h"
+#include "symbols/words.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1

@@ -4,8 +4,8 @@
  * an image of it, once and after their size has been checked, so that they
  * cannot change under us. The libraries see only that image.
  */
-#ifndef STACK_ELF_FILE_H
-#define STACK_ELF_FILE_H
+#ifndef SYMBOLS_ELF_FILE_H
+#define SYMBOLS_ELF_FILE_H
 
 #include <libelf.h>
 #include <stdbool.h>

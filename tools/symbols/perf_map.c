@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/perf_map.h"
+#include "symbols/perf_map.h"
 
 #include "base/hash.h"
 #include "base/macros.h"
-#include "stack/words.h"
+#include "symbols/words.h"
 
 #define BUCKET_SHIFT 14
 #define ENTRY_SIZE_MAX (64UL << 20)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/generated.h"
+#include "symbols/jit.h"
 
 #include <sys/stat.h>
 
 #include "base/hash.h"
-#include "stack/late.h"
-#include "stack/perf_map.h"
+#include "symbols/deferred.h"
+#include "symbols/perf_map.h"
 #include "model/callchain.h"
 
 #define FILE_SIZE_MAX (256L << 20)

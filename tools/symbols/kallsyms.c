@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/kallsyms.h"
+#include "symbols/kallsyms.h"
 
 #include <errno.h>
 
 #include "base/macros.h"
-#include "stack/words.h"
+#include "symbols/words.h"
 
 /* kallsyms has no sizes: these bound a function that nothing else ends. */
 #define FUNCTION_SIZE_MAX (256UL << 10)

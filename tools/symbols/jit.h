@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The code that a process makes as it runs, named by its perf map file. */
-#ifndef STACK_GENERATED_H
-#define STACK_GENERATED_H
+#ifndef SYMBOLS_JIT_H
+#define SYMBOLS_JIT_H
 
-#include "stack/context.h"
+#include "symbols/context.h"
 
 struct generated;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/demangle.h"
+#include "symbols/demangle.h"
 
 #include <ctype.h>
 #include <libiberty/demangle.h>
@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "stack/words.h"
+#include "symbols/words.h"
 
 #define MANGLED_MAX 4096
 #define DEMANGLED_MAX 32768

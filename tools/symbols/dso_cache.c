@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/catalog.h"
+#include "symbols/dso_cache.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 #include <utlist.h>
 
 #include "base/duration.h"
-#include "stack/words.h"
+#include "symbols/words.h"
 
 /* Enough for the compiler, the linker and their libraries to be read once. */
 #define IDLE_MAX 64

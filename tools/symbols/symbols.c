@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/symbols.h"
+#include "symbols/symbols.h"
 
 #include <errno.h>
 #include <string.h>

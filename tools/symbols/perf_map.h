@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The lines "START SIZE name" with which a runtime names the code it makes. */
-#ifndef STACK_PERF_MAP_H
-#define STACK_PERF_MAP_H
+#ifndef SYMBOLS_PERF_MAP_H
+#define SYMBOLS_PERF_MAP_H
 
 #include "base/array.h"
-#include "stack/demangle.h"
+#include "symbols/demangle.h"
 
 struct perf_map_entry {
 	uint64_t start;

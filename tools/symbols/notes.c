@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/notes.h"
+#include "symbols/notes.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Finds the binary behind a mapping, and keeps it for as long as it is of use. */
-#ifndef STACK_CATALOG_H
-#define STACK_CATALOG_H
+#ifndef SYMBOLS_DSO_CACHE_H
+#define SYMBOLS_DSO_CACHE_H
 
-#include "stack/binary.h"
+#include "symbols/binary.h"
 
 /* All zeroes, but for the context, to begin with. */
 struct catalog {

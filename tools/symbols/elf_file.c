@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "stack/elf_file.h"
+#include "symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <string.h>

@@ -3,7 +3,7 @@
  * libdw's own look-ups need .debug_aranges, which clang omits, and miss what
  * LTO inlined. So units and functions are indexed here, on first use.
  */
-#include "stack/dwarf.h"
+#include "symbols/dwarf.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -11,7 +11,7 @@
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/macros.h"
-#include "stack/words.h"
+#include "symbols/words.h"
 
 /* Inflating a byte takes about as long as reading this many. */
 #define INFLATE_COST 8

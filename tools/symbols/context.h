@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What all the parts of a resolver share. */
-#ifndef STACK_CONTEXT_H
-#define STACK_CONTEXT_H
+#ifndef SYMBOLS_CONTEXT_H
+#define SYMBOLS_CONTEXT_H
 
 #include "base/array.h"
 #include "model/stack_files.h"
-#include "stack/notes.h"
+#include "symbols/notes.h"
 
 struct renaming {
 	const struct frame *frame;

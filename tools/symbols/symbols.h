@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Symbols, sorted for look-up by address. */
-#ifndef STACK_SYMBOLS_H
-#define STACK_SYMBOLS_H
+#ifndef SYMBOLS_SYMBOLS_H
+#define SYMBOLS_SYMBOLS_H
 
 #include "base/array.h"
-#include "stack/elf_file.h"
+#include "symbols/elf_file.h"
 
 struct symbol {
 	uint64_t start;

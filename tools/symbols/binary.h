@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A program or library, shared by all the processes that map it. */
-#ifndef STACK_BINARY_H
-#define STACK_BINARY_H
+#ifndef SYMBOLS_BINARY_H
+#define SYMBOLS_BINARY_H
 
 #include "base/hash.h"
-#include "stack/context.h"
-#include "stack/dwarf.h"
-#include "stack/symbols.h"
+#include "symbols/context.h"
+#include "symbols/dwarf.h"
+#include "symbols/symbols.h"
 
 /*
  * A build id alone would let one user's stripped or doctored copy decide the

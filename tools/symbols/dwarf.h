@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Inlined functions and source lines, from DWARF. */
-#ifndef STACK_DWARF_H
-#define STACK_DWARF_H
+#ifndef SYMBOLS_DWARF_H
+#define SYMBOLS_DWARF_H
 
 #include <elfutils/libdw.h>
 
-#include "stack/debug_file.h"
+#include "symbols/debug_file.h"
 
 /* In bytes to read: what may hold up a capture unasked, and what ever may. */
 #define DWARF_COST_QUICK (32ULL << 20)

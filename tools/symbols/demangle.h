@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* From a linker's name for something to a reader's. */
-#ifndef STACK_DEMANGLE_H
-#define STACK_DEMANGLE_H
+#ifndef SYMBOLS_DEMANGLE_H
+#define SYMBOLS_DEMANGLE_H
 
 #include "model/stack.h"
 
