@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of the kinds of wait. test_report_causes.py classifies stacks. */
-#include "cause/wait.h"
+#include "wait/classifier.h"
 #include "suite.h"
 
 START_TEST(every_kind_has_words)

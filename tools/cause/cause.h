@@ -7,7 +7,7 @@
 #define CAUSE_CAUSE_H
 
 #include "model/diagnosis.h"
-#include "cause/wait.h"
+#include "wait/classifier.h"
 #include "model/stream.h"
 
 struct cause;

@@ -7,7 +7,7 @@
 #define CAUSE_MODEL_H
 
 #include "base/hash.h"
-#include "cause/wait.h"
+#include "wait/classifier.h"
 #include "model/stream.h"
 
 /* Sleeps remembered for each thread. A power of two. */

@@ -4,7 +4,7 @@
 #define CMD_PIPELINE_H
 
 #include "base/macros.h"
-#include "cmd/objects.h"
+#include "wait/objects.h"
 #include "sleep/tracker.h"
 
 #define OUTSIDER_COUNT 64

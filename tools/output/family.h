@@ -3,7 +3,7 @@
 #ifndef OUTPUT_FAMILY_H
 #define OUTPUT_FAMILY_H
 
-#include "cause/wait.h"
+#include "wait/classifier.h"
 
 enum family {
 	FAMILY_OTHER,

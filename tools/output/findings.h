@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "model/diagnosis.h"
-#include "cause/wait.h"
+#include "wait/classifier.h"
 
 /*
  * Each writes nothing, or paragraphs that end with an empty line, wrapped to

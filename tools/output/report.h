@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "model/diagnosis.h"
-#include "cause/wait.h"
+#include "wait/classifier.h"
 #include "profile/profile.h"
 
 /* What the top level of a tree, or the first field of a folded line, is. */

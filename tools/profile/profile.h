@@ -8,7 +8,7 @@
 #define PROFILE_PROFILE_H
 
 #include "base/hash.h"
-#include "cause/wait.h"
+#include "wait/classifier.h"
 #include "profile/filter.h"
 #include "profile/stats.h"
 #include "profile/timeline.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Names what the sleeps of a live run wait on. */
-#ifndef CMD_OBJECTS_H
-#define CMD_OBJECTS_H
+#ifndef WAIT_OBJECTS_H
+#define WAIT_OBJECTS_H
 
 #include "cmd/naming.h"
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cause/wait.h"
+#include "wait/classifier.h"
 
 #include <errno.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/macros.h"
-#include "cause/rules.h"
+#include "wait/rules.h"
 
 struct span {
 	const char *text;

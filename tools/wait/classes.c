@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The words, the verdict and the traits of each kind of wait. */
-#include "cause/wait.h"
+#include "wait/classifier.h"
 
 #define LOCK(name, doing, doing_to, traits)                            \
 	{                                                              \

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cause/rules.h"
+#include "wait/rules.h"
 
 #include "base/macros.h"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The rules that give a stack its kind of wait. The first that fits wins. */
-#ifndef CAUSE_RULES_H
-#define CAUSE_RULES_H
+#ifndef WAIT_RULES_H
+#define WAIT_RULES_H
 
-#include "cause/wait.h"
+#include "wait/classifier.h"
 
 /* Rules are kept as the bits of a word. */
 #define RULE_LIMIT 64

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What kind of wait a stack shows. */
-#ifndef CAUSE_WAIT_H
-#define CAUSE_WAIT_H
+#ifndef WAIT_CLASSIFIER_H
+#define WAIT_CLASSIFIER_H
 
 #include <stdbool.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/objects.h"
+#include "wait/objects.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -9,7 +9,7 @@
 #include "base/duration.h"
 #include "base/hash.h"
 #include "base/macros.h"
-#include "cause/wait.h"
+#include "wait/classifier.h"
 #include "target/syscall_poller.h"
 
 /*
