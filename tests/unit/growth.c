@@ -3,7 +3,7 @@
 #include "base/duration.h"
 #include "cmd/analysis.h"
 #include "cmd/interval.h"
-#include "cmd/pipeline.h"
+#include "session/pipeline.h"
 #include "unwind/space.h"
 #include "suite.h"
 #include "target/live.h"

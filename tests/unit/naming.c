@@ -7,7 +7,7 @@
 #include <ucontext.h>
 
 #include "base/macros.h"
-#include "cmd/naming.h"
+#include "session/resolvers.h"
 #include "target/maps.h"
 #include "suite.h"
 #include "target/live.h"

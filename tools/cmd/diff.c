@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "cmd/analysis.h"
 #include "cmd/commands.h"
-#include "cmd/input.h"
+#include "session/input.h"
 #include "cmd/view.h"
 #include "output/diff_text.h"
 #include "output/file.h"

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "cmd/commands.h"
-#include "cmd/input.h"
+#include "session/input.h"
 #include "cmd/option.h"
 
 struct inject_options {

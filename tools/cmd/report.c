@@ -5,7 +5,7 @@
 
 #include "base/macros.h"
 #include "cmd/commands.h"
-#include "cmd/input.h"
+#include "session/input.h"
 #include "cmd/record_file.h"
 #include "cmd/view.h"
 #include "output/file.h"

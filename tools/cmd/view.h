@@ -3,7 +3,7 @@
 #ifndef CMD_VIEW_H
 #define CMD_VIEW_H
 
-#include "cmd/naming.h"
+#include "session/resolvers.h"
 #include "cmd/option.h"
 #include "output/report.h"
 

@@ -3,7 +3,7 @@
 #ifndef SESSION_PROBE_H
 #define SESSION_PROBE_H
 
-#include "cmd/pipeline.h"
+#include "session/pipeline.h"
 #include "session/session.h"
 
 /* The state of a live run, which only this folder sees. */

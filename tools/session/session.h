@@ -4,7 +4,7 @@
 #define SESSION_SESSION_H
 
 #include "capture/capture.h"
-#include "cmd/naming.h"
+#include "session/resolvers.h"
 
 /* All zeroes, but for the target and the selection, are the defaults. */
 struct session_config {

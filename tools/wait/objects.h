@@ -3,7 +3,7 @@
 #ifndef WAIT_OBJECTS_H
 #define WAIT_OBJECTS_H
 
-#include "cmd/naming.h"
+#include "session/resolvers.h"
 
 struct objects;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/input.h"
+#include "session/input.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "base/magic.h"
-#include "cmd/perf_replay.h"
+#include "session/perf_replay.h"
 #include "store/merge.h"
 #include "store/reader.h"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The files that can be read: recordings and perf.data, told by their content. */
-#ifndef CMD_INPUT_H
-#define CMD_INPUT_H
+#ifndef SESSION_INPUT_H
+#define SESSION_INPUT_H
 
-#include "cmd/naming.h"
+#include "session/resolvers.h"
 
 /* All zeroes is closed. */
 struct input {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/naming.h"
+#include "session/resolvers.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Plays a perf.data file as a stream, through the stages of a live run. */
-#ifndef CMD_PERF_REPLAY_H
-#define CMD_PERF_REPLAY_H
+#ifndef SESSION_PERF_REPLAY_H
+#define SESSION_PERF_REPLAY_H
 
-#include "cmd/naming.h"
+#include "session/resolvers.h"
 
 /* As recording_play(). Stacks are named from this machine's files. */
 int perf_replay(FILE *stream, const char *name,

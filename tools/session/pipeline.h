@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The stages from typed records to the stream, for a live run or a file. */
-#ifndef CMD_PIPELINE_H
-#define CMD_PIPELINE_H
+#ifndef SESSION_PIPELINE_H
+#define SESSION_PIPELINE_H
 
 #include "base/macros.h"
 #include "wait/objects.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/pipeline.h"
+#include "session/pipeline.h"
 
 #include <errno.h>
 #include <stdarg.h>

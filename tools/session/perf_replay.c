@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/perf_replay.h"
+#include "session/perf_replay.h"
 
 #include <errno.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "perfdata/input.h"
-#include "cmd/pipeline.h"
+#include "session/pipeline.h"
 #include "perfdata/facts.h"
 #include "target/live.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Wires stack/ to the files and to /proc, as the namer of a run. */
-#ifndef CMD_NAMING_H
-#define CMD_NAMING_H
+#ifndef SESSION_RESOLVERS_H
+#define SESSION_RESOLVERS_H
 
 #include "model/resolver_ops.h"
 #include "target/command_line.h"
