@@ -2,7 +2,7 @@
 /* What runs for weeks holds no more after ten times as long. */
 #include "base/duration.h"
 #include "cmd/analysis.h"
-#include "cmd/interval.h"
+#include "store/interval.h"
 #include "session/pipeline.h"
 #include "unwind/space.h"
 #include "suite.h"

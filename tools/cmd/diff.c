@@ -10,7 +10,7 @@
 #include "session/input.h"
 #include "cmd/view.h"
 #include "output/diff_text.h"
-#include "output/file.h"
+#include "base/output_file.h"
 #include "output/html.h"
 
 #define EXIT_PAST_THRESHOLD 1

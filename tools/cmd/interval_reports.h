@@ -3,7 +3,7 @@
 #ifndef CMD_INTERVAL_REPORTS_H
 #define CMD_INTERVAL_REPORTS_H
 
-#include "cmd/interval.h"
+#include "store/interval.h"
 #include "cmd/view.h"
 
 /* Its value is session_config.cut_interval_ns. */

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cmd/status.h"
-#include "output/file.h"
+#include "base/output_file.h"
 #include "target/live.h"
 
 #define BACKEND_MAX 8

@@ -7,8 +7,8 @@
 #include "cmd/commands.h"
 #include "cmd/interval_reports.h"
 #include "cmd/live.h"
-#include "cmd/record_file.h"
-#include "output/file.h"
+#include "store/record_file.h"
+#include "base/output_file.h"
 
 struct record_options {
 	struct live_options live;

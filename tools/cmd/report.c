@@ -6,9 +6,9 @@
 #include "base/macros.h"
 #include "cmd/commands.h"
 #include "session/input.h"
-#include "cmd/record_file.h"
+#include "store/record_file.h"
 #include "cmd/view.h"
-#include "output/file.h"
+#include "base/output_file.h"
 
 #define BLOCKED_STATES ((BIT(BLOCKED_STATE_COUNT) - 1) & ~BIT(STATE_UNKNOWN))
 

@@ -5,7 +5,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "cmd/analysis.h"
-#include "output/file.h"
+#include "base/output_file.h"
 #include "output/summary.h"
 
 struct view {

@@ -9,7 +9,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "perfdata/input.h"
-#include "output/file.h"
+#include "base/output_file.h"
 #include "perfdata/writer.h"
 
 /* How long the hooks may take to stamp the two ends of a sleep. */

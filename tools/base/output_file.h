@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* An output file that takes the place of an existing one only when it is whole. */
-#ifndef OUTPUT_FILE_H
-#define OUTPUT_FILE_H
+#ifndef BASE_OUTPUT_FILE_H
+#define BASE_OUTPUT_FILE_H
 
 #include <stdbool.h>
 

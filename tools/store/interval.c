@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/interval.h"
+#include "store/interval.h"
 
 #include <errno.h>
 #include <string.h>

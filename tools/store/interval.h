@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* --interval: cuts a run's stream into whole streams, with a file for each. */
-#ifndef CMD_INTERVAL_H
-#define CMD_INTERVAL_H
+#ifndef STORE_INTERVAL_H
+#define STORE_INTERVAL_H
 
 #include "model/stream.h"
 

@@ -4,8 +4,8 @@
  * loses nothing. If that would cost an existing file, it is written as
  * NAME.partial and takes the other's place only when it is whole.
  */
-#ifndef CMD_RECORD_FILE_H
-#define CMD_RECORD_FILE_H
+#ifndef STORE_RECORD_FILE_H
+#define STORE_RECORD_FILE_H
 
 #include "model/stream.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/record_file.h"
+#include "store/record_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 
 #include "base/interrupt.h"
 #include "base/log.h"
-#include "output/file.h"
+#include "base/output_file.h"
 #include "store/writer.h"
 
 struct record_file {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "output/file.h"
+#include "base/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
