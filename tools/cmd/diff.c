@@ -9,7 +9,7 @@
 #include "cmd/commands.h"
 #include "session/input.h"
 #include "cmd/view.h"
-#include "output/diff_text.h"
+#include "output/text/diff_text.h"
 #include "base/output_file.h"
 #include "output/html.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cmd/status.h"
+#include "output/text/status.h"
 #include "base/output_file.h"
 #include "target/live.h"
 

@@ -7,9 +7,9 @@
 #include "cmd/analysis.h"
 #include "cmd/commands.h"
 #include "cmd/live.h"
-#include "cmd/top_terminal.h"
+#include "output/text/top_terminal.h"
 #include "cmd/view.h"
-#include "output/board.h"
+#include "output/text/top_view.h"
 #include "output/summary.h"
 
 #define UPDATE_NS NS_PER_S

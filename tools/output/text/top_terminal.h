@@ -3,10 +3,10 @@
  * The terminal, while top has it. Whatever else would be written there, by a
  * launched command or by sleepprof, is held back until top is done.
  */
-#ifndef CMD_TOP_TERMINAL_H
-#define CMD_TOP_TERMINAL_H
+#ifndef OUTPUT_TEXT_TOP_TERMINAL_H
+#define OUTPUT_TEXT_TOP_TERMINAL_H
 
-#include "output/line.h"
+#include "output/text/line.h"
 
 enum top_key {
 	TOP_KEY_NONE = -1,

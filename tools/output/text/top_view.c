@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "output/board.h"
+#include "output/text/top_view.h"
 
 #include <string.h>
 

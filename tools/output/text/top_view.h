@@ -3,10 +3,10 @@
  * What top shows: a list of call sites, or one of them in detail. It makes lines,
  * and knows nothing of the terminal that they go to.
  */
-#ifndef OUTPUT_BOARD_H
-#define OUTPUT_BOARD_H
+#ifndef OUTPUT_TEXT_TOP_VIEW_H
+#define OUTPUT_TEXT_TOP_VIEW_H
 
-#include "output/printer.h"
+#include "output/text/printer.h"
 
 struct site {
 	/* From its group on. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/status.h"
+#include "output/text/status.h"
 
 #include <stdio.h>
 #include <string.h>

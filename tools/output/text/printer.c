@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "output/printer.h"
+#include "output/text/printer.h"
 
 #include <string.h>
 

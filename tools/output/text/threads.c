@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "output/threads.h"
+#include "output/text/threads.h"
 
 #include "base/duration.h"
 

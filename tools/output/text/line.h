@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Text for a terminal: lines that know their width and their colours. */
-#ifndef OUTPUT_LINE_H
-#define OUTPUT_LINE_H
+#ifndef OUTPUT_TEXT_LINE_H
+#define OUTPUT_TEXT_LINE_H
 
 #include "output/family.h"
 #include "output/label.h"

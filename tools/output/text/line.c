@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "output/line.h"
+#include "output/text/line.h"
 
 #include <langinfo.h>
 #include <limits.h>

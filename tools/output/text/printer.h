@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Draws part of an outline as rows of figures and branches. */
-#ifndef OUTPUT_PRINTER_H
-#define OUTPUT_PRINTER_H
+#ifndef OUTPUT_TEXT_PRINTER_H
+#define OUTPUT_TEXT_PRINTER_H
 
-#include "output/figures.h"
-#include "output/route.h"
+#include "output/text/figures.h"
+#include "output/text/collapsed_row.h"
 
 /* Embedded in whatever takes the lines. */
 struct printer {

@@ -2,8 +2,8 @@
 /* The words of a route, in as much room as there is. */
 #include <string.h>
 
-#include "output/figures.h"
-#include "output/route.h"
+#include "output/text/figures.h"
+#include "output/text/collapsed_row.h"
 
 /* Of a longer route, no screen shows more than its first and these last. */
 #define MOST_PIECES 24

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/top_terminal.h"
+#include "output/text/top_terminal.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>

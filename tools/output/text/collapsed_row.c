@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "output/route.h"
+#include "output/text/collapsed_row.h"
 
 /* Objects and the kernel's and wakers' paths get a row later than call sites. */
 #define DETAIL_HANDICAP 4

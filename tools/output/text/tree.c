@@ -4,9 +4,9 @@
 
 #include "base/duration.h"
 #include "output/findings.h"
-#include "output/printer.h"
+#include "output/text/printer.h"
 #include "output/summary.h"
-#include "output/threads.h"
+#include "output/text/threads.h"
 
 /* Of the tree: even if that overfills the screen; before any detail; ever. */
 #define FEWEST_ROWS 9

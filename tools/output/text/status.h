@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The line on a terminal that shows how a run is going. */
-#ifndef CMD_STATUS_H
-#define CMD_STATUS_H
+#ifndef OUTPUT_TEXT_STATUS_H
+#define OUTPUT_TEXT_STATUS_H
 
 #include "model/stream.h"
 

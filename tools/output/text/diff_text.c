@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "output/diff_text.h"
+#include "output/text/diff_text.h"
 
 #include <math.h>
 

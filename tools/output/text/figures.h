@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The columns of figures at the left of a row of the tree, or of top. */
-#ifndef OUTPUT_FIGURES_H
-#define OUTPUT_FIGURES_H
+#ifndef OUTPUT_TEXT_FIGURES_H
+#define OUTPUT_TEXT_FIGURES_H
 
-#include "output/line.h"
+#include "output/text/line.h"
 #include "profile/calltree.h"
 
 struct figures {

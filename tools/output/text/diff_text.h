@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Which waits grew and which shrank, as a table. */
-#ifndef OUTPUT_DIFF_TEXT_H
-#define OUTPUT_DIFF_TEXT_H
+#ifndef OUTPUT_TEXT_DIFF_TEXT_H
+#define OUTPUT_TEXT_DIFF_TEXT_H
 
 #include "output/label.h"
 #include "profile/comparison.h"

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A run of nodes, each under the one before, written as one row. */
-#ifndef OUTPUT_ROUTE_H
-#define OUTPUT_ROUTE_H
+#ifndef OUTPUT_TEXT_COLLAPSED_ROW_H
+#define OUTPUT_TEXT_COLLAPSED_ROW_H
 
-#include "output/line.h"
+#include "output/text/line.h"
 #include "output/outline.h"
 
 struct route {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "output/figures.h"
+#include "output/text/figures.h"
 
 #include <math.h>
 
