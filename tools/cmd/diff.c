@@ -11,7 +11,7 @@
 #include "cmd/view.h"
 #include "output/text/diff_text.h"
 #include "base/output_file.h"
-#include "output/html.h"
+#include "output/html/html.h"
 
 #define EXIT_PAST_THRESHOLD 1
 /* Growth that sampling alone can explain does not fail a build. */

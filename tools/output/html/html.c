@@ -3,7 +3,7 @@
  * One page that needs nothing else: the files of page/ around the profile as
  * JSON. A target's names reach the page only in there; page/model.js reads it.
  */
-#include "output/html.h"
+#include "output/html/html.h"
 
 #include <inttypes.h>
 
@@ -17,10 +17,10 @@
 
 #define DETAILS_COLUMNS 130
 
-#define EMBED(name, file)                                  \
-	__asm__(".pushsection .rodata\n" #name ":\n"       \
-		".incbin \"tools/output/page/" file "\"\n" \
-		".byte 0\n.popsection");                   \
+#define EMBED(name, file)                                       \
+	__asm__(".pushsection .rodata\n" #name ":\n"            \
+		".incbin \"tools/output/html/page/" file "\"\n" \
+		".byte 0\n.popsection");                        \
 	extern const char name[] __attribute__((visibility("hidden")))
 
 EMBED(page_head, "head.html");

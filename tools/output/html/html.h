@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef OUTPUT_HTML_H
-#define OUTPUT_HTML_H
+#ifndef OUTPUT_HTML_HTML_H
+#define OUTPUT_HTML_HTML_H
 
 #include "output/report.h"
 
