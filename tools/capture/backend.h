@@ -6,7 +6,7 @@
 #include "capture/capture.h"
 #include "capture/rate_limiter.h"
 #include "capture/events.h"
-#include "target/snapshot.h"
+#include "capture/snapshot.h"
 
 struct capture_backend {
 	const char *name;

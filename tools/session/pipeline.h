@@ -4,7 +4,7 @@
 #define SESSION_PIPELINE_H
 
 #include "base/macros.h"
-#include "wait/objects.h"
+#include "session/objects.h"
 #include "sleep/tracker.h"
 
 #define OUTSIDER_COUNT 64

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "target/snapshot.h"
+#include "capture/snapshot.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Names what the sleeps of a live run wait on. */
-#ifndef WAIT_OBJECTS_H
-#define WAIT_OBJECTS_H
+#ifndef SESSION_OBJECTS_H
+#define SESSION_OBJECTS_H
 
 #include "session/resolvers.h"
 

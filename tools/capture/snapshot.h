@@ -4,8 +4,8 @@
  * system calls return early, so only /proc, process_vm_readv() and the module
  * are used. The thread may move meanwhile: the records tell whether it did.
  */
-#ifndef TARGET_SNAPSHOT_H
-#define TARGET_SNAPSHOT_H
+#ifndef CAPTURE_SNAPSHOT_H
+#define CAPTURE_SNAPSHOT_H
 
 #include <uapi/sleepprof.h>
 

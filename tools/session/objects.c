@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "wait/objects.h"
+#include "session/objects.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
