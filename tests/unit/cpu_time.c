@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The stock back end's CPU time, beside a made-up kernel's count of it. */
-#include "replay.h"
+#include "tracker_feed.h"
 #include "suite.h"
 
 #define ROUND_NS (100 * NS_PER_MS)
@@ -19,7 +19,7 @@ static uint64_t now_ns, kernel_ns;
 static void begin(uint32_t states)
 {
 	now_ns = START_NS;
-	replay_begin(0, states, START_NS + (ROUNDS + 1) * ROUND_NS);
+	feed_begin(0, states, START_NS + (ROUNDS + 1) * ROUND_NS);
 	feed_out(1, now_ns, SLEEPPROF_STATE_INTERRUPTIBLE, 0);
 	feed(1, now_ns + 1, (struct record){ .type = RECORD_CPU_TIME });
 	kernel_ns = 0;
@@ -60,7 +60,7 @@ START_TEST(the_lead_is_cpu_time_and_no_theft)
 {
 	begin(BIT(STATE_S) | BIT(STATE_R));
 	run(ROUNDS, storm);
-	replay_end();
+	feed_end();
 
 	ASSERT_NEAR(sums[1].on_cpu_ns, kernel_ns, NS_PER_MS);
 	ck_assert_uint_eq(sums[1].preempted_ns, 0);
@@ -74,7 +74,7 @@ START_TEST(stolen_time_is_preempted)
 
 	begin(BIT(STATE_S) | BIT(STATE_R));
 	run(ROUNDS, *rhythm);
-	replay_end();
+	feed_end();
 
 	ck_assert_uint_eq(sums[1].on_cpu_ns, kernel_ns);
 	ck_assert_uint_eq(sums[1].preempted_ns, stolen_ns);
@@ -86,7 +86,7 @@ START_TEST(the_lead_returns_after_a_theft)
 	begin(BIT(STATE_S));
 	run(ROUNDS / 2, robbed_storm);
 	run(ROUNDS / 2, storm);
-	replay_end();
+	feed_end();
 
 	ASSERT_NEAR(sums[1].on_cpu_ns, kernel_ns, NS_PER_MS);
 	ASSERT_NEAR(sums[1].preempted_ns, 200 * NS_PER_MS, NS_PER_MS);
@@ -105,7 +105,7 @@ START_TEST(stolen_time_that_a_sample_has_is_shown_once)
 		    (struct sample_record){ .period = 50 * NS_PER_MS });
 	feed_out(1, now_ns, SLEEPPROF_STATE_INTERRUPTIBLE, 0);
 	read_if_asked();
-	replay_end();
+	feed_end();
 
 	ck_assert_uint_eq(sums[1].preempted_ns, 25 * NS_PER_MS);
 	ck_assert_uint_eq(sums[1].delivered_on_cpu_ns, 50 * NS_PER_MS);

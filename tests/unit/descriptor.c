@@ -30,7 +30,7 @@ static void tear_down(void)
 
 static void look(void)
 {
-	ck_assert(!descriptors_look(descriptors, getpid(), fd));
+	ck_assert(!descriptors_poll(descriptors, getpid(), fd));
 }
 
 static struct open_file *find(uint64_t from_ns, uint64_t to_ns)

@@ -37,8 +37,8 @@ static void begin(struct sink *sink)
 				  .selection.states = BIT(STATE_S),
 				  .start_ns = now_ns };
 	ck_assert(!live_target_create(&ops));
-	ck_assert(!pipeline_init(&pipeline, &config, &(struct naming_options){},
-				 ops, false));
+	ck_assert(!pipeline_init(&pipeline, &config,
+				 &(struct resolver_options){}, ops, false));
 	ck_assert(!pipeline_begin(&pipeline));
 	feed((struct record){ RECORD_FOUND, .tid = PID, .comm.name = "main" });
 	feed((struct record){ RECORD_MMAP, .tid = PID,
@@ -165,7 +165,7 @@ END_TEST
 
 START_TEST(generated_code_at_ever_new_addresses_takes_bounded_room)
 {
-	struct catalog catalog = {};
+	struct dso_cache dso_cache = {};
 	struct space *space = NULL;
 	uint64_t version = 0;
 
@@ -173,11 +173,11 @@ START_TEST(generated_code_at_ever_new_addresses_takes_bounded_room)
 		struct mapping mapping = { .start = i * 8192,
 					   .end = i * 8192 + 4096 };
 
-		ck_assert(!space_map(&space, &mapping, &catalog, &version));
+		ck_assert(!space_map(&space, &mapping, &dso_cache, &version));
 		ck_assert(space_find(space, mapping.start));
 	}
 	ck_assert_uint_le(space->mappings.count, 4096);
-	space_put(space, &catalog);
+	space_put(space, &dso_cache);
 }
 END_TEST
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Seeded, random schedules, with losses, sampling, snapshots and cuts at any
- * point. replay.h refuses time that is negative, counted twice or beyond the
+ * point. tracker_feed.h refuses time that is negative, counted twice or beyond the
  * window. Here the sums are compared with the schedule's own.
  */
-#include "replay.h"
+#include "tracker_feed.h"
 #include "suite.h"
 
 #define SEEDS 40
@@ -152,7 +152,7 @@ static void step(struct world *world)
 		look_at_all(world);
 		REQUIRE(!tracker_cut(tracker, world->now_ns));
 	} else if (dice == 3 && world->now_ns > START_NS) {
-		REQUIRE(!tracker_flush_ledgers(tracker, world->now_ns));
+		REQUIRE(!tracker_flush_thread_times(tracker, world->now_ns));
 	} else if (dice < 10) {
 		look_at(world, tid);
 	} else if (world->models[tid].off) {
@@ -181,12 +181,12 @@ static void run(struct world *world)
 	world->threshold_ns = 0;
 	world->lost_until_ns = 0;
 
-	replay_begin(world->module ? KNOWS_TOTALS : 0, BIT(STATE_S), END_NS);
+	feed_begin(world->module ? CAPABILITY_TOTALS : 0, BIT(STATE_S), END_NS);
 	run_until(world, START_NS);
 	run_until(world, END_NS);
 	for (int tid = 1; tid <= THREADS; tid++)
 		book(&world->models[tid], END_NS);
-	REQUIRE(!replay_end().anomalies);
+	REQUIRE(!feed_end().anomalies);
 }
 
 static void compare(const struct world *world, const struct sums *got,

@@ -61,7 +61,7 @@ START_TEST(newer_kernel_gets_all_that_we_may_ask)
 }
 END_TEST
 
-START_TEST(older_kernel_gets_what_it_knows)
+START_TEST(older_kernel_gets_what_it_capability)
 {
 	age = (__typeof__(age)){ PERF_ATTR_SIZE_VER4, false, false, 0 };
 	ck_assert_int_eq(open_everything(), 0);
@@ -82,6 +82,6 @@ END_TEST
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, newer_kernel_gets_all_that_we_may_ask);
-	tcase_add_test(tests, older_kernel_gets_what_it_knows);
+	tcase_add_test(tests, older_kernel_gets_what_it_capability);
 	tcase_add_test(tests, refusal_is_passed_on);
 }

@@ -89,7 +89,7 @@ static void put_sleep(FILE *out, const struct sleep *s)
 	put_text(out, object_text(s->object));
 }
 
-static void put_ledger(FILE *out, const struct ledger *l)
+static void put_thread_times(FILE *out, const struct thread_times *l)
 {
 	put_thread(out, l->thread);
 	NUMBERS(out, l->from_ns, l->to_ns, l->on_cpu_ns, l->preempted_ns,
@@ -103,7 +103,7 @@ static void put_info(FILE *out, const struct run_info *i)
 	put_text(out, i->title);
 	put_text(out, i->kernel);
 	put_text(out, i->backend);
-	NUMBERS(out, i->target, i->command_pid, i->cpu_count, i->knows,
+	NUMBERS(out, i->target, i->command_pid, i->cpu_count, i->capabilities,
 		i->selection.states, i->selection.min_ns, i->selection.max_ns,
 		i->selection.on_cpu, i->start_ns, i->start_realtime_ns);
 }
@@ -118,10 +118,10 @@ static int transcribe(struct sink *sink, const struct item *item)
 	fprintf(out, "\n%d:", item->type);
 	if (item->type == ITEM_BEGIN)
 		put_info(out, item->info);
-	else if (item->type == ITEM_SLEEP || item->type == ITEM_LINK)
+	else if (item->type == ITEM_SLEEP || item->type == ITEM_WAKEUP_EDGE)
 		put_sleep(out, item->sleep);
-	else if (item->type == ITEM_LEDGER)
-		put_ledger(out, item->ledger);
+	else if (item->type == ITEM_THREAD_TIMES)
+		put_thread_times(out, item->thread_times);
 	else if (item->type == ITEM_NOTE)
 		put_text(out, item->note);
 	else if (item->type == ITEM_RENAME)
@@ -240,7 +240,7 @@ static void send_sleep(struct run *run)
 {
 	uint64_t span_ns = lrand48() % 3 * (lrand48() % NS_PER_MS);
 	uint64_t end_ns = run->now_ns - lrand48() % NS_PER_MS;
-	enum item_type type = lrand48() % 4 ? ITEM_SLEEP : ITEM_LINK;
+	enum item_type type = lrand48() % 4 ? ITEM_SLEEP : ITEM_WAKEUP_EDGE;
 	enum sleep_kind kind = lrand48() % (SLEEP_ON_CPU + 1);
 	struct sleep sleep = {
 		any_thread(run),
@@ -275,9 +275,9 @@ static void send_sleep(struct run *run)
 	}
 }
 
-static void send_ledger(struct run *run)
+static void send_thread_times(struct run *run)
 {
-	struct ledger ledger = {
+	struct thread_times thread_times = {
 		any_thread(run),
 		run->now_ns - lrand48() % NS_PER_S,
 		run->now_ns,
@@ -292,7 +292,8 @@ static void send_ledger(struct run *run)
 		any_number(),
 	};
 
-	send_item(run, (struct item){ ITEM_LEDGER, .ledger = &ledger });
+	send_item(run, (struct item){ ITEM_THREAD_TIMES,
+				      .thread_times = &thread_times });
 }
 
 static void send_progress(struct run *run, enum item_type type)
@@ -332,7 +333,7 @@ static void run_init(struct run *run, long seed, int ticks)
 		run->now_ns += 100 * NS_PER_MS;
 		send_sleep(run);
 		if (lrand48() % 10 == 0)
-			send_ledger(run);
+			send_thread_times(run);
 		if (lrand48() % 10 == 0)
 			send_item(run, (struct item){ ITEM_NOTE,
 						      .note = any_name(run) });

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Chosen orders of records, right and wrong. */
-#include "replay.h"
+#include "tracker_feed.h"
 #include "suite.h"
 
 #define AT(ms) (START_NS + (ms)*NS_PER_MS)
@@ -25,7 +25,7 @@ static void feed_finish(int start_ms, int end_ms, int total_ms, uint64_t rank)
 
 START_TEST(switch_in_stamped_before_its_switch_out)
 {
-	replay_begin(0, BIT(STATE_S), AT(100));
+	feed_begin(0, BIT(STATE_S), AT(100));
 	feed_out(1, AT(10), S, 0);
 	feed_in(1, AT(20));
 	feed_out(1, AT(50), S, 1);
@@ -33,7 +33,7 @@ START_TEST(switch_in_stamped_before_its_switch_out)
 	feed_out(1, AT(60), S, 2);
 	feed_in(1, AT(65));
 
-	ck_assert_uint_eq(replay_end().anomalies, 1);
+	ck_assert_uint_eq(feed_end().anomalies, 1);
 	ASSERT_MS(sums[1].site_ns[1], 0);
 	ASSERT_MS(sums[1].delivered_ns, 15);
 	ASSERT_MS(sums[1].blocked_ns, 15);
@@ -42,14 +42,14 @@ END_TEST
 
 START_TEST(the_same_after_sorting_by_time)
 {
-	replay_begin(0, BIT(STATE_S), AT(100));
+	feed_begin(0, BIT(STATE_S), AT(100));
 	feed_in(1, AT(10));
 	feed_in(1, AT(40));
 	feed_out(1, AT(50), S, 1);
 	feed_out(1, AT(60), S, 2);
 	feed_in(1, AT(65));
 
-	ck_assert_uint_eq(replay_end().anomalies, 2);
+	ck_assert_uint_eq(feed_end().anomalies, 2);
 	ASSERT_MS(sums[1].site_ns[1], 0);
 	ASSERT_MS(sums[1].delivered_ns, 5);
 }
@@ -57,12 +57,12 @@ END_TEST
 
 START_TEST(finish_stamped_before_its_switch)
 {
-	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(100));
+	feed_begin(CAPABILITY_TOTALS, BIT(STATE_S), AT(100));
 	feed_sample(1, AT(50), EVENT_SWITCH, -1,
 		    (struct sample_record){ .out.state = S });
 	feed_finish(30, 40, 10, UINT64_MAX);
 
-	ck_assert_uint_eq(replay_end().anomalies, 1);
+	ck_assert_uint_eq(feed_end().anomalies, 1);
 	ASSERT_MS(sums[1].delivered_ns, 0);
 }
 END_TEST
@@ -77,14 +77,14 @@ START_TEST(snapshot_between_a_switch_and_its_finish)
 						.start_ns = AT(0) - 30,
 						.blocked_ns = 20 };
 
-	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(100));
+	feed_begin(CAPABILITY_TOTALS, BIT(STATE_S), AT(100));
 	feed(1, AT(1),
 	     (struct record){ .type = RECORD_SNAPSHOT,
 			      .snapshot.totals = &look });
 	feed_sample(1, AT(2), EVENT_FINISH, 0,
 		    (struct sample_record){ .finish = event });
 
-	ck_assert_uint_eq(replay_end().anomalies, 0);
+	ck_assert_uint_eq(feed_end().anomalies, 0);
 	ASSERT_MS(sums[1].delivered_ns, 0);
 }
 END_TEST
@@ -107,7 +107,7 @@ START_TEST(a_look_that_met_the_mmap_lock_is_repeated)
 					   .since_ns = AT(25),
 					   .time_ns = AT(150) };
 
-	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(900));
+	feed_begin(CAPABILITY_TOTALS, BIT(STATE_S), AT(900));
 	feed_finish(10, 20, 10, UINT64_MAX);
 	ck_assert_uint_eq(count_overdue(150), 1);
 	feed(1, AT(150),
@@ -118,7 +118,7 @@ START_TEST(a_look_that_met_the_mmap_lock_is_repeated)
 	ck_assert_uint_eq(count_overdue(165), 0);
 	ck_assert_uint_eq(count_overdue(300), 1);
 	ck_assert_uint_eq(count_overdue(800), 0);
-	replay_end();
+	feed_end();
 }
 END_TEST
 
@@ -129,7 +129,7 @@ START_TEST(so_is_one_of_the_stock_back_end)
 		.snapshot = { .began_ns = AT(50), .state = S, .put_off = true }
 	};
 
-	replay_begin(0, BIT(STATE_S), AT(900));
+	feed_begin(0, BIT(STATE_S), AT(900));
 	feed(1, AT(10), (struct record){ .type = RECORD_SWITCH_OUT });
 	ck_assert_uint_eq(count_overdue(50), 1);
 	feed(1, AT(70), look);
@@ -137,14 +137,14 @@ START_TEST(so_is_one_of_the_stock_back_end)
 	look.snapshot.put_off = false;
 	feed(1, AT(86), look);
 	ck_assert_uint_eq(count_overdue(100), 0);
-	replay_end();
+	feed_end();
 }
 END_TEST
 
 /* A wanted sleep goes into the loss, and a filtered one comes out of it. */
 START_TEST(no_pairing_across_a_gap)
 {
-	replay_begin(0, BIT(STATE_S), AT(100));
+	feed_begin(0, BIT(STATE_S), AT(100));
 	feed_out(1, AT(10), D, 1);
 	feed_in(1, AT(15));
 	feed_out(1, AT(20), S, 0);
@@ -153,7 +153,7 @@ START_TEST(no_pairing_across_a_gap)
 	feed_out(1, AT(90), S, 0);
 	feed_in(1, AT(93));
 
-	ck_assert_uint_eq(replay_end().anomalies, 0);
+	ck_assert_uint_eq(feed_end().anomalies, 0);
 	ASSERT_MS(sums[1].site_ns[0], 2 + 3);
 	ASSERT_MS(sums[1].filtered_ns, 5);
 	ASSERT_MS(sums[1].lost_ns, 58);
@@ -163,14 +163,14 @@ END_TEST
 
 START_TEST(a_command_that_starts_inside_a_gap)
 {
-	replay_begin(0, BIT(STATE_S), AT(100));
+	feed_begin(0, BIT(STATE_S), AT(100));
 	info.command_pid = 1;
 	feed_gap(AT(0), AT(80), GAP_SWITCHES);
 	feed(1, AT(5),
 	     (struct record){ .type = RECORD_COMM,
 			      .comm = { .name = "a", .exec = true } });
 	feed_out(1, AT(90), S, 0);
-	replay_end();
+	feed_end();
 
 	ASSERT_MS(sums[1].lost_ns, 75);
 	ASSERT_MS(sums[1].on_cpu_ns, 10);
@@ -196,7 +196,7 @@ START_TEST(a_command_preempted_before_its_exec_record)
 	};
 	bool module = _i;
 
-	replay_begin(module ? KNOWS_TOTALS : 0, BIT(STATE_R), AT(90));
+	feed_begin(module ? CAPABILITY_TOTALS : 0, BIT(STATE_R), AT(90));
 	info.command_pid = 1;
 	if (module) {
 		feed_sample(1, AT(35), EVENT_FINISH, 0,
@@ -211,7 +211,7 @@ START_TEST(a_command_preempted_before_its_exec_record)
 	if (module)
 		feed_sample(1, AT(90), EVENT_TOTALS, -1,
 			    (struct sample_record){ .totals = end });
-	replay_end();
+	feed_end();
 
 	ASSERT_MS(sums[1].preempted_ns, 5);
 	ASSERT_MS(sums[1].on_cpu_ns, 55);
@@ -221,11 +221,11 @@ END_TEST
 
 START_TEST(totals_give_the_time_of_lost_events)
 {
-	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(100));
+	feed_begin(CAPABILITY_TOTALS, BIT(STATE_S), AT(100));
 	feed_finish(10, 20, 10, UINT64_MAX);
 	feed_gap(AT(21), AT(70), GAP_STACKS);
 	feed_finish(80, 85, 10 + 33 + 5, UINT64_MAX);
-	replay_end();
+	feed_end();
 
 	ASSERT_MS(sums[1].site_ns[0], 15);
 	ASSERT_MS(sums[1].stack_lost_ns, 33);
@@ -235,27 +235,27 @@ END_TEST
 
 START_TEST(two_levels_at_once_count_once)
 {
-	replay_begin(KNOWS_TOTALS, BIT(STATE_S), AT(100));
+	feed_begin(CAPABILITY_TOTALS, BIT(STATE_S), AT(100));
 	feed_level(AT(0), 16 * NS_PER_MS);
 	feed_finish(10, 12, 2, 20 * NS_PER_MS);
 	feed_finish(10, 12, 2, 20 * NS_PER_MS);
 	feed_finish(20, 22, 4, 3 * NS_PER_MS);
 	feed_finish(30, 70, 44, 50 * NS_PER_MS);
 
-	ASSERT_MS(replay_end().threshold_ns, 16);
+	ASSERT_MS(feed_end().threshold_ns, 16);
 	ASSERT_MS(sums[1].site_ns[0], 16 + 40);
 }
 END_TEST
 
 START_TEST(thread_attached_twice_counts_once)
 {
-	replay_begin(0, BIT(STATE_S), AT(100));
+	feed_begin(0, BIT(STATE_S), AT(100));
 	feed_out(1, AT(10), S, 0);
 	feed_out(1, AT(10) + 100, S, -1);
 	feed_in(1, AT(30));
 	feed_in(1, AT(30) + 100);
 
-	ck_assert_uint_eq(replay_end().anomalies, 0);
+	ck_assert_uint_eq(feed_end().anomalies, 0);
 	ASSERT_MS(sums[1].delivered_ns, 20);
 	ASSERT_MS(sums[1].on_cpu_ns, 80);
 }
@@ -264,7 +264,7 @@ END_TEST
 /* One stack in ten, from two sites whose sleeps are 1 ms and 8 ms long. */
 START_TEST(thinned_time_goes_to_stacks_of_its_length)
 {
-	replay_begin(0, BIT(STATE_S), AT(1200));
+	feed_begin(0, BIT(STATE_S), AT(1200));
 	feed_level(AT(0), 20 * NS_PER_MS);
 	for (int i = 0; i < 100; i++) {
 		feed_out(1, AT(11 * i + 1), S, i % 10 == 3 ? 0 : -1);
@@ -272,7 +272,7 @@ START_TEST(thinned_time_goes_to_stacks_of_its_length)
 		feed_out(1, AT(11 * i + 3), S, i % 25 == 7 ? 1 : -1);
 		feed_in(1, AT(11 * i + 11));
 	}
-	replay_end();
+	feed_end();
 
 	ASSERT_MS(sums[1].site_ns[0], 100);
 	ASSERT_MS(sums[1].site_ns[1], 800);

@@ -56,21 +56,21 @@ static int attach_threads(struct capture *capture)
 
 static int report_no_descriptors(const struct capture *capture)
 {
-	const struct machine *machine = &capture->machine;
+	const struct features *features = &capture->features;
 	enum access cpu_wide = capture->backend->access[true];
-	enum reach reach = capture->plan.reach;
+	enum scope scope = capture->plan.scope;
 
-	if (reach == REACH_COMMAND || reach == REACH_CPUS ||
-	    machine->access >= cpu_wide)
+	if (scope == SCOPE_COMMAND || scope == SCOPE_CPUS ||
+	    features->access >= cpu_wide)
 		return log_fail(
 			-EMFILE,
 			"the limit of %zu open files is too low for the events; raise it with: ulimit -n",
-			machine->descriptor_limit);
+			features->descriptor_limit);
 	return log_fail(
 		-EMFILE,
 		"each thread takes %zu descriptors, and they ran out; raise ulimit -Hn, or let sleepprof use CPU-wide events: %s",
-		capture->plan.count * machine->cpus.count,
-		machine_advise_access(machine, cpu_wide).text);
+		capture->plan.count * features->cpus.count,
+		features_advise_access(features, cpu_wide).text);
 }
 
 int attach_events(struct capture *capture)
@@ -78,11 +78,11 @@ int attach_events(struct capture *capture)
 	struct events *events = &capture->events;
 	int error;
 
-	if (capture->plan.reach == REACH_COMMAND)
+	if (capture->plan.scope == SCOPE_COMMAND)
 		error = events_attach(
 			events,
 			(struct perf_scope){ capture->ops->command_pid, -1 });
-	else if (capture->plan.reach == REACH_CPUS)
+	else if (capture->plan.scope == SCOPE_CPUS)
 		error = events_attach(
 			events, (struct perf_scope){ -1, capture->cgroup_fd });
 	else

@@ -10,8 +10,8 @@
 
 struct capture_backend {
 	const char *name;
-	/* What it knows beyond the plan's states and wakers: enum knowledge. */
-	uint32_t knows;
+	/* What it knows beyond the plan's states and wakers: enum capability. */
+	uint32_t capabilities;
 	/* Of its own state, at capture.own. */
 	size_t size;
 
@@ -19,7 +19,7 @@ struct capture_backend {
 	enum access access[2];
 	/*
 	 * Gives 0 if the kernel has it, or else says why not. -ENODEV is plain
-	 * absence, which needs no note. Optional.
+	 * off-CPU interval, which needs no note. Optional.
 	 */
 	int (*probe)(struct capture *capture, struct advice *why);
 	/* Chooses the scope, with capture_plan(). */
@@ -49,7 +49,7 @@ struct capture {
 	const struct target *target;
 	struct target_ops *ops;
 	struct capture_facts facts;
-	struct machine machine;
+	struct features features;
 	/* Why a better back end that is there was passed over, or empty. */
 	struct advice passed_over;
 
@@ -64,7 +64,7 @@ struct capture {
 	struct snapshot snapshot;
 	bool snapshot_denied;
 
-	struct pace pace;
+	struct rate_limiter limiter;
 	int level;
 	/* When the back end next wants to change it; UINT64_MAX for never. */
 	uint64_t level_until_ns;

@@ -45,12 +45,12 @@ static int backend_try(struct capture *capture,
 	if (!capture->own)
 		return -ENOMEM;
 	error = backend->probe ? backend->probe(capture, why) : 0;
-	if (error || capture->machine.access >= needed)
+	if (error || capture->features.access >= needed)
 		return error;
 	snprintf(why->text, sizeof(why->text), "cannot profile%s: %.200s",
 		 cpu_wide ? " whole CPUs" : "",
-		 machine_advise_access(&capture->machine,
-				       MAX(needed, ACCESS_STACKS))
+		 features_advise_access(&capture->features,
+					MAX(needed, ACCESS_STACKS))
 			 .text);
 	return -EACCES;
 }
@@ -99,7 +99,7 @@ static __noinline int count_and_handle(struct capture *capture,
 {
 	int error = 0;
 
-	pace_count(&capture->pace, record);
+	rate_limiter_count(&capture->limiter, record);
 	/* With a backlog of stacks, the end of the round would be too late. */
 	if (record->type == RECORD_SAMPLE && record->sample.has_stack)
 		error = adjust(capture);
@@ -112,7 +112,7 @@ static int handle_record(void *context, const struct record *record)
 	struct capture *capture = context;
 
 	if (record->type == RECORD_SWITCH_OUT) {
-		pace_count_switch(&capture->pace, record);
+		rate_limiter_count_switch(&capture->limiter, record);
 		/* If we are being starved, the end of the round may be far off. */
 		if (!(++capture->switch_count % SWITCHES_PER_CHECK))
 			prioritise(capture, target_now(capture->ops));
@@ -139,19 +139,21 @@ static int open_cgroup(struct capture *capture)
 static void learn_facts(struct capture *capture)
 {
 	const struct plan *plan = &capture->plan;
-	uint32_t knows = KNOWS_CPU_TIME | capture->backend->knows;
+	uint32_t capabilities = CAPABILITY_CPU_TIME |
+				capture->backend->capabilities;
 
 	if (plan->has_states)
-		knows |= KNOWS_STATES;
+		capabilities |= CAPABILITY_STATES;
 	if (plan->has_wakers)
-		knows |= KNOWS_WAKERS |
-			 (capture->config->wakers ? KNOWS_WAKER_STACKS : 0);
+		capabilities |=
+			CAPABILITY_WAKERS |
+			(capture->config->wakers ? CAPABILITY_WAKER_STACKS : 0);
 	capture->facts = (struct capture_facts){
 		.backend = capture->backend->name,
-		.kernel = capture->machine.release,
-		.knows = knows,
-		.cpu_wide = plan->reach == REACH_CPUS,
-		.global_ids = capture->machine.global_ids,
+		.kernel = capture->features.release,
+		.capabilities = capabilities,
+		.cpu_wide = plan->scope == SCOPE_CPUS,
+		.global_ids = capture->features.global_ids,
 	};
 }
 
@@ -161,12 +163,12 @@ int capture_create(const struct capture_config *config,
 {
 	__cleanup(capture_destroyp) struct capture *capture =
 		calloc(1, sizeof(*capture));
-	struct machine *machine;
+	struct features *features;
 	int error;
 
 	if (!capture)
 		return -ENOMEM;
-	machine = &capture->machine;
+	features = &capture->features;
 	capture->config = config;
 	capture->target = target;
 	capture->ops = target->ops;
@@ -175,14 +177,14 @@ int capture_create(const struct capture_config *config,
 	capture->context = context;
 	capture->snapshot.limit = config->stack_size;
 	capture->level_until_ns = UINT64_MAX;
-	capture->events = (struct events){ .machine = machine,
+	capture->events = (struct events){ .features = features,
 					   .plan = &capture->plan,
 					   .rings = &capture->rings };
 
-	error = machine_init(capture->ops, machine) ?:
-			backend_choose(capture)	    ?:
-						      open_cgroup(capture);
-	error = error ?: rings_init(&capture->rings, &machine->perf, machine->cpus.items, machine->cpus.count) ?: capture->backend->open(capture);
+	error = features_init(capture->ops, features) ?:
+			backend_choose(capture)	      ?:
+							open_cgroup(capture);
+	error = error ?: rings_init(&capture->rings, &features->perf, features->cpus.items, features->cpus.count) ?: capture->backend->open(capture);
 	if (error)
 		return error;
 	rings_set_stack_size(&capture->rings, capture->plan.stack_size);
@@ -207,7 +209,7 @@ void capture_destroy(struct capture *capture)
 	decoder_destroyp(&capture->decoder);
 	rings_deinit(&capture->rings);
 	target_close(capture->ops, &capture->cgroup_fd);
-	machine_deinit(&capture->machine);
+	features_deinit(&capture->features);
 	free(capture);
 }
 
@@ -221,7 +223,7 @@ int capture_attach(struct capture *capture)
 	int error = attach_events(capture);
 
 	/* A command's exec enables its events. */
-	if (!error && capture->plan.reach != REACH_COMMAND)
+	if (!error && capture->plan.scope != SCOPE_COMMAND)
 		events_select(&capture->events, BIT(0));
 	return error;
 }
@@ -230,9 +232,10 @@ int capture_start(struct capture *capture)
 {
 	const struct plan *plan = &capture->plan;
 
-	pace_init(&capture->pace,
-		  capture->backend->begin_burst ? NULL : plan->thresholds_ns,
-		  plan->threshold_count, target_now(capture->ops));
+	rate_limiter_init(&capture->limiter,
+			  capture->backend->begin_burst ? NULL :
+							  plan->thresholds_ns,
+			  plan->threshold_count, target_now(capture->ops));
 	level_select(capture, 0);
 	/* With no samples at all, what stacks there are come from snapshots. */
 	return plan->has_stacks ?
@@ -294,7 +297,7 @@ bool capture_in_burst(const struct capture *capture)
 
 double capture_backoff(const struct capture *capture)
 {
-	return pace_restraint(&capture->pace, capture->thread_count);
+	return rate_limiter_backoff(&capture->limiter, capture->thread_count);
 }
 
 void capture_confirm(struct capture *capture)
@@ -319,7 +322,7 @@ bool capture_snapshot(struct capture *capture, enum snapshot_depth depth,
 	record->snapshot = (struct snapshot_record){
 		.began_ns = began_ns,
 		.state = snapshot->state,
-		.totals = capture->facts.knows & KNOWS_TOTALS ?
+		.totals = capture->facts.capabilities & CAPABILITY_TOTALS ?
 				  &snapshot->totals :
 				  NULL,
 		.put_off = snapshot->put_off,

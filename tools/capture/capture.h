@@ -29,7 +29,7 @@ const char *capture_backend_name(size_t index);
 struct capture_facts {
 	const char *backend; /* only to be shown */
 	const char *kernel;
-	uint32_t knows; /* enum knowledge */
+	uint32_t capabilities; /* enum capability */
 	/* Records of tasks outside the target come too. */
 	bool cpu_wide;
 	/* Our pid namespace is the initial one. */

@@ -12,7 +12,7 @@
 struct checker {
 	struct target_ops *ops;
 	FILE *out;
-	struct machine machine;
+	struct features features;
 	bool has_module;
 	struct advice why_no_module;
 };
@@ -28,13 +28,13 @@ static void print_line(struct checker *checker, const char *what, bool works,
 static void check_access(struct checker *checker, const char *what,
 			 enum access needed)
 {
-	print_line(checker, what, checker->machine.access >= needed,
-		   machine_advise_access(&checker->machine, needed).text);
+	print_line(checker, what, checker->features.access >= needed,
+		   features_advise_access(&checker->features, needed).text);
 }
 
 static void check_module(struct checker *checker)
 {
-	const char *lockdown = machine_lockdown(checker->ops);
+	const char *lockdown = features_lockdown(checker->ops);
 	int device = checker->ops->open(checker->ops, SLEEPPROF_DEVICE);
 
 	print_line(checker,
@@ -60,7 +60,7 @@ static void check_module(struct checker *checker)
 
 static void check_states(struct checker *checker)
 {
-	enum access access = checker->machine.access;
+	enum access access = checker->features.access;
 	struct tracepoints known;
 	char remedy[128];
 
@@ -114,13 +114,13 @@ static void check_rings(struct checker *checker)
 {
 	__cleanup(rings_deinit) struct rings rings = {};
 	__cleanup(freep) struct plan *plan = malloc(sizeof(*plan));
-	struct machine *machine = &checker->machine;
+	struct features *features = &checker->features;
 
-	if (machine->access < ACCESS_STACKS || !plan ||
-	    rings_init(&rings, &machine->perf, machine->cpus.items,
-		       machine->cpus.count))
+	if (features->access < ACCESS_STACKS || !plan ||
+	    rings_init(&rings, &features->perf, features->cpus.items,
+		       features->cpus.count))
 		return;
-	plan_begin(plan, machine, &(struct capture_config){}, REACH_COMMAND,
+	plan_begin(plan, features, &(struct capture_config){}, SCOPE_COMMAND,
 		   rings_size(&rings, RING_STACKS));
 	print_line(
 		checker, "rings large enough for the deepest stacks",
@@ -131,17 +131,17 @@ static void check_rings(struct checker *checker)
 int capture_check(struct target_ops *ops, FILE *out)
 {
 	struct checker checker = { .ops = ops, .out = out };
-	struct machine *machine = &checker.machine;
+	struct features *features = &checker.features;
 	struct module_info module;
-	int error = machine_init(ops, machine);
+	int error = features_init(ops, features);
 
 	if (!error) {
 		checker.has_module =
 			!module_read_info(ops, &module, &checker.why_no_module);
 		fprintf(out,
 			"Linux %s, %zu CPUs, uid %u, kernel.perf_event_paranoid %lld\n\n",
-			machine->release, machine->cpus.count, geteuid(),
-			machine->paranoid);
+			features->release, features->cpus.count, geteuid(),
+			features->paranoid);
 		check_access(&checker,
 			     "times of your own programs (a command, -p, -t)",
 			     ACCESS_TIMES);
@@ -155,6 +155,6 @@ int capture_check(struct target_ops *ops, FILE *out)
 		check_rings(&checker);
 		check_module(&checker);
 	}
-	machine_deinit(machine);
-	return error ?: machine->access != ACCESS_NONE;
+	features_deinit(features);
+	return error ?: features->access != ACCESS_NONE;
 }

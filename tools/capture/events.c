@@ -67,19 +67,19 @@ static int set_filter(struct events *events, const struct event_plan *plan,
 	return 0;
 }
 
-/* A plan with a gate is opened on one scope, so the gates are the first events. */
+/* A plan with a group leader is opened on one scope, so the group leaders are the first events. */
 static int leader_for(const struct events *events,
 		      const struct event_plan *plan, size_t cpu_index)
 {
-	return plan->gated ? events->open.items[cpu_index].fd : -1;
+	return plan->in_group ? events->open.items[cpu_index].fd : -1;
 }
 
 static int open_one(struct events *events, const struct event_plan *plan,
 		    struct perf_scope scope, size_t cpu_index)
 {
-	struct machine *machine = events->machine;
-	int fd = perf_open_member(&machine->perf, &plan->attr, scope,
-				  machine->cpus.items[cpu_index],
+	struct features *features = events->features;
+	int fd = perf_open_member(&features->perf, &plan->attr, scope,
+				  features->cpus.items[cpu_index],
 				  leader_for(events, plan, cpu_index));
 	struct open_event event = { .fd = fd, .plan = plan };
 	int error;
@@ -111,7 +111,8 @@ int events_attach(struct events *events, struct perf_scope scope)
 	const struct plan *plan = events->plan;
 
 	for (size_t i = 0; i < plan->count; i++) {
-		for (size_t cpu = 0; cpu < events->machine->cpus.count; cpu++) {
+		for (size_t cpu = 0; cpu < events->features->cpus.count;
+		     cpu++) {
 			int error =
 				open_one(events, &plan->events[i], scope, cpu);
 
@@ -147,15 +148,15 @@ static void request(const struct events *events, uint32_t mask,
 }
 
 /*
- * The gate goes last. A tracepoint that joins an open software group may not
+ * The group leader goes last. A tracepoint that joins an open software group may not
  * fire until its thread has next been switched in.
  */
 static void enable(const struct events *events, uint32_t mask)
 {
-	uint32_t gate = events->plan->has_gate ? BIT(0) : 0;
+	uint32_t leader = events->plan->has_group_leader ? BIT(0) : 0;
 
-	request(events, mask & ~gate, PERF_EVENT_IOC_ENABLE);
-	request(events, mask & gate, PERF_EVENT_IOC_ENABLE);
+	request(events, mask & ~leader, PERF_EVENT_IOC_ENABLE);
+	request(events, mask & leader, PERF_EVENT_IOC_ENABLE);
 }
 
 void events_select(struct events *events, uint32_t wanted)

@@ -15,7 +15,7 @@ struct open_event {
 
 /* Set the first three, and leave the rest zero. */
 struct events {
-	struct machine *machine;
+	struct features *features;
 	const struct plan *plan;
 	const struct rings *rings;
 	ARRAY(struct open_event) open;

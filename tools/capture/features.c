@@ -35,49 +35,49 @@ static uint64_t read_own_number(struct target_ops *ops, const char *file,
 	return line ? strtoull(line + strlen(label), NULL, base) : 0;
 }
 
-static bool overrides_paranoid(const struct machine *machine)
+static bool overrides_paranoid(const struct features *features)
 {
 	/* Debian's level 3 yields to CAP_SYS_ADMIN alone. */
-	bool admin_only = machine->paranoid > 2 && machine->perf_error;
+	bool admin_only = features->paranoid > 2 && features->perf_error;
 
-	return machine->capabilities &
+	return features->capabilities &
 	       (BIT(CAP_SYS_ADMIN) | (admin_only ? 0 : BIT(CAP_PERFMON)));
 }
 
 /* An offline CPU refuses every event. */
-static int try_cpu_wide(struct machine *machine,
+static int try_cpu_wide(struct features *features,
 			const struct perf_event_attr *attr)
 {
 	int error = -ENODEV;
 
-	array_for_each(cpu, &machine->cpus)
+	array_for_each(cpu, &features->cpus)
 		if (error == -ENODEV)
-			error = perf_try(&machine->perf, attr, PERF_SCOPE_ALL,
+			error = perf_try(&features->perf, attr, PERF_SCOPE_ALL,
 					 *cpu);
 	return error;
 }
 
-static enum access probe_access(struct machine *machine)
+static enum access probe_access(struct features *features)
 {
 	struct perf_event_attr attr = perf_dummy_attr();
-	struct perf_kernel *perf = &machine->perf;
+	struct perf_kernel *perf = &features->perf;
 
-	machine->perf_error = perf_try(perf, &attr, PERF_SCOPE_SELF, -1);
-	if (machine->perf_error)
+	features->perf_error = perf_try(perf, &attr, PERF_SCOPE_SELF, -1);
+	if (features->perf_error)
 		return ACCESS_NONE;
 	attr.exclude_kernel = 0;
 	if (perf_try(perf, &attr, PERF_SCOPE_SELF, -1))
 		return ACCESS_TIMES;
-	if (try_cpu_wide(machine, &attr))
+	if (try_cpu_wide(features, &attr))
 		return ACCESS_STACKS;
 	/* Not tried: closing a tracepoint's event waits for a grace period. */
-	if (machine->paranoid >= 0 && !overrides_paranoid(machine))
+	if (features->paranoid >= 0 && !overrides_paranoid(features))
 		return ACCESS_CPU_WIDE;
 	return ACCESS_FIELDS;
 }
 
 /* "0-3,8" */
-static int read_cpus(struct target_ops *ops, struct machine *machine)
+static int read_cpus(struct target_ops *ops, struct features *features)
 {
 	char list[4096];
 	char *next = list;
@@ -91,47 +91,47 @@ static int read_cpus(struct target_ops *ops, struct machine *machine)
 		long last = *next == '-' ? strtol(next + 1, &next, 10) : first;
 
 		for (long cpu = first; cpu <= last; cpu++)
-			if (array_push(&machine->cpus, (int)cpu))
+			if (array_push(&features->cpus, (int)cpu))
 				return -ENOMEM;
 	} while (*next++ == ',');
 	return 0;
 }
 
-int machine_init(struct target_ops *ops, struct machine *machine)
+int features_init(struct target_ops *ops, struct features *features)
 {
-	*machine = (struct machine){ .perf.ops = ops,
-				     .paranoid = 2,
-				     .max_stack = PERF_MAX_STACK_DEPTH };
-	if (read_cpus(ops, machine))
+	*features = (struct features){ .perf.ops = ops,
+				       .paranoid = 2,
+				       .max_stack = PERF_MAX_STACK_DEPTH };
+	if (read_cpus(ops, features))
 		return -ENOMEM;
-	target_read_text(ops, machine->release, sizeof(machine->release),
+	target_read_text(ops, features->release, sizeof(features->release),
 			 "/proc/sys/kernel/osrelease");
-	machine->release[strcspn(machine->release, "\n")] = '\0';
-	target_read_number(ops, &machine->paranoid,
+	features->release[strcspn(features->release, "\n")] = '\0';
+	target_read_number(ops, &features->paranoid,
 			   "/proc/sys/kernel/perf_event_paranoid");
-	target_read_number(ops, &machine->max_stack,
+	target_read_number(ops, &features->max_stack,
 			   "/proc/sys/kernel/perf_event_max_stack");
-	machine->global_ids = is_namespace(ops, "pid", INITIAL_PID_NAMESPACE);
-	machine->in_user_namespace =
+	features->global_ids = is_namespace(ops, "pid", INITIAL_PID_NAMESPACE);
+	features->in_user_namespace =
 		!is_namespace(ops, "user", INITIAL_USER_NAMESPACE);
-	if (!machine->in_user_namespace)
-		machine->capabilities =
+	if (!features->in_user_namespace)
+		features->capabilities =
 			read_own_number(ops, "status", "\nCapEff:", 16);
-	machine->descriptor_limit =
+	features->descriptor_limit =
 		read_own_number(ops, "limits", "\nMax open files", 10);
-	machine->access = probe_access(machine);
-	machine->has_cgroup_ids =
-		perf_has_feature(&machine->perf, PERF_FEATURE_CGROUP);
+	features->access = probe_access(features);
+	features->has_cgroup_ids =
+		perf_has_feature(&features->perf, PERF_FEATURE_CGROUP);
 	return 0;
 }
 
-void machine_deinit(struct machine *machine)
+void features_deinit(struct features *features)
 {
-	array_deinit(&machine->cpus);
+	array_deinit(&features->cpus);
 }
 
-struct advice machine_advise_access(const struct machine *machine,
-				    enum access wanted)
+struct advice features_advise_access(const struct features *features,
+				     enum access wanted)
 {
 	static const int highest_paranoid[] = { [ACCESS_TIMES] = 2,
 						[ACCESS_STACKS] = 1,
@@ -140,21 +140,21 @@ struct advice machine_advise_access(const struct machine *machine,
 	int level = highest_paranoid[wanted];
 	struct advice advice;
 
-	if (machine->perf_error == -ENOSYS)
+	if (features->perf_error == -ENOSYS)
 		snprintf(
 			advice.text, sizeof(advice.text),
 			"this kernel or sandbox has no perf_event_open; use a kernel with CONFIG_PERF_EVENTS=y");
-	else if (machine->perf_error && machine->perf_error != -EACCES &&
-		 machine->perf_error != -EPERM)
+	else if (features->perf_error && features->perf_error != -EACCES &&
+		 features->perf_error != -EPERM)
 		snprintf(advice.text, sizeof(advice.text),
 			 "perf_event_open fails: %s",
-			 strerror(-machine->perf_error));
-	else if (machine->paranoid > level && !overrides_paranoid(machine))
+			 strerror(-features->perf_error));
+	else if (features->paranoid > level && !overrides_paranoid(features))
 		snprintf(
 			advice.text, sizeof(advice.text),
 			"kernel.perf_event_paranoid is %lld; %s, or: sudo sysctl kernel.perf_event_paranoid=%d",
-			machine->paranoid,
-			machine->paranoid > 2 ?
+			features->paranoid,
+			features->paranoid > 2 ?
 				ADVISE_CAPABILITY(CAP_SYS_ADMIN) :
 				ADVISE_CAPABILITY(CAP_PERFMON),
 			level);
@@ -163,8 +163,8 @@ struct advice machine_advise_access(const struct machine *machine,
 			advice.text, sizeof(advice.text),
 			"a security policy refuses perf_event_open; start a container with --cap-add PERFMON, or see: sudo dmesg | grep -i denied");
 	/* Capabilities in a user namespace count for nothing here. */
-	if (machine->paranoid > level && !geteuid() &&
-	    machine->in_user_namespace)
+	if (features->paranoid > level && !geteuid() &&
+	    features->in_user_namespace)
 		snprintf(
 			advice.text, sizeof(advice.text),
 			"this root is a user namespace's; run outside it, or on the host: sudo sysctl kernel.perf_event_paranoid=%d",
@@ -172,7 +172,7 @@ struct advice machine_advise_access(const struct machine *machine,
 	return advice;
 }
 
-const char *machine_lockdown(struct target_ops *ops)
+const char *features_lockdown(struct target_ops *ops)
 {
 	char modes[128];
 

@@ -20,7 +20,7 @@ enum access {
 	ACCESS_FIELDS,
 };
 
-struct machine {
+struct features {
 	struct perf_kernel perf;
 	enum access access;
 	int perf_error; /* behind ACCESS_NONE */
@@ -37,8 +37,8 @@ struct machine {
 	ARRAY(int) cpus;
 };
 
-int machine_init(struct target_ops *ops, struct machine *machine);
-void machine_deinit(struct machine *machine);
+int features_init(struct target_ops *ops, struct features *features);
+void features_deinit(struct features *features);
 
 struct advice {
 	char text[256];
@@ -49,10 +49,10 @@ struct advice {
 	(geteuid() ? "run under sudo" : "run with " #name)
 
 /* Why we lack that access, and the command that gives it. */
-struct advice machine_advise_access(const struct machine *machine,
-				    enum access wanted);
+struct advice features_advise_access(const struct features *features,
+				     enum access wanted);
 
 /* "integrity" or "confidentiality"; NULL if the kernel is not locked down. */
-const char *machine_lockdown(struct target_ops *ops);
+const char *features_lockdown(struct target_ops *ops);
 
 #endif

@@ -7,9 +7,9 @@
  */
 #define PER_TASK_EVENT_MAX 2048
 
-void capture_plan(struct capture *capture, enum reach reach)
+void capture_plan(struct capture *capture, enum scope scope)
 {
-	plan_begin(&capture->plan, &capture->machine, capture->config, reach,
+	plan_begin(&capture->plan, &capture->features, capture->config, scope,
 		   rings_size(&capture->rings, RING_STACKS));
 	capture->backend->plan(capture);
 	plan_end(&capture->plan);
@@ -18,18 +18,18 @@ void capture_plan(struct capture *capture, enum reach reach)
 int capture_plan_threads(struct capture *capture)
 {
 	__cleanup(id_list_deinit) struct id_list tids = {};
-	const struct machine *machine = &capture->machine;
+	const struct features *features = &capture->features;
 	int error = target_list_threads(capture->target, &tids);
 	size_t needed;
 
 	capture_plan(capture, capture->target->kind == TARGET_PROCESSES ?
-				      REACH_PROCESSES :
-				      REACH_THREADS);
-	needed = tids.ids.count * capture->plan.count * machine->cpus.count;
+				      SCOPE_PROCESSES :
+				      SCOPE_THREADS);
+	needed = tids.ids.count * capture->plan.count * features->cpus.count;
 	return error ?:
-		       machine->access >= capture->backend->access[true] &&
+		       features->access >= capture->backend->access[true] &&
 			       needed > MIN(PER_TASK_EVENT_MAX,
-					    machine->descriptor_limit / 2);
+					    features->descriptor_limit / 2);
 }
 
 int level_announce(struct capture *capture, uint64_t threshold_ns)

@@ -6,7 +6,7 @@
 #include "capture/backend.h"
 
 /* Makes the plan afresh, for that scope. */
-void capture_plan(struct capture *capture, enum reach reach);
+void capture_plan(struct capture *capture, enum scope scope);
 
 /*
  * Plans events on each thread of an attached target. Gives 1 if they are too

@@ -13,8 +13,8 @@
 
 #define FIRST_THRESHOLD_NS (250 * NS_PER_US)
 #define THRESHOLD_STEP 8
-/* Shorter links would cost a storm more than they add to its chains. */
-#define LINK_THRESHOLD_NS (50 * NS_PER_US)
+/* Shorter wakeup edges would cost a storm more than they add to its chains. */
+#define EDGE_THRESHOLD_NS (50 * NS_PER_US)
 
 struct module_capture {
 	struct module_info info;
@@ -100,7 +100,7 @@ static void module_plan(struct capture *capture)
 		plan_level(plan, module, level);
 
 	/* sched_switch can filter neither by length nor by process. */
-	if (!by_length && plan->reach != REACH_CPUS) {
+	if (!by_length && plan->scope != SCOPE_CPUS) {
 		event = plan_add_tracepoint(plan, "sched:sched_switch",
 					    module->info.switch_id,
 					    EVENT_SWITCH, BIT(0));
@@ -110,13 +110,14 @@ static void module_plan(struct capture *capture)
 	}
 	if (config->wakers) {
 		event = plan_add_tracepoint(plan, "sched:sched_switch_finish",
-					    module->info.finish_id, EVENT_LINK,
+					    module->info.finish_id,
+					    EVENT_WAKEUP_EDGE,
 					    by_length ? ALL_LEVELS : ~1U);
 		filter_add_selection(&event->filter,
 				     &(struct sleep_selection){
 					     SLEEPPROF_STATE_PREEMPTED - 1,
 					     .threshold_ns =
-						     LINK_THRESHOLD_NS });
+						     EDGE_THRESHOLD_NS });
 		filter_processes(event, module);
 	}
 }
@@ -139,7 +140,7 @@ static int32_t global_pid(const struct capture *capture, int32_t pid)
 {
 	struct sleepprof_snapshot totals;
 
-	if (capture->machine.global_ids)
+	if (capture->features.global_ids)
 		return pid;
 	return read_totals(capture, pid, &totals) ? 0 : totals.global_tgid;
 }
@@ -148,16 +149,16 @@ static int find_global_pids(struct capture *capture)
 {
 	struct perf_event_attr attr = perf_dummy_attr();
 	struct module_capture *module = capture->own;
-	struct machine *machine = &capture->machine;
+	struct features *features = &capture->features;
 	/* Snapshots need the hooks armed, and a listener that sees the task. */
 	int listener = -1, error = 0;
 
-	if (!machine->global_ids) {
+	if (!features->global_ids) {
 		attr.type = PERF_TYPE_TRACEPOINT;
 		attr.config = module->info.totals_id;
 		attr.exclude_kernel = 0;
-		listener = perf_open(&machine->perf, &attr, PERF_SCOPE_ALL,
-				     machine->cpus.items[0]);
+		listener = perf_open(&features->perf, &attr, PERF_SCOPE_ALL,
+				     features->cpus.items[0]);
 	}
 	module->own_tgid = global_pid(capture, capture->ops->own_pids[0]);
 	array_for_each(pid, &capture->target->options->pids.ids)
@@ -179,17 +180,18 @@ static int module_open(struct capture *capture)
 	module->device = capture->ops->open(capture->ops, SLEEPPROF_DEVICE);
 	module->counters = module_read_counters(capture->ops);
 	if (kind == TARGET_COMMAND) {
-		capture_plan(capture, REACH_COMMAND);
+		capture_plan(capture, SCOPE_COMMAND);
 		return 0;
 	}
 	/* An attached task's own events are rescheduled at its every switch. */
-	if (kind == TARGET_THREADS || capture->machine.access < ACCESS_FIELDS) {
+	if (kind == TARGET_THREADS ||
+	    capture->features.access < ACCESS_FIELDS) {
 		result = capture_plan_threads(capture);
 		if (result <= 0)
 			return result;
 	}
 	result = find_global_pids(capture);
-	capture_plan(capture, REACH_CPUS);
+	capture_plan(capture, SCOPE_CPUS);
 	return result;
 }
 
@@ -203,7 +205,7 @@ static void module_close(struct capture *capture)
 
 static int module_adjust(struct capture *capture, uint64_t now_ns)
 {
-	int level = pace_decide(&capture->pace, now_ns);
+	int level = rate_limiter_decide(&capture->limiter, now_ns);
 
 	if (level == capture->level || capture->events.unfiltered)
 		return 0;
@@ -266,7 +268,8 @@ static int module_notes_at_end(struct capture *capture, struct sink *sink)
 
 const struct capture_backend module_backend = {
 	.name = "module",
-	.knows = KNOWS_TOTALS | KNOWS_IOWAIT | KNOWS_RUNQUEUE,
+	.capabilities = CAPABILITY_TOTALS | CAPABILITY_IOWAIT |
+			CAPABILITY_RUNQUEUE,
 	.size = sizeof(struct module_capture),
 	/* Its events are no use without their fields. */
 	.access = { ACCESS_STACKS, ACCESS_FIELDS },

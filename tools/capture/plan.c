@@ -21,22 +21,22 @@ struct event_plan *plan_add_event(struct plan *plan, const char *name,
 {
 	struct event_plan *event = &plan->events[plan->count++];
 	struct perf_event_attr *attr = &event->attr;
-	enum reach reach = plan->reach;
+	enum scope scope = plan->scope;
 
 	event->name = name;
 	event->layout.role = role;
 	event->ring = RING_SWITCHES;
 	event->levels = levels;
 	*attr = perf_dummy_attr();
-	attr->exclude_kernel = plan->machine->access < ACCESS_STACKS;
+	attr->exclude_kernel = plan->features->access < ACCESS_STACKS;
 	attr->sample_period = 1;
 	attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
 			    PERF_SAMPLE_TIME;
 	attr->sample_id_all = 1;
 	attr->read_format = PERF_FORMAT_LOST;
-	attr->inherit = reach == REACH_COMMAND || reach == REACH_PROCESSES;
-	attr->inherit_thread = reach == REACH_PROCESSES;
-	attr->enable_on_exec = reach == REACH_COMMAND && (levels & BIT(0));
+	attr->inherit = scope == SCOPE_COMMAND || scope == SCOPE_PROCESSES;
+	attr->inherit_thread = scope == SCOPE_PROCESSES;
+	attr->enable_on_exec = scope == SCOPE_COMMAND && (levels & BIT(0));
 	return event;
 }
 
@@ -61,11 +61,11 @@ void plan_take_stack(struct plan *plan, struct event_plan *event)
 	event->ring = RING_STACKS;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
 			     PERF_SAMPLE_STACK_USER;
-	if (plan->machine->has_cgroup_ids)
+	if (plan->features->has_cgroup_ids)
 		attr->sample_type |= PERF_SAMPLE_CGROUP;
 	/* With a longer callchain the record's size would pass 16 bits. */
 	attr->sample_max_stack =
-		MIN(plan->machine->max_stack, PERF_MAX_STACK_DEPTH);
+		MIN(plan->features->max_stack, PERF_MAX_STACK_DEPTH);
 	attr->exclude_callchain_user = 1;
 	attr->sample_regs_user = ARCH_REG_MASK;
 	attr->sample_stack_user = rare ? plan->rare_stack_size :
@@ -95,7 +95,7 @@ static void plan_cpu_clock(struct plan *plan)
 {
 	struct event_plan *event =
 		plan_add_event(plan, "cpu-clock", EVENT_CPU_CLOCK, ALL_LEVELS);
-	size_t cpus = MAX(plan->machine->cpus.count, CPU_PERIOD_CPUS);
+	size_t cpus = MAX(plan->features->cpus.count, CPU_PERIOD_CPUS);
 
 	event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
 	/* Not a round number, or it would keep step with a periodic program. */
@@ -123,16 +123,16 @@ static uint32_t kernel_states(uint32_t states)
 	return mask;
 }
 
-void plan_begin(struct plan *plan, const struct machine *machine,
-		const struct capture_config *config, enum reach reach,
+void plan_begin(struct plan *plan, const struct features *features,
+		const struct capture_config *config, enum scope scope,
 		uint64_t ring_size)
 {
 	uint32_t fitting = ring_size / STACKS_PER_RING;
 
 	memset(plan, 0, sizeof(*plan));
-	plan->machine = machine;
+	plan->features = features;
 	plan->config = config;
-	plan->reach = reach;
+	plan->scope = scope;
 	plan->states = kernel_states(config->selection.states);
 	plan->rare_stack_size = MIN(STACK_SIZE_MAX, fitting);
 	plan->frequent_stack_size = MIN(FREQUENT_STACK_SIZE, fitting);
@@ -142,7 +142,7 @@ void plan_begin(struct plan *plan, const struct machine *machine,
 		plan->frequent_stack_size = plan->rare_stack_size;
 	}
 	plan->threshold_count = 1;
-	plan->has_stacks = machine->access >= ACCESS_STACKS;
+	plan->has_stacks = features->access >= ACCESS_STACKS;
 }
 
 void plan_end(struct plan *plan)

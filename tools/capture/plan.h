@@ -16,13 +16,13 @@
 #define PLAN_EVENT_MAX 16
 #define ALL_LEVELS UINT32_MAX
 
-enum reach {
+enum scope {
 	/* A command that waits to exec, and all that it starts. */
-	REACH_COMMAND,
+	SCOPE_COMMAND,
 	/* The threads given, and the threads that they start. */
-	REACH_PROCESSES,
-	REACH_THREADS,
-	REACH_CPUS,
+	SCOPE_PROCESSES,
+	SCOPE_THREADS,
+	SCOPE_CPUS,
 };
 
 struct event_plan {
@@ -33,20 +33,20 @@ struct event_plan {
 	struct event_layout layout;
 	enum ring_kind ring;
 	uint32_t levels; /* a bit for each level at which it is enabled */
-	bool gated; /* a member of the gate's group */
+	bool in_group; /* a member of the group leader's group */
 	struct perf_filter filter;
 };
 
 struct plan {
-	const struct machine *machine;
+	const struct features *features;
 	const struct capture_config *config;
-	enum reach reach;
+	enum scope scope;
 	/* SLEEPPROF_STATE_* bits. PREEMPTED stands for RUNNING too. */
 	uint32_t states;
 	uint32_t rare_stack_size;
 	uint32_t frequent_stack_size;
 	/*
-	 * The first reports the tasks and their mappings, unless it is the gate
+	 * The first reports the tasks and their mappings, unless it is the group leader
 	 * of a group, which only a command gets.
 	 */
 	struct event_plan events[PLAN_EVENT_MAX];
@@ -55,15 +55,15 @@ struct plan {
 	uint64_t thresholds_ns[PLAN_LEVEL_MAX];
 	int threshold_count;
 	uint32_t stack_size; /* the largest */
-	bool has_gate;
+	bool has_group_leader;
 	bool has_stacks;
 	bool has_states;
 	bool has_wakers;
 };
 
 /* ring_size is that of a ring for stacks. A back end adds its events in between. */
-void plan_begin(struct plan *plan, const struct machine *machine,
-		const struct capture_config *config, enum reach reach,
+void plan_begin(struct plan *plan, const struct features *features,
+		const struct capture_config *config, enum scope scope,
 		uint64_t ring_size);
 void plan_end(struct plan *plan);
 

@@ -8,10 +8,10 @@
 
 #include "model/record.h"
 
-#define PACE_THRESHOLD_MAX 8
+#define RATE_LIMITER_THRESHOLD_MAX 8
 
-struct pace {
-	/* The module's thresholds; NULL for the stock back end's windows. */
+struct rate_limiter {
+	/* The module's thresholds; NULL for the stock back end's bursts. */
 	const uint64_t *thresholds_ns;
 	int threshold_count;
 	/* An index into them, or for the stock back end 1 while it thins. */
@@ -20,36 +20,39 @@ struct pace {
 	uint64_t refilled_ns;
 	bool overflowed;
 	/* The stacks that each level would have taken since counted_ns. */
-	double demand[PACE_THRESHOLD_MAX];
+	double demand[RATE_LIMITER_THRESHOLD_MAX];
 	uint64_t counted_ns;
 	/* Stock: switch-outs a second, and the random numbers' state. */
 	double switch_rate;
 	unsigned short seed[3];
 };
 
-void pace_init(struct pace *pace, const uint64_t *thresholds_ns,
-	       int threshold_count, uint64_t now_ns);
+void rate_limiter_init(struct rate_limiter *limiter,
+		       const uint64_t *thresholds_ns, int threshold_count,
+		       uint64_t now_ns);
 
-static inline void pace_count_switch(struct pace *pace,
-				     const struct record *out)
+static inline void rate_limiter_count_switch(struct rate_limiter *limiter,
+					     const struct record *out)
 {
-	pace->demand[0] += !out->switch_out.preempted;
+	limiter->demand[0] += !out->switch_out.preempted;
 }
 
 /* Takes the capture's samples and gaps. */
-void pace_count(struct pace *pace, const struct record *record);
+void rate_limiter_count(struct rate_limiter *limiter,
+			const struct record *record);
 
 /* Gives the level that should be in force now. */
-int pace_decide(struct pace *pace, uint64_t now_ns);
+int rate_limiter_decide(struct rate_limiter *limiter, uint64_t now_ns);
 
 /*
- * By what factor, from 1 on, to space out all that can wait: windows, and looks
+ * By what factor, from 1 on, to space out all that can wait: bursts, and looks
  * at /proc. In a storm the switch records alone cost the target enough.
  */
-double pace_restraint(const struct pace *pace, size_t thread_count);
+double rate_limiter_backoff(const struct rate_limiter *limiter,
+			    size_t thread_count);
 
-/* Stock, while it thins: how long to wait for the next window, and its length. */
-uint64_t pace_pause_ns(struct pace *pace, double restraint);
-uint64_t pace_window_ns(const struct pace *pace);
+/* Stock, while it thins: how long to wait for the next burst, and its length. */
+uint64_t rate_limiter_pause_ns(struct rate_limiter *limiter, double backoff);
+uint64_t rate_limiter_burst_ns(const struct rate_limiter *limiter);
 
 #endif

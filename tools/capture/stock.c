@@ -17,14 +17,14 @@
 enum stock_level {
 	LEVEL_EXACT,
 	/* Switch records only. */
-	LEVEL_SHUT,
+	LEVEL_PAUSED,
 	/* A sampling burst, in which every stack is taken. */
-	LEVEL_OPEN,
+	LEVEL_BURST,
 	/* Its sleeps are ending: their wakers are still noted. */
 	LEVEL_CLOSING,
 };
 
-#define UNLESS_SHUT (~(uint32_t)BIT(LEVEL_SHUT))
+#define UNLESS_PAUSED (~(uint32_t)BIT(LEVEL_PAUSED))
 
 static struct event_plan *add_tracepoint(struct plan *plan, const char *name,
 					 const struct tracepoint *tracepoint,
@@ -69,9 +69,9 @@ static void plan_events(struct plan *plan, const struct tracepoints *known)
 {
 	uint32_t waking_levels = plan->config->wakers ?
 					 ~(uint32_t)BIT(LEVEL_EXACT) :
-					 UNLESS_SHUT;
+					 UNLESS_PAUSED;
 
-	plan->has_states = plan->machine->access >= ACCESS_FIELDS &&
+	plan->has_states = plan->features->access >= ACCESS_FIELDS &&
 			   known->sched_switch.state.size;
 	plan->has_wakers = plan->has_states && known->sched_waking.tid.size;
 	plan_report_tasks(
@@ -83,7 +83,7 @@ static void plan_events(struct plan *plan, const struct tracepoints *known)
 
 	plan_stacks(plan, known, LEVEL_EXACT);
 	if (!plan->config->exact)
-		plan_stacks(plan, known, LEVEL_OPEN);
+		plan_stacks(plan, known, LEVEL_BURST);
 	if (plan->has_wakers)
 		add_tracepoint(plan, "sched:sched_waking", &known->sched_waking,
 			       EVENT_WAKING, waking_levels);
@@ -98,21 +98,22 @@ static void stock_plan(struct capture *capture)
 {
 	struct plan *plan = &capture->plan;
 
-	plan->has_gate = plan->has_stacks && plan->reach == REACH_COMMAND &&
-			 !plan->config->exact &&
-			 !capture->ops->read(capture->ops, QUERY_GROUP_RECORDS,
-					     "", NULL, 0);
-	if (plan->has_gate)
+	plan->has_group_leader =
+		plan->has_stacks && plan->scope == SCOPE_COMMAND &&
+		!plan->config->exact &&
+		!capture->ops->read(capture->ops, QUERY_GROUP_RECORDS, "", NULL,
+				    0);
+	if (plan->has_group_leader)
 		plan_add_event(plan, "a group's leader", EVENT_OTHER,
-			       UNLESS_SHUT);
+			       UNLESS_PAUSED);
 	plan_events(plan, capture->own);
-	for (size_t i = 1; plan->has_gate && i < plan->count; i++) {
+	for (size_t i = 1; plan->has_group_leader && i < plan->count; i++) {
 		struct event_plan *event = &plan->events[i];
 
-		event->gated = event->layout.role == EVENT_OTHER ||
-			       !(event->levels & BIT(LEVEL_SHUT));
+		event->in_group = event->layout.role == EVENT_OTHER ||
+				  !(event->levels & BIT(LEVEL_PAUSED));
 		/* The leader turns it on and off. */
-		if (event->levels == UNLESS_SHUT)
+		if (event->levels == UNLESS_PAUSED)
 			event->levels = ALL_LEVELS;
 	}
 }
@@ -137,9 +138,9 @@ static void narrow_to_cgroup(struct capture *capture)
 		    strcmp(other.text, shared.text) != 0)
 			return;
 	capture->cgroup_fd = ops->open(ops, shared.text);
-	if (perf_try(&capture->machine.perf, &attr,
+	if (perf_try(&capture->features.perf, &attr,
 		     (struct perf_scope){ -1, capture->cgroup_fd },
-		     capture->machine.cpus.items[0]))
+		     capture->features.cpus.items[0]))
 		target_close(ops, &capture->cgroup_fd);
 }
 
@@ -148,7 +149,7 @@ static int stock_open(struct capture *capture)
 	enum target_kind kind = capture->target->kind;
 	int crowded;
 
-	if (capture->machine.access >= ACCESS_FIELDS)
+	if (capture->features.access >= ACCESS_FIELDS)
 		tracepoints_read(capture->ops, capture->own);
 	if (kind == TARGET_PROCESSES || kind == TARGET_THREADS) {
 		crowded = capture_plan_threads(capture);
@@ -157,22 +158,22 @@ static int stock_open(struct capture *capture)
 		narrow_to_cgroup(capture);
 	}
 	capture_plan(capture,
-		     kind == TARGET_COMMAND ? REACH_COMMAND : REACH_CPUS);
+		     kind == TARGET_COMMAND ? SCOPE_COMMAND : SCOPE_CPUS);
 	return 0;
 }
 
 static uint64_t next_pause_ns(struct capture *capture)
 {
-	return pace_pause_ns(&capture->pace,
-			     pace_restraint(&capture->pace,
-					    capture->thread_count));
+	return rate_limiter_pause_ns(
+		&capture->limiter,
+		rate_limiter_backoff(&capture->limiter, capture->thread_count));
 }
 
 static void turn_to(struct capture *capture, enum stock_level level,
 		    uint64_t length_ns)
 {
 	level_select(capture, level);
-	capture->in_burst = level == LEVEL_OPEN;
+	capture->in_burst = level == LEVEL_BURST;
 	/* The change itself takes time, as it visits every thread. */
 	capture->level_until_ns = target_now(capture->ops) + length_ns;
 }
@@ -181,30 +182,31 @@ static void stock_begin_burst(struct capture *capture)
 {
 	uint64_t now_ns = target_now(capture->ops);
 
-	if (capture->level != LEVEL_SHUT || now_ns < capture->level_until_ns)
+	if (capture->level != LEVEL_PAUSED || now_ns < capture->level_until_ns)
 		return;
 	/* First, so that we are not preempted in the middle of it. */
 	capture->ops->prioritise(capture->ops, true, capture->due_ns, now_ns);
-	turn_to(capture, LEVEL_OPEN, pace_window_ns(&capture->pace));
+	turn_to(capture, LEVEL_BURST, rate_limiter_burst_ns(&capture->limiter));
 }
 
 static int stock_adjust(struct capture *capture, uint64_t now_ns)
 {
-	bool thin = pace_decide(&capture->pace, now_ns);
+	bool thin = rate_limiter_decide(&capture->limiter, now_ns);
 
-	/* A burst runs its course, so that every change starts from LEVEL_SHUT. */
-	if (capture->level != (thin ? LEVEL_EXACT : LEVEL_SHUT)) {
+	/* A burst runs its course, so that every change starts from LEVEL_PAUSED. */
+	if (capture->level != (thin ? LEVEL_EXACT : LEVEL_PAUSED)) {
 		if (now_ns < capture->level_until_ns)
 			return 0;
-		if (capture->level == LEVEL_OPEN)
+		if (capture->level == LEVEL_BURST)
 			turn_to(capture, LEVEL_CLOSING, CLOSING_NS);
 		else if (capture->level == LEVEL_CLOSING)
-			turn_to(capture, LEVEL_SHUT, next_pause_ns(capture));
+			turn_to(capture, LEVEL_PAUSED, next_pause_ns(capture));
 		return 0;
 	}
 	capture->level_until_ns = thin ? now_ns + next_pause_ns(capture) :
 					 UINT64_MAX;
-	return thin ? level_change(capture, LEVEL_SHUT, SNAPSHOT_THRESHOLD_NS) :
+	return thin ? level_change(capture, LEVEL_PAUSED,
+				   SNAPSHOT_THRESHOLD_NS) :
 		      level_change(capture, LEVEL_EXACT, 0);
 }
 
@@ -229,7 +231,7 @@ static int stock_notes(struct capture *capture, struct sink *sink)
 {
 	const struct capture_config *config = capture->config;
 	const char *remedy = ADVISE_CAPABILITY(CAP_PERFMON);
-	const struct machine *machine = &capture->machine;
+	const struct features *features = &capture->features;
 	uint32_t usual = BIT(STATE_S) | BIT(STATE_D);
 	const struct plan *plan = &capture->plan;
 
@@ -237,8 +239,8 @@ static int stock_notes(struct capture *capture, struct sink *sink)
 		return sink_note(
 			sink,
 			"The times are exact, but only long sleeps have stacks, read from /proc: %s",
-			machine_advise_access(machine, ACCESS_STACKS).text);
-	if (machine->access >= ACCESS_FIELDS)
+			features_advise_access(features, ACCESS_STACKS).text);
+	if (features->access >= ACCESS_FIELDS)
 		remedy = "run: sudo mount -t tracefs nodev /sys/kernel/tracing";
 	if (!plan->has_wakers && config->wakers)
 		return sink_note(
@@ -250,7 +252,7 @@ static int stock_notes(struct capture *capture, struct sink *sink)
 			sink,
 			"States are not known, so --state keeps every sleep; load the sleepprof module, or %s.",
 			remedy);
-	if (config->wakers && plan->reach != REACH_CPUS)
+	if (config->wakers && plan->scope != SCOPE_CPUS)
 		return sink_note(
 			sink,
 			"On the stock back end, only wakers within the target are seen.");

@@ -3,13 +3,13 @@
 
 #include <string.h>
 
-#include "cause/inquiry.h"
+#include "cause/analysis_ctx.h"
 #include "cause/intake.h"
 
 struct cause {
 	struct sink sink;
 	struct model model;
-	/* Frames have been renamed since the spots were classified. */
+	/* Frames have been renamed since the wait sites were classified. */
 	bool stale;
 	struct diagnosis diagnosis;
 	struct pool *words;
@@ -33,9 +33,10 @@ static int keep_up(struct cause *cause, const struct progress *progress)
 	struct model *model = &cause->model;
 
 	model->now_ns = progress->time_ns;
-	model->partial |= progress->lost_records ||
-			  (progress->threshold_ns &&
-			   !(model->info.knows & KNOWS_WAKER_STACKS));
+	model->partial |=
+		progress->lost_records ||
+		(progress->threshold_ns &&
+		 !(model->info.capabilities & CAPABILITY_WAKER_STACKS));
 	if (!cause->stale)
 		return 0;
 	cause->stale = false;
@@ -49,10 +50,10 @@ static int cause_put(struct sink *sink, const struct item *item)
 
 	switch (item->type) {
 	case ITEM_SLEEP:
-	case ITEM_LINK:
+	case ITEM_WAKEUP_EDGE:
 		return intake_sleep(model, item->sleep);
-	case ITEM_LEDGER:
-		return model_ledger(model, item->ledger);
+	case ITEM_THREAD_TIMES:
+		return model_thread_times(model, item->thread_times);
 	case ITEM_BEGIN:
 		begin_run(model, item->info);
 		return 0;
@@ -108,37 +109,38 @@ struct sink *cause_sink(struct cause *cause)
 	return &cause->sink;
 }
 
-static void inquire(struct inquiry *inquiry)
+static void analyse(struct analysis_ctx *ctx)
 {
-	path_finish(inquiry->model, &inquiry->path);
-	verdicts_decide(inquiry);
-	groups_collect(inquiry);
-	routes_collect(inquiry);
-	stuck_report(inquiry);
-	processes_report(inquiry);
-	limits_report_child(inquiry);
-	groups_report(inquiry);
-	limits_report(inquiry);
-	routes_report(inquiry);
+	path_finish(ctx->model, &ctx->path);
+	verdicts_decide(ctx);
+	groups_collect(ctx);
+	chain_sums_collect(ctx);
+	stuck_report(ctx);
+	processes_report(ctx);
+	limits_report_child(ctx);
+	groups_report(ctx);
+	limits_report(ctx);
+	chain_sums_report(ctx);
 }
 
 const struct diagnosis *cause_conclude(struct cause *cause)
 {
 	struct model *model = &cause->model;
-	struct inquiry inquiry = { .model = model,
-				   .diagnosis = &cause->diagnosis };
+	struct analysis_ctx ctx = { .model = model,
+				    .diagnosis = &cause->diagnosis };
 
 	diagnosis_clear(cause);
-	cause->words = inquiry.words = pool_create();
+	cause->words = ctx.words = pool_create();
 	if (!cause->words)
 		return NULL;
 	cause->diagnosis.window_ns =
 		elapsed(model->info.start_ns, model->now_ns);
-	cause->diagnosis.knows_cpu_time = model->info.knows & KNOWS_CPU_TIME;
-	inquire(&inquiry);
-	hash_clear(inquiry.routes, free);
-	hash_clear(inquiry.groups, free);
-	return inquiry.error ? NULL : &cause->diagnosis;
+	cause->diagnosis.has_cpu_time = model->info.capabilities &
+					CAPABILITY_CPU_TIME;
+	analyse(&ctx);
+	hash_clear(ctx.chain_sums, free);
+	hash_clear(ctx.groups, free);
+	return ctx.error ? NULL : &cause->diagnosis;
 }
 
 const struct wait *cause_wait(struct cause *cause, const struct stack *stack)
@@ -149,15 +151,15 @@ const struct wait *cause_wait(struct cause *cause, const struct stack *stack)
 enum verdict cause_verdict(struct cause *cause, uint32_t thread_id,
 			   const struct stack *stack)
 {
-	const struct site *site =
+	const struct thread_wait *site =
 		model_find_site(&cause->model, thread_id, stack);
 	uint64_t time_ns[VERDICT_IDLE + 1] = { 0 };
 	enum verdict verdict = VERDICT_UNKNOWN;
 
 	for (; site; site = site->same_stack) {
-		time_ns[site->spot->verdict] += site->time_ns;
-		if (time_ns[site->spot->verdict] > time_ns[verdict])
-			verdict = site->spot->verdict;
+		time_ns[site->wait_site->verdict] += site->time_ns;
+		if (time_ns[site->wait_site->verdict] > time_ns[verdict])
+			verdict = site->wait_site->verdict;
 	}
 	return verdict;
 }

@@ -17,9 +17,9 @@
  */
 #define SHARP_NS (5 * NS_PER_MS)
 
-struct walk {
+struct chain_walk {
 	struct model *model;
-	const struct task *sleeper;
+	const struct model_task *sleeper;
 	bool blurred;
 	int visits_left;
 	int error;
@@ -61,20 +61,21 @@ static void links_free(struct model *model, struct link *link)
 
 void chain_clear(struct model *model)
 {
-	for (struct spot *spot = model->spots; spot; spot = spot->hh.next)
-		links_free(model, take_pointer(spot->chains));
+	for (struct wait_site *wait_site = model->wait_sites; wait_site;
+	     wait_site = wait_site->hh.next)
+		links_free(model, take_pointer(wait_site->chains));
 }
 
 /* A newcomer to a full list takes the place of the smallest. May be NULL. */
-static struct link *link_get(struct walk *walk, struct link **list,
-			     struct spot *spot, uint64_t role)
+static struct link *link_get(struct chain_walk *walk, struct link **list,
+			     struct wait_site *wait_site, uint64_t role)
 {
 	struct link *smallest = NULL, *link;
 	unsigned int count = 0;
 
 	for (; *list; list = &link->next, count++) {
 		link = *list;
-		if (link->spot == spot && link->role == role)
+		if (link->wait_site == wait_site && link->role == role)
 			return link;
 		if (!smallest || link->time_ns < smallest->time_ns)
 			smallest = link;
@@ -94,12 +95,12 @@ static struct link *link_get(struct walk *walk, struct link **list,
 		walk->model->link_count++;
 		*list = link;
 	}
-	link->spot = spot;
+	link->wait_site = wait_site;
 	link->role = role;
 	return link;
 }
 
-static void link_add(struct link *link, struct task *task, double ns,
+static void link_add(struct link *link, struct model_task *task, double ns,
 		     bool partial)
 {
 	link->time_ns += ns;
@@ -109,49 +110,54 @@ static void link_add(struct link *link, struct task *task, double ns,
 		vote_cast(&link->task, task, ns);
 }
 
-static void end_at(struct walk *walk, struct link *parent, struct spot *spot,
-		   struct task *task, double ns, bool partial)
+static void end_at(struct chain_walk *walk, struct link *parent,
+		   struct wait_site *wait_site, struct model_task *task,
+		   double ns, bool partial)
 {
 	struct link *link =
-		ns ? link_get(walk, &parent->children, spot, task->role) : NULL;
+		ns ? link_get(walk, &parent->children, wait_site, task->role) :
+		     NULL;
 
 	if (!link)
 		return;
 	link_add(link, task, ns, partial);
 	link->own_ns += ns;
-	if (walk->blurred && spot == &walk->model->running)
+	if (walk->blurred && wait_site == &walk->model->running)
 		link->blurred_ns += ns;
 }
 
-static void follow(struct walk *walk, struct link *link, struct task *task,
-		   struct slice slice);
+static void follow(struct chain_walk *walk, struct link *link,
+		   struct model_task *task, struct slice slice);
 
-static void charge(struct walk *walk, struct link *link, struct task *task,
-		   const struct episode *episode, struct slice slice)
+static void charge(struct chain_walk *walk, struct link *link,
+		   struct model_task *task,
+		   const struct sleep_entry *sleep_entry, struct slice slice)
 {
-	struct slice asleep = slice_clip(slice, 0, episode->wake_ns);
-	struct slice queued = slice_clip(slice, episode->wake_ns, UINT64_MAX);
+	struct slice asleep = slice_clip(slice, 0, sleep_entry->wake_ns);
+	struct slice queued =
+		slice_clip(slice, sleep_entry->wake_ns, UINT64_MAX);
 
 	link_add(link, task, slice_ns(&slice), slice.partial);
-	if (spot_has(link->spot, TRAIT_FINAL) ||
+	if (wait_site_has(link->wait_site, TRAIT_FINAL) ||
 	    ++asleep.depth == CHAIN_LIMIT) {
 		link->own_ns += slice_ns(&slice);
 		return;
 	}
 	end_at(walk, link, &walk->model->ready, task, slice_ns(&queued),
 	       slice.partial);
-	if (episode->waker && episode->waker != walk->sleeper &&
+	if (sleep_entry->waker && sleep_entry->waker != walk->sleeper &&
 	    asleep.from_ns < asleep.to_ns)
-		follow(walk, link, episode->waker, asleep);
+		follow(walk, link, sleep_entry->waker, asleep);
 	else
 		link->own_ns += slice_ns(&asleep);
 }
 
 /* Where the history does not reach back, what it holds stands for the rest. */
 static struct slice slice_within_history(struct slice slice,
-					 const struct task *task)
+					 const struct model_task *task)
 {
-	const struct episode *oldest = task_episode(task, HISTORY_LIMIT - 1);
+	const struct sleep_entry *oldest =
+		task_sleep_entry(task, HISTORY_LIMIT - 1);
 	double whole;
 
 	slice = slice_clip(slice, task->born_ns, UINT64_MAX);
@@ -170,79 +176,85 @@ static struct slice slice_within_history(struct slice slice,
 	return slice;
 }
 
-static bool same_lock(const struct spot *a, const struct spot *b)
+static bool same_lock(const struct wait_site *a, const struct wait_site *b)
 {
 	return a->wait.kind == b->wait.kind && a->key.object == b->key.object &&
-	       spot_has(a, TRAIT_LOCK);
+	       wait_site_has(a, TRAIT_LOCK);
 }
 
 /* Returns the time that the task's sleep takes out of the slice. */
-static double follow_sleep(struct walk *walk, struct link *link,
-			   struct task *task, const struct episode *episode,
+static double follow_sleep(struct chain_walk *walk, struct link *link,
+			   struct model_task *task,
+			   const struct sleep_entry *sleep_entry,
 			   struct slice slice)
 {
 	double all_ns = slice_ns(&slice);
 
-	slice = slice_clip(slice, episode->start_ns, episode->end_ns);
-	if (episode->weight > 1 && slice_ns(&slice) > 0)
+	slice = slice_clip(slice, sleep_entry->start_ns, sleep_entry->end_ns);
+	if (sleep_entry->weight > 1 && slice_ns(&slice) > 0)
 		slice.weight *=
-			MIN(episode->weight,
+			MIN(sleep_entry->weight,
 			    MAX(WEIGHT_LIMIT, all_ns / slice_ns(&slice)));
-	slice.partial |= episode->partial;
-	if (same_lock(link->spot, episode->spot)) {
+	slice.partial |= sleep_entry->partial;
+	if (same_lock(link->wait_site, sleep_entry->wait_site)) {
 		link->own_ns += slice_ns(&slice);
 		return slice_ns(&slice);
 	}
-	link = link_get(walk, &link->children, episode->spot, task->role);
+	link = link_get(walk, &link->children, sleep_entry->wait_site,
+			task->role);
 	if (link)
-		charge(walk, link, task, episode, slice);
+		charge(walk, link, task, sleep_entry, slice);
 	return slice_ns(&slice);
 }
 
 /*
  * Goes back through what task did in the slice. If it queued for the same lock,
- * it held that only from its own wake-up on: that episode is returned.
+ * it held that only from its own wake-up on: that sleep entry is returned.
  */
-static const struct episode *follow_task(struct walk *walk, struct link *link,
-					 struct task *task, struct slice whole)
+static const struct sleep_entry *follow_task(struct chain_walk *walk,
+					     struct link *link,
+					     struct model_task *task,
+					     struct slice whole)
 {
 	struct slice slice = slice_within_history(whole, task);
-	const struct episode *episode;
+	const struct sleep_entry *sleep_entry;
 	double asleep_ns = 0;
 
-	for (uint64_t age = 0; (episode = task_episode(task, age)); age++) {
-		if (episode->start_ns >= slice.to_ns)
+	for (uint64_t age = 0; (sleep_entry = task_sleep_entry(task, age));
+	     age++) {
+		if (sleep_entry->start_ns >= slice.to_ns)
 			continue;
-		if (episode->end_ns <= slice.from_ns) {
-			episode = NULL;
+		if (sleep_entry->end_ns <= slice.from_ns) {
+			sleep_entry = NULL;
 			break;
 		}
 		if (--walk->visits_left < 0)
 			return NULL;
-		if (episode->waker && same_lock(link->spot, episode->spot))
+		if (sleep_entry->waker &&
+		    same_lock(link->wait_site, sleep_entry->wait_site))
 			break;
-		asleep_ns += follow_sleep(walk, link, task, episode, slice);
+		asleep_ns += follow_sleep(walk, link, task, sleep_entry, slice);
 	}
-	if (episode) {
-		struct slice queued =
-			slice_clip(whole, episode->wake_ns, episode->end_ns);
+	if (sleep_entry) {
+		struct slice queued = slice_clip(whole, sleep_entry->wake_ns,
+						 sleep_entry->end_ns);
 
 		end_at(walk, link, &walk->model->ready, task, slice_ns(&queued),
 		       slice.partial);
 		asleep_ns *= whole.weight / slice.weight;
-		slice = slice_clip(whole, episode->end_ns, UINT64_MAX);
+		slice = slice_clip(whole, sleep_entry->end_ns, UINT64_MAX);
 	}
 	/* Weighted sleeps can make this negative. Over many it evens out. */
 	end_at(walk, link, &walk->model->running, task,
 	       slice_ns(&slice) - asleep_ns, slice.partial);
-	return episode;
+	return sleep_entry;
 }
 
-static void follow(struct walk *walk, struct link *link, struct task *task,
-		   struct slice slice)
+static void follow(struct chain_walk *walk, struct link *link,
+		   struct model_task *task, struct slice slice)
 {
 	while (slice.from_ns < slice.to_ns) {
-		const struct episode *queued =
+		const struct sleep_entry *queued =
 			follow_task(walk, link, task, slice);
 
 		if (!queued)
@@ -252,29 +264,30 @@ static void follow(struct walk *walk, struct link *link, struct task *task,
 	}
 }
 
-int chain_charge(struct model *model, struct task *task,
-		 const struct episode *episode)
+int chain_charge(struct model *model, struct model_task *task,
+		 const struct sleep_entry *sleep_entry)
 {
-	struct walk walk = {
+	struct chain_walk walk = {
 		.model = model,
 		.sleeper = task,
-		.blurred = elapsed(episode->start_ns, episode->end_ns) >
-				   SHARP_NS &&
-			   !(model->info.knows & KNOWS_WAKER_STACKS),
+		.blurred =
+			elapsed(sleep_entry->start_ns, sleep_entry->end_ns) >
+				SHARP_NS &&
+			!(model->info.capabilities & CAPABILITY_WAKER_STACKS),
 		.visits_left = VISIT_LIMIT,
 	};
-	struct spot *spot = episode->spot;
+	struct wait_site *wait_site = sleep_entry->wait_site;
 	struct slice slice = {
-		.from_ns = episode->start_ns,
-		.to_ns = episode->end_ns,
-		.weight = episode->weight,
-		.partial = episode->partial || model->partial,
+		.from_ns = sleep_entry->start_ns,
+		.to_ns = sleep_entry->end_ns,
+		.weight = sleep_entry->weight,
+		.partial = sleep_entry->partial || model->partial,
 	};
 
-	if (!episode->waker || spot_has(spot, TRAIT_FINAL) ||
+	if (!sleep_entry->waker || wait_site_has(wait_site, TRAIT_FINAL) ||
 	    slice_ns(&slice) <= 0)
 		return 0;
-	if (link_get(&walk, &spot->chains, spot, spot->key.role))
-		charge(&walk, spot->chains, task, episode, slice);
+	if (link_get(&walk, &wait_site->chains, wait_site, wait_site->key.role))
+		charge(&walk, wait_site->chains, task, sleep_entry, slice);
 	return walk.error;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Charges a sleep to what its waker did in that same interval, and so on from
- * waker to waker. The sums form a tree under each spot.
+ * waker to waker. The sums form a tree under each wait site.
  */
 #ifndef CAUSE_CHAIN_H
 #define CAUSE_CHAIN_H
@@ -11,7 +11,7 @@
 struct link {
 	struct link *children;
 	struct link *next;
-	struct spot *spot;
+	struct wait_site *wait_site;
 	uint64_t role;
 	/* Which task of that role. */
 	struct vote task;
@@ -23,11 +23,11 @@ struct link {
 	double blurred_ns;
 };
 
-/* Adds a sleep of task, at its weight, to the tree of its spot. */
-int chain_charge(struct model *model, struct task *task,
-		 const struct episode *episode);
+/* Adds a sleep of task, at its weight, to the tree of its wait site. */
+int chain_charge(struct model *model, struct model_task *task,
+		 const struct sleep_entry *sleep_entry);
 
-/* Frees the trees of all spots. */
+/* Frees the trees of all wait sites. */
 void chain_clear(struct model *model);
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The findings about harmful waits. */
-#include "cause/inquiry.h"
+#include "cause/analysis_ctx.h"
 
 /*
  * A wait weighs on a thread from this share of its life; or, if it keeps coming
@@ -12,75 +12,77 @@
 /* Of a wait, for a cause beside the first to be told. */
 #define NOTABLE_PERCENT 20
 
-static struct group *group_get(struct inquiry *inquiry, struct group_key key)
+static struct group *group_get(struct analysis_ctx *ctx, struct group_key key)
 {
-	struct group *group = hash_find(inquiry->groups, key);
+	struct group *group = hash_find(ctx->groups, key);
 
 	if (group)
 		return group;
 	group = calloc(1, sizeof(*group));
 	if (group) {
 		group->key = key;
-		if (!hash_add(inquiry->groups, key, group))
+		if (!hash_add(ctx->groups, key, group))
 			return group;
 	}
 	free(group);
-	inquiry->error = -ENOMEM;
+	ctx->error = -ENOMEM;
 	return NULL;
 }
 
-static void group_join(struct inquiry *inquiry, struct spot *spot,
+static void group_join(struct analysis_ctx *ctx, struct wait_site *wait_site,
 		       struct group_key key)
 {
-	struct group *group = group_get(inquiry, key);
+	struct group *group = group_get(ctx, key);
 
-	spot->group = group;
+	wait_site->group = group;
 	if (!group)
 		return;
-	group->all_ns += spot->time_ns;
-	if (!group->largest || spot->time_ns > group->largest->time_ns)
-		group->largest = spot;
+	group->all_ns += wait_site->time_ns;
+	if (!group->largest || wait_site->time_ns > group->largest->time_ns)
+		group->largest = wait_site;
 }
 
 /*
  * A lock is one finding wherever it is taken. Locks that are too small for that,
  * such as a table's buckets, and all other waits go by where they happen.
  */
-static void spots_join(struct inquiry *inquiry)
+static void wait_sites_join(struct analysis_ctx *ctx)
 {
-	struct spot *spot;
+	struct wait_site *wait_site;
 
-	for (spot = inquiry->model->spots; spot; spot = spot->hh.next) {
-		bool has_objects = wait_class(spot->wait.kind)->doing_to;
-		struct group_key key = { .kind = spot->wait.kind,
-					 .object = has_objects ?
-							   spot->key.object :
-							   NULL };
+	for (wait_site = ctx->model->wait_sites; wait_site;
+	     wait_site = wait_site->hh.next) {
+		bool has_objects = wait_class(wait_site->wait.kind)->doing_to;
+		struct group_key key = {
+			.kind = wait_site->wait.kind,
+			.object = has_objects ? wait_site->key.object : NULL
+		};
 
-		if (spot->verdict == VERDICT_HARMFUL &&
-		    spot_has(spot, TRAIT_LOCK) &&
-		    (key.object || spot->wait.kind == WAIT_GIL ||
-		     spot->wait.kind == WAIT_ROW_LOCK))
-			group_join(inquiry, spot, key);
+		if (wait_site->verdict == VERDICT_HARMFUL &&
+		    wait_site_has(wait_site, TRAIT_LOCK) &&
+		    (key.object || wait_site->wait.kind == WAIT_GIL ||
+		     wait_site->wait.kind == WAIT_ROW_LOCK))
+			group_join(ctx, wait_site, key);
 	}
-	for (spot = inquiry->model->spots; spot; spot = spot->hh.next) {
-		struct group_key key = { .kind = spot->wait.kind,
-					 .role = spot->key.role };
+	for (wait_site = ctx->model->wait_sites; wait_site;
+	     wait_site = wait_site->hh.next) {
+		struct group_key key = { .kind = wait_site->wait.kind,
+					 .role = wait_site->key.role };
 
-		if (spot->wait.kind != WAIT_PAGE_FAULT &&
-		    spot->wait.kind != WAIT_MEMORY)
-			key.function = spot->wait.function;
+		if (wait_site->wait.kind != WAIT_PAGE_FAULT &&
+		    wait_site->wait.kind != WAIT_MEMORY)
+			key.function = wait_site->wait.function;
 		/* Programs sleep through one helper, for many reasons. */
-		if (spot->wait.kind == WAIT_TIMER)
-			key.caller = spot->wait.caller;
-		if (spot->verdict == VERDICT_HARMFUL &&
-		    !(spot->group &&
-		      inquiry_matters(inquiry, (double)spot->group->all_ns)))
-			group_join(inquiry, spot, key);
+		if (wait_site->wait.kind == WAIT_TIMER)
+			key.caller = wait_site->wait.caller;
+		if (wait_site->verdict == VERDICT_HARMFUL &&
+		    !(wait_site->group &&
+		      time_matters(ctx, (double)wait_site->group->all_ns)))
+			group_join(ctx, wait_site, key);
 	}
 }
 
-static void group_add_task(struct group *group, struct task *task)
+static void group_add_task(struct group *group, struct model_task *task)
 {
 	uint64_t ns = group->task_ns, count = group->task_count;
 	bool recurs = count >= LOOP_COUNT;
@@ -111,29 +113,29 @@ static int group_compare(const struct group *a, const struct group *b)
 	return (a->time_ns < b->time_ns) - (a->time_ns > b->time_ns);
 }
 
-void groups_collect(struct inquiry *inquiry)
+void groups_collect(struct analysis_ctx *ctx)
 {
-	spots_join(inquiry);
-	for (struct task *task = inquiry->model->tasks; task;
+	wait_sites_join(ctx);
+	for (struct model_task *task = ctx->model->tasks; task;
 	     task = task->hh.next) {
-		const struct site *site;
+		const struct thread_wait *site;
 
 		for (site = task->sites; site; site = site->same_task) {
-			if (!site->spot->group)
+			if (!site->wait_site->group)
 				continue;
-			site->spot->group->task_ns += site->time_ns;
-			site->spot->group->task_count += site->count;
+			site->wait_site->group->task_ns += site->time_ns;
+			site->wait_site->group->task_count += site->count;
 		}
 		for (site = task->sites; site; site = site->same_task)
-			if (site->spot->group)
-				group_add_task(site->spot->group, task);
+			if (site->wait_site->group)
+				group_add_task(site->wait_site->group, task);
 	}
-	HASH_SORT(inquiry->groups, group_compare);
+	HASH_SORT(ctx->groups, group_compare);
 }
 
-uint64_t group_explain(const struct spot *spot, double by_ns)
+uint64_t group_explain(const struct wait_site *wait_site, double by_ns)
 {
-	struct group *group = spot->group;
+	struct group *group = wait_site->group;
 
 	if (!group || group->explained || by_ns < (double)group->time_ns / 3)
 		return 0;
@@ -142,30 +144,31 @@ uint64_t group_explain(const struct spot *spot, double by_ns)
 }
 
 /* The largest of the group's objects that is not among the first count. */
-static const char *next_object(const struct inquiry *inquiry,
+static const char *next_object(const struct analysis_ctx *ctx,
 			       const struct group *group,
 			       const char *const *named, size_t count)
 {
-	const struct spot *best = NULL;
+	const struct wait_site *best = NULL;
 
-	for (const struct spot *spot = inquiry->model->spots; spot;
-	     spot = spot->hh.next) {
-		bool is_new = spot->group == group && spot->key.object &&
-			      spot->time_ns >= group->largest->time_ns / 10;
+	for (const struct wait_site *wait_site = ctx->model->wait_sites;
+	     wait_site; wait_site = wait_site->hh.next) {
+		bool is_new =
+			wait_site->group == group && wait_site->key.object &&
+			wait_site->time_ns >= group->largest->time_ns / 10;
 
 		for (size_t i = 0; is_new && i < count; i++)
-			is_new = named[i] != spot->key.object->text;
-		if (is_new && (!best || spot->time_ns > best->time_ns))
-			best = spot;
+			is_new = named[i] != wait_site->key.object->text;
+		if (is_new && (!best || wait_site->time_ns > best->time_ns))
+			best = wait_site;
 	}
 	return best ? best->key.object->text : NULL;
 }
 
 /* A log that was rotated has several names. */
-static struct step group_subject(struct inquiry *inquiry,
+static struct step group_subject(struct analysis_ctx *ctx,
 				 const struct group *group)
 {
-	struct step step = step_of(inquiry, group->worst, group->largest);
+	struct step step = step_of(ctx, group->worst, group->largest);
 	const char *named[OBJECTS_NAMED + 1] = { NULL }, *list;
 
 	if (group->threads > 1)
@@ -173,36 +176,37 @@ static struct step group_subject(struct inquiry *inquiry,
 	if (!wait_class(step.wait.kind)->doing_to)
 		return step;
 
-	list = named[0] = step.object = next_object(inquiry, group, named, 0);
+	list = named[0] = step.object = next_object(ctx, group, named, 0);
 	for (size_t i = 1; list && i <= OBJECTS_NAMED; i++) {
-		named[i] = next_object(inquiry, group, named, i);
+		named[i] = next_object(ctx, group, named, i);
 		if (!named[i])
 			break;
-		list = say(inquiry, "%s and %s", list,
+		list = say(ctx, "%s and %s", list,
 			   i < OBJECTS_NAMED ? named[i] : "others");
 	}
-	step.doing = say_doing(inquiry, &step.wait, list);
+	step.doing = say_doing(ctx, &step.wait, list);
 	return step;
 }
 
-static const char *say_burden(struct inquiry *inquiry,
+static const char *say_burden(struct analysis_ctx *ctx,
 			      const struct group *group,
 			      const struct finding *finding)
 {
-	const struct spot *spot = group->largest;
-	const char *who = say_actor(inquiry, &finding->subject.actor);
+	const struct wait_site *wait_site = group->largest;
+	const char *who = say_actor(ctx, &finding->subject.actor);
 	unsigned long long sleeps = group->count / COUNT_ONE;
 	const char *rounds = "";
 
 	if (group->threads > 1)
-		who = say(inquiry, "%u %s (%s)", group->threads,
+		who = say(ctx, "%u %s (%s)", group->threads,
 			  group->main_threads == group->threads ? "processes" :
 								  "threads",
 			  finding->subject.actor.name);
-	if (spot->wait.kind == WAIT_TIMER || spot->wait.kind == WAIT_BACKOFF)
-		rounds = say(inquiry, " in %llu sleep%s", sleeps,
+	if (wait_site->wait.kind == WAIT_TIMER ||
+	    wait_site->wait.kind == WAIT_BACKOFF)
+		rounds = say(ctx, " in %llu sleep%s", sleeps,
 			     sleeps == 1 ? "" : "s");
-	return say(inquiry, "%s spent %d%% of %s %stime (%s%s) %s", who,
+	return say(ctx, "%s spent %d%% of %s %stime (%s%s) %s", who,
 		   percent((double)group->time_ns, (double)group->busy_ns),
 		   group->threads > 1 ? "their" : "its",
 		   group->busy_ns < group->life_ns / 100 * 95 ? "busy " : "",
@@ -211,62 +215,66 @@ static const char *say_burden(struct inquiry *inquiry,
 }
 
 /* Under sampling, the time that could be followed stands for all of it. */
-static int route_percent(const struct inquiry *inquiry,
-			 const struct group *group, double ns)
+static int chain_sum_percent(const struct analysis_ctx *ctx,
+			     const struct group *group, double ns)
 {
 	double all_ns = (double)group->all_ns;
 
-	return percent(ns, inquiry->model->partial &&
-					   group->routed_ns > all_ns / 10 ?
-				   group->routed_ns :
-				   all_ns);
+	return percent(ns,
+		       ctx->model->partial && group->routed_ns > all_ns / 10 ?
+			       group->routed_ns :
+			       all_ns);
 }
 
-static const char *say_chain(struct inquiry *inquiry, const struct chain *chain)
+static const char *say_chain(struct analysis_ctx *ctx,
+			     const struct chain *chain)
 {
 	const struct step *first = &chain->steps[1],
 			  *last = &chain->steps[chain->count - 1];
 
 	if (last == first)
 		return first->doing;
-	return say(inquiry, "%s, in the end for %s %s", first->doing,
-		   say_actor(inquiry, &last->actor), last->doing);
+	return say(ctx, "%s, in the end for %s %s", first->doing,
+		   say_actor(ctx, &last->actor), last->doing);
 }
 
-static const char *say_cause(struct inquiry *inquiry, const struct group *group,
+static const char *say_cause(struct analysis_ctx *ctx,
+			     const struct group *group,
 			     const struct chain *chain)
 {
-	const struct spot *spot = group->largest;
-	const struct route *second = group->second_route;
-	const char *ended = wait_class(spot->wait.kind)->ended;
+	const struct wait_site *wait_site = group->largest;
+	const struct chain_sum *second = group->second_chain_sum;
+	const char *ended = wait_class(wait_site->wait.kind)->ended;
 	const char *text;
 
-	if (spot_has(spot, TRAIT_LOCK) && spot->held_ns > spot->time_ns / 2)
+	if (wait_site_has(wait_site, TRAIT_LOCK) &&
+	    wait_site->held_ns > wait_site->time_ns / 2)
 		ended = "held by";
-	text = say(inquiry, ", %s %s, which was %s for %d%% of that time%s",
-		   ended, say_actor(inquiry, &chain->steps[1].actor),
-		   say_chain(inquiry, chain),
-		   route_percent(inquiry, group, group->route->time_ns),
+	text = say(ctx, ", %s %s, which was %s for %d%% of that time%s", ended,
+		   say_actor(ctx, &chain->steps[1].actor),
+		   say_chain(ctx, chain),
+		   chain_sum_percent(ctx, group, group->chain_sum->time_ns),
 		   chain->partial ? " (estimated)" : "");
 	if (second &&
-	    second->hops[1].link->role == group->route->hops[1].link->role &&
-	    route_percent(inquiry, group, second->time_ns) >= NOTABLE_PERCENT) {
-		struct chain other = route_chain(inquiry, second);
+	    second->hops[1].link->role ==
+		    group->chain_sum->hops[1].link->role &&
+	    chain_sum_percent(ctx, group, second->time_ns) >= NOTABLE_PERCENT) {
+		struct chain other = chain_sum_chain(ctx, second);
 
-		text = say(inquiry, "%s, and %s for %d%%", text,
-			   say_chain(inquiry, &other),
-			   route_percent(inquiry, group, second->time_ns));
+		text = say(ctx, "%s, and %s for %d%%", text,
+			   say_chain(ctx, &other),
+			   chain_sum_percent(ctx, group, second->time_ns));
 	}
 	return text;
 }
 
-static void group_report(struct inquiry *inquiry, const struct group *group)
+static void group_report(struct analysis_ctx *ctx, const struct group *group)
 {
-	const char *outsider = say_outsider(inquiry, group->largest);
+	const char *external_waker = say_external_waker(ctx, group->largest);
 	const char *cause = "", *queued = "";
 	struct finding finding = {
 		.kind = FINDING_WAIT,
-		.subject = group_subject(inquiry, group),
+		.subject = group_subject(ctx, group),
 		.threads = group->threads,
 		.time_ns = group->time_ns,
 		.of_ns = group->busy_ns,
@@ -275,69 +283,73 @@ static void group_report(struct inquiry *inquiry, const struct group *group)
 	/* Waiters for the GIL time out, and take turns: no one thread is behind it. */
 	if (finding.subject.wait.kind == WAIT_GIL) {
 		cause = ": only one thread runs Python code at a time";
-	} else if (outsider) {
-		cause = say(inquiry, ", woken by %s", outsider);
-	} else if (group->route) {
-		finding.chain = route_chain(inquiry, group->route);
-		cause = say_cause(inquiry, group, &finding.chain);
+	} else if (external_waker) {
+		cause = say(ctx, ", woken by %s", external_waker);
+	} else if (group->chain_sum) {
+		finding.chain = chain_sum_chain(ctx, group->chain_sum);
+		cause = say_cause(ctx, group, &finding.chain);
 	}
-	if (route_percent(inquiry, group, group->queued_ns) >= NOTABLE_PERCENT)
+	if (chain_sum_percent(ctx, group, group->queued_ns) >= NOTABLE_PERCENT)
 		queued = say(
-			inquiry,
+			ctx,
 			" For %d%% of it, a thread had been woken and was waiting for a CPU.",
-			route_percent(inquiry, group, group->queued_ns));
-	finding.text = say(inquiry, "%s%s.%s",
-			   say_burden(inquiry, group, &finding), cause, queued);
-	inquiry_add(inquiry, &finding, (double)group->weight_ns);
+			chain_sum_percent(ctx, group, group->queued_ns));
+	finding.text = say(ctx, "%s%s.%s", say_burden(ctx, group, &finding),
+			   cause, queued);
+	finding_add(ctx, &finding, (double)group->weight_ns);
 }
 
-static bool group_stands(const struct inquiry *inquiry,
+static bool group_stands(const struct analysis_ctx *ctx,
 			 const struct group *group)
 {
-	const struct spot *spot = group->largest;
+	const struct wait_site *wait_site = group->largest;
 
 	/* On a busy machine any wait gets long, after its wake-up. */
 	return !group->explained &&
-	       inquiry_matters(inquiry, (double)group->time_ns *
-						(1 - share(spot->queued_ns,
-							   spot->timed_ns)));
+	       time_matters(ctx, (double)group->time_ns *
+					 (1 - share(wait_site->queued_ns,
+						    wait_site->timed_ns)));
 }
 
 /* A parent only passes on what holds its children up, unless that is a timer. */
-static bool is_echo(const struct inquiry *inquiry, const struct group *group)
+static bool is_echo(const struct analysis_ctx *ctx, const struct group *group)
 {
-	const struct route *route = group->route;
+	const struct chain_sum *chain_sum = group->chain_sum;
 
 	for (unsigned int i = 1;
-	     route && i < route->count && group->key.kind == WAIT_CHILD; i++) {
-		const struct spot *spot = route->hops[i].spot;
+	     chain_sum && i < chain_sum->count && group->key.kind == WAIT_CHILD;
+	     i++) {
+		const struct wait_site *wait_site =
+			chain_sum->hops[i].wait_site;
 
-		if (wait_class(spot->wait.kind)->verdict == VERDICT_HARMFUL &&
-		    spot->group && group_stands(inquiry, spot->group))
+		if (wait_class(wait_site->wait.kind)->verdict ==
+			    VERDICT_HARMFUL &&
+		    wait_site->group && group_stands(ctx, wait_site->group))
 			return true;
 	}
 	return false;
 }
 
-void groups_report(struct inquiry *inquiry)
+void groups_report(struct analysis_ctx *ctx)
 {
 	struct group *group;
 
-	for (group = inquiry->groups; group; group = group->hh.next)
-		group->explained |= is_echo(inquiry, group);
+	for (group = ctx->groups; group; group = group->hh.next)
+		group->explained |= is_echo(ctx, group);
 
 	/* A wait that is the cause in another's finding gets none of its own. */
-	for (group = inquiry->groups; group; group = group->hh.next) {
-		const struct route *route = group->route;
+	for (group = ctx->groups; group; group = group->hh.next) {
+		const struct chain_sum *chain_sum = group->chain_sum;
 
-		if (!route || !group_stands(inquiry, group))
+		if (!chain_sum || !group_stands(ctx, group))
 			continue;
-		for (unsigned int i = 1; i < route->count; i++)
-			if (route->hops[i].spot->group != group)
+		for (unsigned int i = 1; i < chain_sum->count; i++)
+			if (chain_sum->hops[i].wait_site->group != group)
 				group->weight_ns += group_explain(
-					route->hops[i].spot, route->time_ns);
+					chain_sum->hops[i].wait_site,
+					chain_sum->time_ns);
 	}
-	for (group = inquiry->groups; group; group = group->hh.next)
-		if (group_stands(inquiry, group))
-			group_report(inquiry, group);
+	for (group = ctx->groups; group; group = group->hh.next)
+		if (group_stands(ctx, group))
+			group_report(ctx, group);
 }

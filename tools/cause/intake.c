@@ -13,13 +13,13 @@
  * A thread's events end before its exit wakes whoever waits for it. The waker is
  * then the thread or child that exited last during the sleep.
  */
-static struct task *exited_waker(const struct task *task,
-				 const struct episode *episode)
+static struct model_task *exited_waker(const struct model_task *task,
+				       const struct sleep_entry *sleep_entry)
 {
-	struct task *exited = task->process->last_child_exit;
-	uint64_t since_ns = episode->start_ns;
+	struct model_task *exited = task->process->last_child_exit;
+	uint64_t since_ns = sleep_entry->start_ns;
 
-	switch (episode->spot->wait.kind) {
+	switch (sleep_entry->wait_site->wait.kind) {
 	case WAIT_JOIN:
 		exited = task->process->last_exit;
 		break;
@@ -29,8 +29,8 @@ static struct task *exited_waker(const struct task *task,
 	case WAIT_PIPE_READ:
 	case WAIT_SIGNAL:
 	case WAIT_OTHER:
-		since_ns =
-			MAX(since_ns, elapsed(EXIT_ECHO_NS, episode->wake_ns));
+		since_ns = MAX(since_ns,
+			       elapsed(EXIT_ECHO_NS, sleep_entry->wake_ns));
 		break;
 	default:
 		return NULL;
@@ -38,23 +38,24 @@ static struct task *exited_waker(const struct task *task,
 	return exited && exited->exit_ns >= since_ns ? exited : NULL;
 }
 
-static int find_waker(struct model *model, struct task *task,
-		      const struct sleep *sleep, struct episode *episode)
+static int find_waker(struct model *model, struct model_task *task,
+		      const struct sleep *sleep,
+		      struct sleep_entry *sleep_entry)
 {
 	const struct waker *waker = &sleep->waker;
 
 	if (waker->thread_id) {
-		episode->waker = model_waker(model, waker);
-		return episode->waker ? 0 : -ENOMEM;
+		sleep_entry->waker = model_waker(model, waker);
+		return sleep_entry->waker ? 0 : -ENOMEM;
 	}
 	if (waker->kind == WAKER_TASK) {
-		struct task *exited = model_find_tid(model, waker->tid);
+		struct model_task *exited = model_find_tid(model, waker->tid);
 
-		if (exited && exited->exit_ns >= episode->start_ns)
-			episode->waker = exited;
+		if (exited && exited->exit_ns >= sleep_entry->start_ns)
+			sleep_entry->waker = exited;
 	} else if (waker->kind == WAKER_UNKNOWN &&
 		   !(sleep->flags & (SLEEP_UNFINISHED | SLEEP_AGGREGATE))) {
-		episode->waker = exited_waker(task, episode);
+		sleep_entry->waker = exited_waker(task, sleep_entry);
 	}
 	return 0;
 }
@@ -64,82 +65,82 @@ static int find_waker(struct model *model, struct task *task,
  * holder's own sleep may be yet to come in the stream, so the charge waits.
  */
 static bool awaits_holder(const struct sleep *sleep,
-			  const struct episode *episode)
+			  const struct sleep_entry *sleep_entry)
 {
-	const struct task *waker = episode->waker;
+	const struct model_task *waker = sleep_entry->waker;
 
 	if (!sleep->owner_tid)
 		return false;
 	if (!waker)
 		return true;
-	return spot_has(episode->spot, TRAIT_LOCK) &&
+	return wait_site_has(sleep_entry->wait_site, TRAIT_LOCK) &&
 	       (waker->inner_tid ?: waker->tid) != sleep->owner_tid;
 }
 
-static void count_sleep(struct site *site, const struct sleep *sleep,
-			const struct episode *episode)
+static void count_sleep(struct thread_wait *site, const struct sleep *sleep,
+			const struct sleep_entry *sleep_entry)
 {
-	struct spot *spot = site->spot;
+	struct wait_site *wait_site = site->wait_site;
 	enum waker_kind kind = sleep->waker.kind;
 
 	site->time_ns += sleep->time_ns;
 	if (sleep->flags & SLEEP_AGGREGATE)
 		site->summed_ns += sleep->time_ns;
-	spot->time_ns += sleep->time_ns;
+	wait_site->time_ns += sleep->time_ns;
 	if (sleep->flags & SLEEP_AGGREGATE &&
-	    (episode->waker || sleep->owner_tid))
-		spot->summed_ns += sleep->time_ns;
-	if (awaits_holder(sleep, episode))
-		spot->held_ns += sleep->time_ns;
+	    (sleep_entry->waker || sleep->owner_tid))
+		wait_site->summed_ns += sleep->time_ns;
+	if (awaits_holder(sleep, sleep_entry))
+		wait_site->held_ns += sleep->time_ns;
 	if (sleep->flags & SLEEP_UNFINISHED)
 		return;
-	spot->count += sleep->count;
+	wait_site->count += sleep->count;
 	site->count += sleep->count;
 	if (sleep->flags & SLEEP_HAS_RUNQUEUE) {
-		spot->timed_ns += (double)sleep->time_ns;
-		spot->queued_ns +=
-			(double)(episode->end_ns - episode->wake_ns) *
-			episode->weight;
+		wait_site->timed_ns += (double)sleep->time_ns;
+		wait_site->queued_ns +=
+			(double)(sleep_entry->end_ns - sleep_entry->wake_ns) *
+			sleep_entry->weight;
 	}
 
-	if (episode->waker) {
-		episode->waker->wakes += sleep->count;
+	if (sleep_entry->waker) {
+		sleep_entry->waker->wakes += sleep->count;
 
-		if (!task_descends(site->key.task, episode->waker))
-			spot->peer_ns += sleep->time_ns;
+		if (!task_descends(site->key.task, sleep_entry->waker))
+			wait_site->peer_ns += sleep->time_ns;
 	} else if (kind < WAKER_KIND_COUNT) {
-		spot->outside_ns[kind] += sleep->time_ns;
+		wait_site->outside_ns[kind] += sleep->time_ns;
 		if (sleep->waker.comm)
-			vote_cast(&spot->outsider, sleep->waker.comm,
+			vote_cast(&wait_site->external_waker, sleep->waker.comm,
 				  (double)sleep->time_ns);
 	}
 }
 
 /* Chains that pass through the sleep go on to the holder too. */
-static void resolve_pending(const struct model *model, struct task *task)
+static void resolve_pending(const struct model *model, struct model_task *task)
 {
-	struct episode *last = task_episode(task, 0);
+	struct sleep_entry *last = task_sleep_entry(task, 0);
 
-	if (!task->pending.spot)
+	if (!task->pending.wait_site)
 		return;
 	task->pending.waker = model_owner(model, task) ?: task->pending.waker;
 	if (last && last->start_ns == task->pending.start_ns)
 		last->waker = task->pending.waker;
 }
 
-static int charge_pending(struct model *model, struct task *task)
+static int charge_pending(struct model *model, struct model_task *task)
 {
-	struct episode episode = task->pending;
+	struct sleep_entry sleep_entry = task->pending;
 
-	if (!episode.spot)
+	if (!sleep_entry.wait_site)
 		return 0;
-	task->pending.spot = NULL;
-	return chain_charge(model, task, &episode);
+	task->pending.wait_site = NULL;
+	return chain_charge(model, task, &sleep_entry);
 }
 
-static int charge_sleep(struct model *model, struct task *task,
+static int charge_sleep(struct model *model, struct model_task *task,
 			const struct sleep *sleep,
-			const struct episode *episode)
+			const struct sleep_entry *sleep_entry)
 {
 	int error;
 
@@ -147,86 +148,89 @@ static int charge_sleep(struct model *model, struct task *task,
 	error = charge_pending(model, task);
 	if (error)
 		return error;
-	if (!(sleep->flags & SLEEP_CONTINUED) || !task->latest.spot)
+	if (!(sleep->flags & SLEEP_CONTINUED) || !task->latest.wait_site)
 		task->latest.start_ns = sleep->start_ns;
-	task->latest.spot = episode->spot;
+	task->latest.wait_site = sleep_entry->wait_site;
 	task->latest.end_ns = sleep->end_ns;
 	task->latest.owner_tid = sleep->owner_tid;
 	task->latest.unfinished = sleep->flags & SLEEP_UNFINISHED;
 
-	if (!awaits_holder(sleep, episode))
-		return chain_charge(model, task, episode);
-	task->pending = *episode;
+	if (!awaits_holder(sleep, sleep_entry))
+		return chain_charge(model, task, sleep_entry);
+	task->pending = *sleep_entry;
 	return 0;
 }
 
-static int place_sleep(struct model *model, struct task *task,
-		       const struct sleep *sleep, struct episode episode)
+static int place_sleep(struct model *model, struct model_task *task,
+		       const struct sleep *sleep,
+		       struct sleep_entry sleep_entry)
 {
-	struct episode *last = task_episode(task, 0);
-	bool linked = model->info.knows & KNOWS_WAKER_STACKS;
+	struct sleep_entry *last = task_sleep_entry(task, 0);
+	bool linked = model->info.capabilities & CAPABILITY_WAKER_STACKS;
 	int error;
 
 	/* It has come both as a link and as a sleep. */
-	if (last && last->start_ns == episode.start_ns) {
+	if (last && last->start_ns == sleep_entry.start_ns) {
 		if (sleep->stack) {
-			last->spot = episode.spot;
+			last->wait_site = sleep_entry.wait_site;
 			last->partial = false;
 		}
 		return 0;
 	}
 	if (linked)
-		episode.weight = 1;
+		sleep_entry.weight = 1;
 
 	if (!model->info.command_pid)
 		error = 0;
-	else if (episode.weight > 1)
-		error = path_add_estimate(model, task, episode.spot,
-					  episode.end_ns, sleep->time_ns);
+	else if (sleep_entry.weight > 1)
+		error = path_add_estimate(model, task, sleep_entry.wait_site,
+					  sleep_entry.end_ns, sleep->time_ns);
 	else
-		error = path_add_sleep(model, task, &episode);
-	return error ?: task_remember(task, &episode);
+		error = path_add_sleep(model, task, &sleep_entry);
+	return error ?: task_remember(task, &sleep_entry);
 }
 
-static struct episode episode_of(const struct sleep *sleep, struct spot *spot)
+static struct sleep_entry sleep_entry_of(const struct sleep *sleep,
+					 struct wait_site *wait_site)
 {
 	uint64_t length_ns = elapsed(sleep->start_ns, sleep->end_ns);
-	struct episode episode = {
+	struct sleep_entry sleep_entry = {
 		.start_ns = sleep->start_ns,
 		.wake_ns = sleep->start_ns + length_ns,
 		.end_ns = sleep->start_ns + length_ns,
-		.spot = spot,
+		.wait_site = wait_site,
 		.weight = 1,
 		.partial = !sleep->stack,
 	};
 
 	if (sleep->flags & SLEEP_HAS_RUNQUEUE)
-		episode.wake_ns -= MIN(sleep->runqueue_ns, length_ns);
+		sleep_entry.wake_ns -= MIN(sleep->runqueue_ns, length_ns);
 	if (sleep->stack && length_ns && sleep->time_ns > length_ns) {
-		episode.weight = (float)sleep->time_ns / (float)length_ns;
-		episode.partial = true;
+		sleep_entry.weight = (float)sleep->time_ns / (float)length_ns;
+		sleep_entry.partial = true;
 	}
-	return episode;
+	return sleep_entry;
 }
 
-static int take_aggregate(struct model *model, struct task *task,
-			  const struct sleep *sleep, struct spot *spot)
+static int take_aggregate(struct model *model, struct model_task *task,
+			  const struct sleep *sleep,
+			  struct wait_site *wait_site)
 {
-	if (model->info.knows & KNOWS_WAKER_STACKS)
+	if (model->info.capabilities & CAPABILITY_WAKER_STACKS)
 		return 0;
 	model->partial = true;
 	if (!model->info.command_pid)
 		return 0;
-	return path_add_estimate(model, task, spot, sleep->end_ns,
+	return path_add_estimate(model, task, wait_site, sleep->end_ns,
 				 sleep->time_ns);
 }
 
 int intake_sleep(struct model *model, const struct sleep *sleep)
 {
-	struct site *site = NULL;
-	struct episode episode;
-	struct spot **likely;
-	struct task *task;
+	struct thread_wait *site = NULL;
+	struct sleep_entry sleep_entry;
+	struct wait_site **likely;
+	struct model_task *task;
 	int error;
 
 	if (sleep->kind != SLEEP_BLOCKED)
@@ -242,34 +246,35 @@ int intake_sleep(struct model *model, const struct sleep *sleep)
 		if (!site)
 			return -ENOMEM;
 		if (!(sleep->flags & SLEEP_STACK_LOST))
-			*likely = site->spot;
+			*likely = site->wait_site;
 	}
-	episode = episode_of(sleep, site    ? site->spot :
-				    *likely ?:
-					      &model->unseen);
-	error = find_waker(model, task, sleep, &episode);
+	sleep_entry = sleep_entry_of(sleep, site    ? site->wait_site :
+					    *likely ?:
+						      &model->unseen);
+	error = find_waker(model, task, sleep, &sleep_entry);
 	if (error)
 		return error;
 	if (!site)
-		return place_sleep(model, task, sleep, episode);
+		return place_sleep(model, task, sleep, sleep_entry);
 
-	count_sleep(site, sleep, &episode);
+	count_sleep(site, sleep, &sleep_entry);
 	if (sleep->flags & SLEEP_AGGREGATE)
-		return take_aggregate(model, task, sleep, site->spot);
-	if (episode.partial && !(model->info.knows & KNOWS_WAKER_STACKS))
+		return take_aggregate(model, task, sleep, site->wait_site);
+	if (sleep_entry.partial &&
+	    !(model->info.capabilities & CAPABILITY_WAKER_STACKS))
 		model->partial = true;
-	error = charge_sleep(model, task, sleep, &episode);
-	return error ?: place_sleep(model, task, sleep, episode);
+	error = charge_sleep(model, task, sleep, &sleep_entry);
+	return error ?: place_sleep(model, task, sleep, sleep_entry);
 }
 
 int intake_settle(struct model *model)
 {
 	int error = 0;
 
-	for (struct task *task = model->tasks; task; task = task->hh.next)
+	for (struct model_task *task = model->tasks; task; task = task->hh.next)
 		resolve_pending(model, task);
 
-	for (struct task *task = model->tasks; task && !error;
+	for (struct model_task *task = model->tasks; task && !error;
 	     task = task->hh.next)
 		error = charge_pending(model, task);
 	return error;

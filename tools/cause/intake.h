@@ -5,7 +5,7 @@
 
 #include "cause/model.h"
 
-/* An ITEM_SLEEP or an ITEM_LINK. */
+/* An ITEM_SLEEP or an ITEM_WAKEUP_EDGE. */
 int intake_sleep(struct model *model, const struct sleep *sleep);
 
 /* At a cut or the end, when every thread's history is up to date. */

@@ -19,17 +19,17 @@ int model_init(struct model *model)
 	return model->classifier ? 0 : -ENOMEM;
 }
 
-static void task_forget(struct task *task)
+static void task_forget(struct model_task *task)
 {
 	free(take_pointer(task->history));
 	free(take_pointer(task->path));
 	task->history_count = 0;
 }
 
-static void task_destroy(struct task *task)
+static void task_destroy(struct model_task *task)
 {
 	while (task->sites) {
-		struct site *site = task->sites;
+		struct thread_wait *site = task->sites;
 
 		task->sites = site->same_task;
 		free(site);
@@ -44,9 +44,9 @@ void model_deinit(struct model *model)
 	HASH_CLEAR(hh, model->pids);
 	HASH_CLEAR(by_tid, model->tids);
 	hash_clear(model->tasks, task_destroy);
-	hash_clear(model->spots, free);
+	hash_clear(model->wait_sites, free);
 	while (model->processes) {
-		struct process *process = model->processes;
+		struct model_process *process = model->processes;
 
 		model->processes = process->next;
 		free(process->command);
@@ -56,10 +56,10 @@ void model_deinit(struct model *model)
 }
 
 /* With is_new, a process of that pid that has exited is another one. */
-static struct process *process_get(struct model *model, int32_t pid,
-				   bool is_new)
+static struct model_process *process_get(struct model *model, int32_t pid,
+					 bool is_new)
 {
-	struct process *process = hash_find(model->pids, pid);
+	struct model_process *process = hash_find(model->pids, pid);
 
 	if (process && !(is_new && process->leader && process->leader->exit_ns))
 		return process;
@@ -75,10 +75,11 @@ static struct process *process_get(struct model *model, int32_t pid,
 	return hash_add(model->pids, pid, process) ? NULL : process;
 }
 
-static struct task *task_get(struct model *model, uint32_t id)
+static struct model_task *task_get(struct model *model, uint32_t id)
 {
-	struct task **recent = &model->recent[id % ARRAY_SIZE(model->recent)];
-	struct task *task;
+	struct model_task **recent =
+		&model->recent[id % ARRAY_SIZE(model->recent)];
+	struct model_task *task;
 
 	if (!*recent || (*recent)->id != id)
 		*recent = hash_find(model->tasks, id);
@@ -96,18 +97,19 @@ static struct task *task_get(struct model *model, uint32_t id)
 	return task;
 }
 
-struct task *model_find_tid(const struct model *model, int32_t tid)
+struct model_task *model_find_tid(const struct model *model, int32_t tid)
 {
-	struct task *task;
+	struct model_task *task;
 
 	HASH_FIND(by_tid, model->tids, &tid, sizeof(tid), task);
 	return task;
 }
 
 /* A tid is reused after an exit, and changes hands at an exec. */
-static int task_set_tid(struct model *model, struct task *task, int32_t tid)
+static int task_set_tid(struct model *model, struct model_task *task,
+			int32_t tid)
 {
-	struct task *holder = model_find_tid(model, tid);
+	struct model_task *holder = model_find_tid(model, tid);
 
 	if (holder == task)
 		return 0;
@@ -120,8 +122,8 @@ static int task_set_tid(struct model *model, struct task *task, int32_t tid)
 	return task->by_tid.tbl ? 0 : -ENOMEM;
 }
 
-static int task_identify(struct model *model, struct task *task, int32_t pid,
-			 int32_t tid, const char *comm)
+static int task_identify(struct model *model, struct model_task *task,
+			 int32_t pid, int32_t tid, const char *comm)
 {
 	size_t length = strlen(comm);
 
@@ -142,7 +144,7 @@ static int task_identify(struct model *model, struct task *task, int32_t pid,
 	return task_set_tid(model, task, tid);
 }
 
-static int process_describe(struct model *model, struct process *process,
+static int process_describe(struct model *model, struct model_process *process,
 			    const struct thread *thread)
 {
 	if (!process->parent && thread->parent_pid &&
@@ -159,7 +161,7 @@ static int process_describe(struct model *model, struct process *process,
 	return process->command ? 0 : -ENOMEM;
 }
 
-static int task_describe(struct model *model, struct task *task,
+static int task_describe(struct model *model, struct model_task *task,
 			 const struct thread *thread)
 {
 	int error = task_identify(model, task, thread->pid, thread->tid,
@@ -179,9 +181,9 @@ static int task_describe(struct model *model, struct task *task,
 	return process_describe(model, task->process, thread);
 }
 
-struct task *model_task(struct model *model, const struct thread *thread)
+struct model_task *model_task(struct model *model, const struct thread *thread)
 {
-	struct task *task = task_get(model, thread->id);
+	struct model_task *task = task_get(model, thread->id);
 
 	if (!task)
 		return NULL;
@@ -191,10 +193,10 @@ struct task *model_task(struct model *model, const struct thread *thread)
 	return task;
 }
 
-/* A thread that never sleeps is known only this way until its ledger comes. */
-struct task *model_waker(struct model *model, const struct waker *waker)
+/* A thread that never sleeps is known only this way until its thread times comes. */
+struct model_task *model_waker(struct model *model, const struct waker *waker)
 {
-	struct task *task = task_get(model, waker->thread_id);
+	struct model_task *task = task_get(model, waker->thread_id);
 
 	if (task && !task->described && waker->comm &&
 	    waker->comm != task->comm &&
@@ -203,15 +205,15 @@ struct task *model_waker(struct model *model, const struct waker *waker)
 	return task;
 }
 
-static int spot_classify(struct model *model, struct spot *spot)
+static int wait_site_classify(struct model *model, struct wait_site *wait_site)
 {
 	const struct wait *wait =
-		classifier_wait(model->classifier, spot->key.stack);
+		classifier_wait(model->classifier, wait_site->key.stack);
 
 	if (!wait)
 		return -ENOMEM;
-	spot->wait = *wait;
-	spot->wait.kind = wait_refine(wait, spot->key.object);
+	wait_site->wait = *wait;
+	wait_site->wait.kind = wait_refine(wait, wait_site->key.object);
 	return 0;
 }
 
@@ -219,71 +221,75 @@ int model_reclassify(struct model *model)
 {
 	int error = 0;
 
-	for (struct spot *spot = model->spots; spot && !error;
-	     spot = spot->hh.next)
-		error = spot_classify(model, spot);
+	for (struct wait_site *wait_site = model->wait_sites;
+	     wait_site && !error; wait_site = wait_site->hh.next)
+		error = wait_site_classify(model, wait_site);
 	return error;
 }
 
-static struct spot *spot_get(struct model *model, struct spot_key key)
+static struct wait_site *wait_site_get(struct model *model,
+				       struct wait_site_key key)
 {
-	struct spot *spot = hash_find(model->spots, key);
+	struct wait_site *wait_site = hash_find(model->wait_sites, key);
 
-	if (spot)
-		return spot;
-	spot = calloc(1, sizeof(*spot));
-	if (!spot)
+	if (wait_site)
+		return wait_site;
+	wait_site = calloc(1, sizeof(*wait_site));
+	if (!wait_site)
 		return NULL;
-	spot->key = key;
-	if (spot_classify(model, spot) || hash_add(model->spots, key, spot)) {
-		free(spot);
+	wait_site->key = key;
+	if (wait_site_classify(model, wait_site) ||
+	    hash_add(model->wait_sites, key, wait_site)) {
+		free(wait_site);
 		return NULL;
 	}
-	return spot;
+	return wait_site;
 }
 
-static struct site *site_create(struct model *model, struct site_key key,
-				const struct object *object, struct site *first)
+static struct thread_wait *site_create(struct model *model, struct site_key key,
+				       const struct object *object,
+				       struct thread_wait *first)
 {
-	__cleanup(freep) struct site *site = calloc(1, sizeof(*site));
+	__cleanup(freep) struct thread_wait *site = calloc(1, sizeof(*site));
 
 	if (!site)
 		return NULL;
 	site->key = key;
-	site->spot = spot_get(model, (struct spot_key){ key.task->role,
-							key.stack, object });
-	if (!site->spot || (!first && hash_add(model->sites, key, site)))
+	site->wait_site = wait_site_get(
+		model,
+		(struct wait_site_key){ key.task->role, key.stack, object });
+	if (!site->wait_site || (!first && hash_add(model->sites, key, site)))
 		return NULL;
 	if (first) {
 		site->same_stack = first->same_stack;
 		first->same_stack = site;
 	}
-	site->spot->threads++;
+	site->wait_site->threads++;
 	site->same_task = key.task->sites;
 	key.task->sites = site;
 	return take_pointer(site);
 }
 
-struct site *model_site(struct model *model, struct task *task,
-			const struct sleep *sleep)
+struct thread_wait *model_site(struct model *model, struct model_task *task,
+			       const struct sleep *sleep)
 {
 	struct site_key key = { task, sleep->stack };
 	const struct object *object = sleep->object;
-	struct site *first, *site = task->last_site;
+	struct thread_wait *first, *site = task->last_site;
 
 	if (site && site->key.stack == key.stack &&
-	    site->spot->key.object == object)
+	    site->wait_site->key.object == object)
 		return site;
 
 	first = hash_find(model->sites, key);
-	for (site = first; site && site->spot->key.object != object;)
+	for (site = first; site && site->wait_site->key.object != object;)
 		site = site->same_stack;
 	task->last_site = site ?: site_create(model, key, object, first);
 	return task->last_site;
 }
 
-struct site *model_find_site(struct model *model, uint32_t thread_id,
-			     const struct stack *stack)
+struct thread_wait *model_find_site(struct model *model, uint32_t thread_id,
+				    const struct stack *stack)
 {
 	struct site_key key = { hash_find(model->tasks, thread_id), stack };
 
@@ -291,11 +297,11 @@ struct site *model_find_site(struct model *model, uint32_t thread_id,
 }
 
 /* Whoever waited for it still needs its history, but only for a while. */
-static void task_bury(struct model *model, struct task *task)
+static void task_bury(struct model *model, struct model_task *task)
 {
-	struct task **grave =
+	struct model_task **grave =
 		&model->graves[model->grave_count++ % GRAVE_COUNT];
-	struct process *process = task->process;
+	struct model_process *process = task->process;
 
 	if (*grave && *grave != model_main_task(model))
 		task_forget(*grave);
@@ -305,46 +311,48 @@ static void task_bury(struct model *model, struct task *task)
 		process->parent->last_child_exit = task;
 }
 
-int model_ledger(struct model *model, const struct ledger *ledger)
+int model_thread_times(struct model *model,
+		       const struct thread_times *thread_times)
 {
-	struct task *task = model_task(model, ledger->thread);
+	struct model_task *task = model_task(model, thread_times->thread);
 
 	if (!task)
 		return -ENOMEM;
-	task->life_ns += elapsed(ledger->from_ns, ledger->to_ns);
-	task->until_ns = MAX(task->until_ns, ledger->to_ns);
-	task->on_cpu_ns += ledger->on_cpu_ns;
-	task->preempted_ns += ledger->preempted_ns;
-	task->runqueue_ns += ledger->runqueue_ns;
-	task->filtered_ns += ledger->filtered_ns;
+	task->life_ns += elapsed(thread_times->from_ns, thread_times->to_ns);
+	task->until_ns = MAX(task->until_ns, thread_times->to_ns);
+	task->on_cpu_ns += thread_times->on_cpu_ns;
+	task->preempted_ns += thread_times->preempted_ns;
+	task->runqueue_ns += thread_times->runqueue_ns;
+	task->filtered_ns += thread_times->filtered_ns;
 	if (!(model->info.selection.states & BIT(STATE_T)))
-		task->stopped_ns += ledger->blocked_ns[STATE_T];
+		task->stopped_ns += thread_times->blocked_ns[STATE_T];
 	for (int state = 0; state < BLOCKED_STATE_COUNT; state++)
-		task->blocked_ns += ledger->blocked_ns[state];
+		task->blocked_ns += thread_times->blocked_ns[state];
 
-	if (ledger->thread->exit_ns && !task->exit_ns) {
-		task->exit_ns = ledger->thread->exit_ns;
+	if (thread_times->thread->exit_ns && !task->exit_ns) {
+		task->exit_ns = thread_times->thread->exit_ns;
 		task_bury(model, task);
 	}
 	return 0;
 }
 
-struct task *model_main_task(const struct model *model)
+struct model_task *model_main_task(const struct model *model)
 {
-	struct process *process =
+	struct model_process *process =
 		hash_find(model->pids, model->info.command_pid);
 
 	return model->info.command_pid && process ? process->leader : NULL;
 }
 
-struct task *model_owner(const struct model *model, const struct task *task)
+struct model_task *model_owner(const struct model *model,
+			       const struct model_task *task)
 {
 	int32_t tid = task->latest.owner_tid;
-	struct task *owner = task->process->tasks;
+	struct model_task *owner = task->process->tasks;
 
 	if (!tid)
 		return NULL;
-	if (!task->inner_tid || task->latest.spot->wait.kind != WAIT_MUTEX)
+	if (!task->inner_tid || task->latest.wait_site->wait.kind != WAIT_MUTEX)
 		return model_find_tid(model, tid);
 	/* A mutex holds the id that its own pid namespace knows. */
 	while (owner && (owner->inner_tid ?: owner->tid) != tid)
@@ -352,26 +360,28 @@ struct task *model_owner(const struct model *model, const struct task *task)
 	return owner;
 }
 
-int task_remember(struct task *task, const struct episode *episode)
+int task_remember(struct model_task *task,
+		  const struct sleep_entry *sleep_entry)
 {
 	uint64_t count = task->history_count;
 
 	/* Most threads of a large pool sleep once or twice, so grow by doubling. */
 	if (count < HISTORY_LIMIT && !(count & (count - 1))) {
-		struct episode *grown = reallocarray(
+		struct sleep_entry *grown = reallocarray(
 			task->history, MAX(2 * count, 1), sizeof(*grown));
 
 		if (!grown)
 			return -ENOMEM;
 		task->history = grown;
 	}
-	task->history[task->history_count++ % HISTORY_LIMIT] = *episode;
+	task->history[task->history_count++ % HISTORY_LIMIT] = *sleep_entry;
 	return 0;
 }
 
-bool task_descends(const struct task *task, const struct task *elder)
+bool task_descends(const struct model_task *task,
+		   const struct model_task *elder)
 {
-	const struct process *process = task->process;
+	const struct model_process *process = task->process;
 
 	for (int i = 0; i < GENERATION_LIMIT && (task || process); i++) {
 		if (task == elder || (process && process->leader == elder))

@@ -23,9 +23,9 @@ struct vote {
 };
 
 /* One way to wait: a stack and an object, for all threads of one role. */
-struct spot {
+struct wait_site {
 	UT_hash_handle hh;
-	struct spot_key {
+	struct wait_site_key {
 		uint64_t role;
 		const struct stack *stack;
 		const struct object *object;
@@ -46,7 +46,7 @@ struct spot {
 	uint64_t held_ns;
 	/* Time ended from outside the target, and by which comm. */
 	uint64_t outside_ns[WAKER_KIND_COUNT];
-	struct vote outsider;
+	struct vote external_waker;
 	struct link *chains;
 
 	/* The rest is worked out anew for each diagnosis. */
@@ -60,17 +60,17 @@ struct spot {
 	struct group *group;
 };
 
-/* One thread's share of a spot. */
-struct site {
+/* One thread's share of a wait site. */
+struct thread_wait {
 	/* Only the first site of a thread and stack is in the table. */
 	UT_hash_handle hh;
 	struct site_key {
-		struct task *task;
+		struct model_task *task;
 		const struct stack *stack;
 	} key;
-	struct site *same_stack;
-	struct site *same_task;
-	struct spot *spot;
+	struct thread_wait *same_stack;
+	struct thread_wait *same_task;
+	struct wait_site *wait_site;
 	uint64_t time_ns;
 	/* The part that came as aggregates, and is in no history. */
 	uint64_t summed_ns;
@@ -78,19 +78,19 @@ struct site {
 };
 
 /* One sleep, as chains and paths need it. */
-struct episode {
+struct sleep_entry {
 	uint64_t start_ns;
 	uint64_t wake_ns;
 	uint64_t end_ns;
-	struct spot *spot;
-	struct task *waker; /* NULL unless it is the target's */
+	struct wait_site *wait_site;
+	struct model_task *waker; /* NULL unless it is the target's */
 	/* How many like it this one stands for. */
 	float weight;
-	/* It was sampled, or its spot is a guess. */
+	/* It was sampled, or its wait site is a guess. */
 	bool partial;
 };
 
-struct task {
+struct model_task {
 	UT_hash_handle hh;
 	UT_hash_handle by_tid;
 	uint32_t id;
@@ -102,13 +102,13 @@ struct task {
 	const char *comm;
 	/* A hash of comm, less the number that ends it. */
 	uint64_t role;
-	struct process *process;
-	struct task *same_process;
-	struct task *creator;
+	struct model_process *process;
+	struct model_task *same_process;
+	struct model_task *creator;
 	uint64_t born_ns;
 	uint64_t exit_ns;
 
-	/* From the ledgers. */
+	/* From the thread times. */
 	uint64_t life_ns;
 	uint64_t until_ns;
 	uint64_t on_cpu_ns;
@@ -121,49 +121,49 @@ struct task {
 
 	/* Wake-ups that it performed, times COUNT_ONE. */
 	uint64_t wakes;
-	struct site *sites;
-	struct site *last_site;
+	struct thread_wait *sites;
+	struct thread_wait *last_site;
 	/* For a link, which has no stack: by state D, and by who woke it. */
-	struct spot *likely[2][2];
+	struct wait_site *likely[2][2];
 
-	struct episode *history;
+	struct sleep_entry *history;
 	uint64_t history_count; /* of all that were ever added */
 
 	/* Its latest sleep that had a stack, joined across cuts. */
 	struct latest {
-		struct spot *spot;
+		struct wait_site *wait_site;
 		uint64_t start_ns;
 		uint64_t end_ns;
 		int32_t owner_tid;
 		bool unfinished;
 	} latest;
 	/* A sleep that is charged to its object's holder, but not yet. */
-	struct episode pending;
+	struct sleep_entry pending;
 
-	struct path *path;
+	struct critical_path *path;
 	/* Blocked time that has had its place on a path. */
 	uint64_t traced_ns;
 
 	/* Worked out anew for each diagnosis. */
 	uint64_t idle_ns;
 	uint32_t mark;
-	struct spot *waiter;
+	struct wait_site *waiter;
 };
 
-struct process {
+struct model_process {
 	UT_hash_handle hh;
 	int32_t pid;
 	char *command;
-	struct process *next;
-	struct process *parent;
-	struct task *tasks;
-	struct task *leader;
-	struct task *last_exit;
-	struct task *last_child_exit;
+	struct model_process *next;
+	struct model_process *parent;
+	struct model_task *tasks;
+	struct model_task *leader;
+	struct model_task *last_exit;
+	struct model_task *last_child_exit;
 
 	/* Worked out anew for each diagnosis. */
-	struct process *first_child;
-	struct process *sibling;
+	struct model_process *first_child;
+	struct model_process *sibling;
 	size_t row;
 };
 
@@ -175,59 +175,62 @@ struct model {
 	/* Some sleeps are missing from the histories. */
 	bool partial;
 
-	struct task *tasks;
+	struct model_task *tasks;
 	/* The latest task of each tid. */
-	struct task *tids;
+	struct model_task *tids;
 	/* By the low bits of the id: it spares most sleeps the table. */
-	struct task *recent[64];
-	struct spot *spots;
-	struct site *sites;
+	struct model_task *recent[64];
+	struct wait_site *wait_sites;
+	struct thread_wait *sites;
 	/* The latest process of each pid, and a list of all, newest first. */
-	struct process *pids;
-	struct process *processes;
-	struct task *graves[GRAVE_COUNT];
+	struct model_process *pids;
+	struct model_process *processes;
+	struct model_task *graves[GRAVE_COUNT];
 	size_t grave_count;
 	size_t link_count;
 
 	/* Steps with no stack. */
-	struct spot running;
-	struct spot ready;
-	struct spot unseen;
-	struct spot filtered;
-	struct spot stopped;
+	struct wait_site running;
+	struct wait_site ready;
+	struct wait_site unseen;
+	struct wait_site filtered;
+	struct wait_site stopped;
 };
 
 int model_init(struct model *model);
 void model_deinit(struct model *model);
 
 /* Each of these three creates what it does not find. NULL: out of memory. */
-struct task *model_task(struct model *model, const struct thread *thread);
-struct task *model_waker(struct model *model, const struct waker *waker);
-struct site *model_site(struct model *model, struct task *task,
-			const struct sleep *sleep);
+struct model_task *model_task(struct model *model, const struct thread *thread);
+struct model_task *model_waker(struct model *model, const struct waker *waker);
+struct thread_wait *model_site(struct model *model, struct model_task *task,
+			       const struct sleep *sleep);
 
 /* The first of a thread's sites with this stack, or NULL. */
-struct site *model_find_site(struct model *model, uint32_t thread_id,
-			     const struct stack *stack);
+struct thread_wait *model_find_site(struct model *model, uint32_t thread_id,
+				    const struct stack *stack);
 
-int model_ledger(struct model *model, const struct ledger *ledger);
+int model_thread_times(struct model *model,
+		       const struct thread_times *thread_times);
 
-/* Classifies every spot again, with the names that frames have now. */
+/* Classifies every wait site again, with the names that frames have now. */
 int model_reclassify(struct model *model);
 
 /* The launched command's main thread, or NULL. */
-struct task *model_main_task(const struct model *model);
+struct model_task *model_main_task(const struct model *model);
 
-struct task *model_find_tid(const struct model *model, int32_t tid);
+struct model_task *model_find_tid(const struct model *model, int32_t tid);
 
 /* The holder of the object of its latest sleep, or NULL. */
-struct task *model_owner(const struct model *model, const struct task *task);
+struct model_task *model_owner(const struct model *model,
+			       const struct model_task *task);
 
-int task_remember(struct task *task, const struct episode *episode);
+int task_remember(struct model_task *task,
+		  const struct sleep_entry *sleep_entry);
 
 /* Age 0 is the latest. NULL beyond what is remembered. */
-static inline struct episode *task_episode(const struct task *task,
-					   uint64_t age)
+static inline struct sleep_entry *
+task_sleep_entry(const struct model_task *task, uint64_t age)
 {
 	if (age >= task->history_count || age >= HISTORY_LIMIT ||
 	    !task->history)
@@ -236,7 +239,8 @@ static inline struct episode *task_episode(const struct task *task,
 }
 
 /* Whether elder started task, at any remove, or is its main thread. */
-bool task_descends(const struct task *task, const struct task *elder);
+bool task_descends(const struct model_task *task,
+		   const struct model_task *elder);
 
 static inline void vote_cast(struct vote *vote, const void *candidate,
 			     double weight)
@@ -251,9 +255,10 @@ static inline void vote_cast(struct vote *vote, const void *candidate,
 	}
 }
 
-static inline bool spot_has(const struct spot *spot, enum wait_trait trait)
+static inline bool wait_site_has(const struct wait_site *wait_site,
+				 enum wait_trait trait)
 {
-	return wait_class(spot->wait.kind)->traits & trait;
+	return wait_class(wait_site->wait.kind)->traits & trait;
 }
 
 /* Nothing if the interval is empty or backwards. */

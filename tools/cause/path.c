@@ -8,11 +8,13 @@
 /* How far up the line of creators a new path looks for its beginning. */
 #define ANCESTOR_LIMIT 32
 
-static struct leg *leg_find(struct path *path, const struct task *task,
-			    const struct spot *spot)
+static struct leg *leg_find(struct critical_path *path,
+			    const struct model_task *task,
+			    const struct wait_site *wait_site)
 {
 	for (unsigned int i = path->count; i-- > 0;)
-		if (path->legs[i].spot == spot && path->legs[i].task == task)
+		if (path->legs[i].wait_site == wait_site &&
+		    path->legs[i].task == task)
 			return &path->legs[i];
 	return NULL;
 }
@@ -22,10 +24,10 @@ static double leg_rank(const struct leg *leg)
 	return leg->time_ns + leg->credit_ns;
 }
 
-static void leg_add(struct path *path, struct task *task, struct spot *spot,
-		    double ns)
+static void leg_add(struct critical_path *path, struct model_task *task,
+		    struct wait_site *wait_site, double ns)
 {
-	struct leg *leg = leg_find(path, task, spot);
+	struct leg *leg = leg_find(path, task, wait_site);
 	double credit_ns = 0;
 
 	if (ns <= 0)
@@ -43,20 +45,20 @@ static void leg_add(struct path *path, struct task *task, struct spot *spot,
 				leg = &path->legs[i];
 		credit_ns = leg_rank(leg);
 	}
-	*leg = (struct leg){ task, spot, ns, credit_ns, path->until_ns };
+	*leg = (struct leg){ task, wait_site, ns, credit_ns, path->until_ns };
 }
 
-static void path_extend(struct path *path, struct task *task, struct spot *spot,
-			uint64_t to_ns)
+static void path_extend(struct critical_path *path, struct model_task *task,
+			struct wait_site *wait_site, uint64_t to_ns)
 {
 	if (to_ns <= path->until_ns)
 		return;
-	leg_add(path, task, spot, (double)(to_ns - path->until_ns));
+	leg_add(path, task, wait_site, (double)(to_ns - path->until_ns));
 	path->until_ns = to_ns;
 }
 
 /* Only sums are kept, so this is an estimate for legs on both sides of to_ns. */
-static void path_rewind(struct path *path, uint64_t to_ns)
+static void path_rewind(struct critical_path *path, uint64_t to_ns)
 {
 	double kept_ns = 0, room_ns = (double)elapsed(path->from_ns, to_ns);
 	unsigned int count = 0;
@@ -77,15 +79,17 @@ static void path_rewind(struct path *path, uint64_t to_ns)
 		path->legs[i].time_ns *= room_ns / kept_ns;
 }
 
-static void path_copy(struct path *to, const struct path *from)
+static void path_copy(struct critical_path *to,
+		      const struct critical_path *from)
 {
 	memcpy(to, from,
-	       offsetof(struct path, legs) + from->count * sizeof(struct leg));
+	       offsetof(struct critical_path, legs) +
+		       from->count * sizeof(struct leg));
 }
 
 /* The path to a moment at which task was running. */
-static void path_at(struct model *model, struct task *task, uint64_t time_ns,
-		    struct path *path, int ancestors)
+static void path_at(struct model *model, struct model_task *task,
+		    uint64_t time_ns, struct critical_path *path, int ancestors)
 {
 	uint64_t start_ns = model->info.start_ns;
 
@@ -109,10 +113,10 @@ static void path_at(struct model *model, struct task *task, uint64_t time_ns,
 		path_extend(path, task, &model->running, time_ns);
 }
 
-static struct path *path_advance(struct model *model, struct task *task,
-				 uint64_t to_ns)
+static struct critical_path *
+path_advance(struct model *model, struct model_task *task, uint64_t to_ns)
 {
-	struct path *path = task->path;
+	struct critical_path *path = task->path;
 
 	if (path) {
 		path_extend(path, task, &model->running, to_ns);
@@ -126,37 +130,39 @@ static struct path *path_advance(struct model *model, struct task *task,
 }
 
 /* How much more of a leg another path has than this one. */
-static double leg_excess(struct path *path, const struct leg *other)
+static double leg_excess(struct critical_path *path, const struct leg *other)
 {
-	const struct leg *own = leg_find(path, other->task, other->spot);
+	const struct leg *own = leg_find(path, other->task, other->wait_site);
 
 	return MAX(other->time_ns - (own ? own->time_ns : 0), 0);
 }
 
 static bool leg_is_slack(const struct leg *leg)
 {
-	enum wait_kind kind = leg->spot->wait.kind;
+	enum wait_kind kind = leg->wait_site->wait.kind;
 
 	return kind != WAIT_RUNNING && kind != WAIT_CPU &&
 	       wait_class(kind)->verdict != VERDICT_HARMFUL;
 }
 
 /* A child can be heard of before its creator, and then has no path before its birth. */
-static void path_splice(struct path *path, const struct path *tail)
+static void path_splice(struct critical_path *path,
+			const struct critical_path *tail)
 {
 	if (tail->from_ns < path->until_ns)
 		path_rewind(path, tail->from_ns);
 	for (unsigned int i = 0; i < tail->count; i++)
-		leg_add(path, tail->legs[i].task, tail->legs[i].spot,
+		leg_add(path, tail->legs[i].task, tail->legs[i].wait_site,
 			tail->legs[i].time_ns);
 	path->until_ns = tail->until_ns;
 }
 
 /*
  * A waker that idled from long before the wait, as a ticker does until it is
- * joined, did not set the pace. It accounts for the wait and for no more.
+ * joined, did not set the rate limiter. It accounts for the wait and for no more.
  */
-static void path_adopt(struct path *path, const struct path *waker)
+static void path_adopt(struct critical_path *path,
+		       const struct critical_path *waker)
 {
 	double wait_ns = (double)elapsed(path->until_ns, waker->until_ns);
 	double excess[PATH_LEG_LIMIT], slack_ns = 0, all_ns = 0;
@@ -177,41 +183,43 @@ static void path_adopt(struct path *path, const struct path *waker)
 		all_ns += excess[i];
 	}
 	for (unsigned int i = 0; i < waker->count; i++)
-		leg_add(path, waker->legs[i].task, waker->legs[i].spot,
+		leg_add(path, waker->legs[i].task, waker->legs[i].wait_site,
 			excess[i] * wait_ns / all_ns);
 	path->until_ns = waker->until_ns;
 }
 
-int path_add_sleep(struct model *model, struct task *task,
-		   const struct episode *episode)
+int path_add_sleep(struct model *model, struct model_task *task,
+		   const struct sleep_entry *sleep_entry)
 {
-	struct path *path = path_advance(model, task, episode->start_ns);
-	struct path waker;
+	struct critical_path *path =
+		path_advance(model, task, sleep_entry->start_ns);
+	struct critical_path waker;
 
 	if (!path)
 		return -ENOMEM;
-	task->traced_ns += elapsed(episode->start_ns, episode->end_ns);
-	if (episode->waker && episode->wake_ns > path->until_ns &&
-	    !spot_has(episode->spot, TRAIT_FINAL)) {
+	task->traced_ns += elapsed(sleep_entry->start_ns, sleep_entry->end_ns);
+	if (sleep_entry->waker && sleep_entry->wake_ns > path->until_ns &&
+	    !wait_site_has(sleep_entry->wait_site, TRAIT_FINAL)) {
 		/* Of a thread that has not slept yet, not even the birth is known. */
-		if (episode->waker->described) {
-			path_at(model, episode->waker, episode->wake_ns, &waker,
-				ANCESTOR_LIMIT);
+		if (sleep_entry->waker->described) {
+			path_at(model, sleep_entry->waker, sleep_entry->wake_ns,
+				&waker, ANCESTOR_LIMIT);
 			path_adopt(path, &waker);
 		} else {
-			path_extend(path, episode->waker, &model->running,
-				    episode->wake_ns);
+			path_extend(path, sleep_entry->waker, &model->running,
+				    sleep_entry->wake_ns);
 		}
 	}
-	path_extend(path, task, episode->spot, episode->wake_ns);
-	path_extend(path, task, &model->ready, episode->end_ns);
+	path_extend(path, task, sleep_entry->wait_site, sleep_entry->wake_ns);
+	path_extend(path, task, &model->ready, sleep_entry->end_ns);
 	return 0;
 }
 
-int path_add_estimate(struct model *model, struct task *task, struct spot *spot,
-		      uint64_t now_ns, uint64_t time_ns)
+int path_add_estimate(struct model *model, struct model_task *task,
+		      struct wait_site *wait_site, uint64_t now_ns,
+		      uint64_t time_ns)
 {
-	struct path *path = path_advance(model, task, now_ns);
+	struct critical_path *path = path_advance(model, task, now_ns);
 	struct leg *running;
 	double ns;
 
@@ -223,28 +231,28 @@ int path_add_estimate(struct model *model, struct task *task, struct spot *spot,
 	ns = MIN(running->time_ns, (double)time_ns);
 	running->time_ns -= ns;
 	task->traced_ns += whole_ns(ns);
-	leg_add(path, task, spot, ns);
+	leg_add(path, task, wait_site, ns);
 	return 0;
 }
 
 /* The main thread, unless it left early and another carried on. */
-static struct task *last_task(const struct model *model)
+static struct model_task *last_task(const struct model *model)
 {
-	struct task *last = model_main_task(model);
+	struct model_task *last = model_main_task(model);
 	uint64_t margin_ns = elapsed(model->info.start_ns, model->now_ns) / 10;
 
 	if (!last)
 		return NULL;
-	for (struct task *task = last->process->tasks; task;
+	for (struct model_task *task = last->process->tasks; task;
 	     task = task->same_process)
 		if (elapsed(last->until_ns, task->until_ns) > margin_ns)
 			last = task;
 	return last;
 }
 
-void path_finish(struct model *model, struct path *path)
+void path_finish(struct model *model, struct critical_path *path)
 {
-	struct task *task = last_task(model);
+	struct model_task *task = last_task(model);
 
 	path->count = 0;
 	path->from_ns = path->until_ns = model->info.start_ns;

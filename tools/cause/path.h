@@ -13,15 +13,15 @@
 #define PATH_LEG_LIMIT 24
 
 struct leg {
-	struct task *task;
-	struct spot *spot;
+	struct model_task *task;
+	struct wait_site *wait_site;
 	double time_ns;
 	/* What it replaced had this much. It gives a newcomer time to grow. */
 	double credit_ns;
 	uint64_t first_ns;
 };
 
-struct path {
+struct critical_path {
 	/* Later than the start of the window if its beginning is not known. */
 	uint64_t from_ns;
 	uint64_t until_ns;
@@ -30,14 +30,15 @@ struct path {
 };
 
 /* Takes a sleep that has its place in time. */
-int path_add_sleep(struct model *model, struct task *task,
-		   const struct episode *episode);
+int path_add_sleep(struct model *model, struct model_task *task,
+		   const struct sleep_entry *sleep_entry);
 
 /* Takes time that was spent asleep at some unknown points before now_ns. */
-int path_add_estimate(struct model *model, struct task *task, struct spot *spot,
-		      uint64_t now_ns, uint64_t time_ns);
+int path_add_estimate(struct model *model, struct model_task *task,
+		      struct wait_site *wait_site, uint64_t now_ns,
+		      uint64_t time_ns);
 
 /* The path to the end of the launched command; empty if there is none. */
-void path_finish(struct model *model, struct path *path);
+void path_finish(struct model *model, struct critical_path *path);
 
 #endif

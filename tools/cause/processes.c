@@ -1,19 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A launched command's critical path and its tree of processes. */
-#include "cause/inquiry.h"
+#include "cause/analysis_ctx.h"
 
 #include <string.h>
 
-static void path_insert(struct inquiry *inquiry, const struct task *task,
-			const struct spot *spot, double ns)
+static void path_insert(struct analysis_ctx *ctx, const struct model_task *task,
+			const struct wait_site *wait_site, double ns)
 {
-	struct timed_step step = { step_of(inquiry, task, spot), whole_ns(ns) };
-	struct diagnosis *diagnosis = inquiry->diagnosis;
+	struct timed_step step = { step_of(ctx, task, wait_site),
+				   whole_ns(ns) };
+	struct diagnosis *diagnosis = ctx->diagnosis;
 	size_t i;
 
-	if (spot == &inquiry->model->unseen ||
-	    spot == &inquiry->model->filtered)
-		step.step.doing = say_step(inquiry, task, spot);
+	if (wait_site == &ctx->model->unseen ||
+	    wait_site == &ctx->model->filtered)
+		step.step.doing = say_step(ctx, task, wait_site);
 	for (i = 0; i < diagnosis->path.count; i++) {
 		const struct step *other = &diagnosis->path.items[i].step;
 
@@ -28,7 +29,7 @@ static void path_insert(struct inquiry *inquiry, const struct task *task,
 	if (i < diagnosis->path.count)
 		step.time_ns += diagnosis->path.items[i].time_ns;
 	else if (step.time_ns)
-		inquiry_push(inquiry, &diagnosis->path, step);
+		ctx_push(ctx, &diagnosis->path, step);
 	if (i == diagnosis->path.count)
 		return;
 
@@ -37,11 +38,11 @@ static void path_insert(struct inquiry *inquiry, const struct task *task,
 	diagnosis->path.items[i] = step;
 }
 
-/* Between its known sleeps a thread is taken to have done as its ledger says. */
-static void path_insert_running(struct inquiry *inquiry, const struct leg *leg)
+/* Between its known sleeps a thread is taken to have done as its thread times says. */
+static void path_insert_running(struct analysis_ctx *ctx, const struct leg *leg)
 {
-	const struct model *model = inquiry->model;
-	const struct task *task = leg->task;
+	const struct model *model = ctx->model;
+	const struct model_task *task = leg->task;
 	double unseen_ns = (double)elapsed(task->traced_ns, task->blocked_ns);
 	double all_ns = (double)task->on_cpu_ns + (double)task->preempted_ns +
 			unseen_ns;
@@ -49,54 +50,53 @@ static void path_insert_running(struct inquiry *inquiry, const struct leg *leg)
 	double stopped_ns = MIN((double)task->stopped_ns, filtered_ns);
 	double scale = share(leg->time_ns, all_ns);
 
-	path_insert(inquiry, task, &model->running,
+	path_insert(ctx, task, &model->running,
 		    leg->time_ns -
 			    scale * ((double)task->preempted_ns + unseen_ns));
-	path_insert(inquiry, task, &model->ready,
+	path_insert(ctx, task, &model->ready,
 		    scale * (double)task->preempted_ns);
-	path_insert(inquiry, task, &model->stopped, scale * stopped_ns);
-	path_insert(inquiry, task, &model->filtered,
+	path_insert(ctx, task, &model->stopped, scale * stopped_ns);
+	path_insert(ctx, task, &model->filtered,
 		    scale * (filtered_ns - stopped_ns));
-	path_insert(inquiry, task, &model->unseen,
+	path_insert(ctx, task, &model->unseen,
 		    scale * (unseen_ns - filtered_ns));
 }
 
-static void report_path(struct inquiry *inquiry)
+static void report_path(struct analysis_ctx *ctx)
 {
-	const struct model *model = inquiry->model;
-	const struct path *path = &inquiry->path;
+	const struct model *model = ctx->model;
+	const struct critical_path *path = &ctx->path;
 
-	inquiry->diagnosis->path_ns =
-		elapsed(model->info.start_ns, path->until_ns);
-	inquiry->diagnosis->path_partial = model->partial ||
-					   !(model->info.knows & KNOWS_WAKERS);
+	ctx->diagnosis->path_ns = elapsed(model->info.start_ns, path->until_ns);
+	ctx->diagnosis->path_partial =
+		model->partial ||
+		!(model->info.capabilities & CAPABILITY_WAKERS);
 	for (unsigned int i = 0; i < path->count; i++) {
 		const struct leg *leg = &path->legs[i];
 
-		if (leg->spot == &model->running)
-			path_insert_running(inquiry, leg);
+		if (leg->wait_site == &model->running)
+			path_insert_running(ctx, leg);
 		else
-			path_insert(inquiry, leg->task, leg->spot,
+			path_insert(ctx, leg->task, leg->wait_site,
 				    leg->time_ns);
 	}
 }
 
-static struct process_summary summarize(struct inquiry *inquiry,
-					const struct process *process,
+static struct process_summary summarize(struct analysis_ctx *ctx,
+					const struct model_process *process,
 					unsigned int depth)
 {
-	uint64_t start_ns = inquiry->model->info.start_ns, from_ns = UINT64_MAX,
+	uint64_t start_ns = ctx->model->info.start_ns, from_ns = UINT64_MAX,
 		 to_ns = 0;
 	struct process_summary summary = {
-		.actor = actor_of_process(inquiry, process),
-		.command = process->command ?
-				   say(inquiry, "%s", process->command) :
-				   NULL,
+		.actor = actor_of_process(ctx, process),
+		.command = process->command ? say(ctx, "%s", process->command) :
+					      NULL,
 		.parent_pid = depth ? process->parent->pid : 0,
 		.depth = depth,
 	};
 
-	for (const struct task *task = process->tasks; task;
+	for (const struct model_task *task = process->tasks; task;
 	     task = task->same_process) {
 		from_ns = MIN(from_ns, MAX(task->born_ns, start_ns));
 		to_ns = MAX(to_ns, task->until_ns);
@@ -109,17 +109,17 @@ static struct process_summary summarize(struct inquiry *inquiry,
 }
 
 /* No recursion: a chain of processes can be as long as it likes. */
-static void report_tree(struct inquiry *inquiry, struct process *root)
+static void report_tree(struct analysis_ctx *ctx, struct model_process *root)
 {
-	struct diagnosis *diagnosis = inquiry->diagnosis;
-	struct process *process = root;
+	struct diagnosis *diagnosis = ctx->diagnosis;
+	struct model_process *process = root;
 	unsigned int depth = 0;
 
 	for (;;) {
 		process->row = diagnosis->processes.count;
-		inquiry_push(inquiry, &diagnosis->processes,
-			     summarize(inquiry, process, depth));
-		if (inquiry->error)
+		ctx_push(ctx, &diagnosis->processes,
+			 summarize(ctx, process, depth));
+		if (ctx->error)
 			return;
 		if (process->first_child) {
 			process = process->first_child;
@@ -141,19 +141,18 @@ static void report_tree(struct inquiry *inquiry, struct process *root)
 	}
 }
 
-void processes_report(struct inquiry *inquiry)
+void processes_report(struct analysis_ctx *ctx)
 {
-	const struct task *main_task = model_main_task(inquiry->model);
-	struct process *process;
+	const struct model_task *main_task = model_main_task(ctx->model);
+	struct model_process *process;
 
 	if (!main_task)
 		return;
-	report_path(inquiry);
+	report_path(ctx);
 
-	for (process = inquiry->model->processes; process;
-	     process = process->next)
+	for (process = ctx->model->processes; process; process = process->next)
 		process->first_child = NULL;
-	for (process = inquiry->model->processes; process;
+	for (process = ctx->model->processes; process;
 	     process = process->next) {
 		if (!process->parent || !process->tasks ||
 		    process == main_task->process)
@@ -161,5 +160,5 @@ void processes_report(struct inquiry *inquiry)
 		process->sibling = process->parent->first_child;
 		process->parent->first_child = process;
 	}
-	report_tree(inquiry, main_task->process);
+	report_tree(ctx, main_task->process);
 }

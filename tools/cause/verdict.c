@@ -1,190 +1,199 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Idle, harmful, or cannot tell. docs/findings.md states these rules. */
-#include "cause/inquiry.h"
+#include "cause/analysis_ctx.h"
 
 /* Children are dear, so fewer waits for them make a loop. */
 #define CHILD_COUNT (3 * COUNT_ONE)
 /* A loop of shorter sleeps is more likely to poll than to keep house. */
 #define TICK_NS (20 * NS_PER_MS)
 
-static bool on_path(const struct inquiry *inquiry, const struct spot *spot)
+static bool on_path(const struct analysis_ctx *ctx,
+		    const struct wait_site *wait_site)
 {
-	return spot->path_ns >
-	       FINDING_SHARE * (double)inquiry->diagnosis->window_ns;
+	return wait_site->path_ns >
+	       FINDING_SHARE * (double)ctx->diagnosis->window_ns;
 }
 
 /* Whether the threads that do not sleep here kept a CPU half busy. */
-static bool others_worked(const struct inquiry *inquiry,
-			  const struct spot *spot)
+static bool others_worked(const struct analysis_ctx *ctx,
+			  const struct wait_site *wait_site)
 {
 	uint64_t runnable_ns = 0;
 
-	for (const struct task *task = inquiry->model->tasks; task;
+	for (const struct model_task *task = ctx->model->tasks; task;
 	     task = task->hh.next) {
-		const struct site *site = task->sites;
+		const struct thread_wait *site = task->sites;
 
-		while (site && site->spot != spot)
+		while (site && site->wait_site != wait_site)
 			site = site->same_task;
 		if (!site)
 			runnable_ns += task->on_cpu_ns + task->preempted_ns;
 	}
-	return runnable_ns > inquiry->diagnosis->window_ns / 2;
+	return runnable_ns > ctx->diagnosis->window_ns / 2;
 }
 
 /*
  * A loop of sleeps that the command's end waited for is harmful, unless it paces
  * the work of other threads or only watches it.
  */
-static enum verdict judge_timer(const struct inquiry *inquiry,
-				const struct spot *spot)
+static enum verdict judge_timer(const struct analysis_ctx *ctx,
+				const struct wait_site *wait_site)
 {
-	if (!inquiry->path.count)
+	if (!ctx->path.count)
 		return VERDICT_UNKNOWN;
-	if (!on_path(inquiry, spot))
-		return spot->count >= LOOP_COUNT && !spot->of_main_thread &&
-				       spot->time_ns / (spot->count /
-							COUNT_ONE) >=
+	if (!on_path(ctx, wait_site))
+		return wait_site->count >= LOOP_COUNT &&
+				       !wait_site->of_main_thread &&
+				       wait_site->time_ns / (wait_site->count /
+							     COUNT_ONE) >=
 					       TICK_NS ?
 			       VERDICT_IDLE :
 			       VERDICT_UNKNOWN;
-	if (spot->count < LOOP_COUNT || spot->wakes >= spot->count / 2 ||
-	    others_worked(inquiry, spot))
+	if (wait_site->count < LOOP_COUNT ||
+	    wait_site->wakes >= wait_site->count / 2 ||
+	    others_worked(ctx, wait_site))
 		return VERDICT_UNKNOWN;
 	return VERDICT_HARMFUL;
 }
 
 /* A wait for work: a pool's, or one that only the thread's own starter ends. */
-static enum verdict judge_event(const struct inquiry *inquiry,
-				const struct spot *spot)
+static enum verdict judge_event(const struct analysis_ctx *ctx,
+				const struct wait_site *wait_site)
 {
-	uint64_t peer_ns = spot->peer_ns;
+	uint64_t peer_ns = wait_site->peer_ns;
 
-	if (spot->of_main_thread || on_path(inquiry, spot))
+	if (wait_site->of_main_thread || on_path(ctx, wait_site))
 		return VERDICT_UNKNOWN;
-	if (!(inquiry->model->info.knows & KNOWS_WAKERS))
-		peer_ns += spot->outside_ns[WAKER_UNKNOWN];
-	if (spot->wait.kind == WAIT_POLL || spot->threads > 1 ||
-	    peer_ns <= spot->time_ns / 2)
+	if (!(ctx->model->info.capabilities & CAPABILITY_WAKERS))
+		peer_ns += wait_site->outside_ns[WAKER_UNKNOWN];
+	if (wait_site->wait.kind == WAIT_POLL || wait_site->threads > 1 ||
+	    peer_ns <= wait_site->time_ns / 2)
 		return VERDICT_IDLE;
 	return VERDICT_UNKNOWN;
 }
 
 /* A client waits for answers, and a server for questions. */
-static enum verdict judge_socket(const struct inquiry *inquiry,
-				 const struct spot *spot)
+static enum verdict judge_socket(const struct analysis_ctx *ctx,
+				 const struct wait_site *wait_site)
 {
-	bool repeated = spot->count >= LOOP_COUNT;
-	bool needed = spot->count &&
-		      (spot->of_main_thread || on_path(inquiry, spot));
+	bool repeated = wait_site->count >= LOOP_COUNT;
+	bool needed = wait_site->count &&
+		      (wait_site->of_main_thread || on_path(ctx, wait_site));
 
-	if (object_type(spot->key.object) == OBJECT_SOCKET_SERVER)
+	if (object_type(wait_site->key.object) == OBJECT_SOCKET_SERVER)
 		return VERDICT_IDLE;
-	if (needed ||
-	    (repeated && object_type(spot->key.object) == OBJECT_SOCKET_CLIENT))
+	if (needed || (repeated && object_type(wait_site->key.object) ==
+					   OBJECT_SOCKET_CLIENT))
 		return VERDICT_HARMFUL;
-	if (repeated && spot->key.object && spot->peer_ns > spot->time_ns / 2)
+	if (repeated && wait_site->key.object &&
+	    wait_site->peer_ns > wait_site->time_ns / 2)
 		return VERDICT_HARMFUL;
-	return spot->key.object || !repeated ? judge_event(inquiry, spot) :
-					       VERDICT_UNKNOWN;
+	return wait_site->key.object || !repeated ?
+		       judge_event(ctx, wait_site) :
+		       VERDICT_UNKNOWN;
 }
 
-static bool path_leaves_command(const struct inquiry *inquiry)
+static bool path_leaves_command(const struct analysis_ctx *ctx)
 {
-	for (unsigned int i = 0; i < inquiry->path.count; i++) {
-		const struct leg *leg = &inquiry->path.legs[i];
+	for (unsigned int i = 0; i < ctx->path.count; i++) {
+		const struct leg *leg = &ctx->path.legs[i];
 
 		if (leg->task->process &&
-		    leg->task->process->pid != inquiry->model->info.command_pid)
+		    leg->task->process->pid != ctx->model->info.command_pid)
 			return true;
 	}
 	return false;
 }
 
 /* Children that compute on the critical path are the work, and no waste. */
-static enum verdict judge_child(const struct inquiry *inquiry,
-				const struct spot *spot)
+static enum verdict judge_child(const struct analysis_ctx *ctx,
+				const struct wait_site *wait_site)
 {
-	bool driven = spot->of_main_thread || path_leaves_command(inquiry);
+	bool driven = wait_site->of_main_thread || path_leaves_command(ctx);
 
-	if (spot->count < CHILD_COUNT ||
-	    (driven && others_worked(inquiry, spot)))
+	if (wait_site->count < CHILD_COUNT ||
+	    (driven && others_worked(ctx, wait_site)))
 		return VERDICT_UNKNOWN;
 	return VERDICT_HARMFUL;
 }
 
-static enum verdict judge(const struct inquiry *inquiry,
-			  const struct spot *spot)
+static enum verdict judge(const struct analysis_ctx *ctx,
+			  const struct wait_site *wait_site)
 {
-	switch (spot->wait.kind) {
+	switch (wait_site->wait.kind) {
 	case WAIT_TIMER:
-		return judge_timer(inquiry, spot);
+		return judge_timer(ctx, wait_site);
 	case WAIT_CHILD:
-		return judge_child(inquiry, spot);
+		return judge_child(ctx, wait_site);
 	case WAIT_SOCKET_READ:
-		return judge_socket(inquiry, spot);
+		return judge_socket(ctx, wait_site);
 	case WAIT_CONDITION:
 	case WAIT_SEMAPHORE:
 	case WAIT_PIPE_READ:
 	case WAIT_POLL:
-		return judge_event(inquiry, spot);
+		return judge_event(ctx, wait_site);
 	default:
-		return wait_class(spot->wait.kind)->verdict;
+		return wait_class(wait_site->wait.kind)->verdict;
 	}
 }
 
 static void blame_links(const struct link *link)
 {
 	for (; link; link = link->next) {
-		link->spot->held_up_ns += link->time_ns;
+		link->wait_site->held_up_ns += link->time_ns;
 		blame_links(link->children);
 	}
 }
 
-static void gather_circumstances(struct inquiry *inquiry)
+static void gather_circumstances(struct analysis_ctx *ctx)
 {
-	struct model *model = inquiry->model;
-	const struct task *main_task = model_main_task(model);
+	struct model *model = ctx->model;
+	const struct model_task *main_task = model_main_task(model);
 
-	for (struct spot *spot = model->spots; spot; spot = spot->hh.next) {
-		spot->of_main_thread = false;
-		spot->path_ns = 0;
-		spot->held_up_ns = 0;
-		spot->wakes = 0;
-		spot->group = NULL;
+	for (struct wait_site *wait_site = model->wait_sites; wait_site;
+	     wait_site = wait_site->hh.next) {
+		wait_site->of_main_thread = false;
+		wait_site->path_ns = 0;
+		wait_site->held_up_ns = 0;
+		wait_site->wakes = 0;
+		wait_site->group = NULL;
 	}
-	for (unsigned int i = 0; i < inquiry->path.count; i++)
-		inquiry->path.legs[i].spot->path_ns +=
-			inquiry->path.legs[i].time_ns;
-	for (const struct task *task = model->tasks; task;
+	for (unsigned int i = 0; i < ctx->path.count; i++)
+		ctx->path.legs[i].wait_site->path_ns +=
+			ctx->path.legs[i].time_ns;
+	for (const struct model_task *task = model->tasks; task;
 	     task = task->hh.next) {
-		for (const struct site *site = task->sites; site;
+		for (const struct thread_wait *site = task->sites; site;
 		     site = site->same_task) {
-			site->spot->of_main_thread |= task == main_task;
-			site->spot->wakes += task->wakes;
+			site->wait_site->of_main_thread |= task == main_task;
+			site->wait_site->wakes += task->wakes;
 		}
 	}
 }
 
-void verdicts_decide(struct inquiry *inquiry)
+void verdicts_decide(struct analysis_ctx *ctx)
 {
-	struct model *model = inquiry->model;
+	struct model *model = ctx->model;
 
-	gather_circumstances(inquiry);
-	for (struct spot *spot = model->spots; spot; spot = spot->hh.next) {
-		spot->verdict = judge(inquiry, spot);
-		if (spot->verdict == VERDICT_HARMFUL && spot->chains)
-			blame_links(spot->chains->children);
+	gather_circumstances(ctx);
+	for (struct wait_site *wait_site = model->wait_sites; wait_site;
+	     wait_site = wait_site->hh.next) {
+		wait_site->verdict = judge(ctx, wait_site);
+		if (wait_site->verdict == VERDICT_HARMFUL && wait_site->chains)
+			blame_links(wait_site->chains->children);
 	}
 	/* Any wait is harmful if a harmful one mostly waited for it. */
-	for (struct spot *spot = model->spots; spot; spot = spot->hh.next)
-		if (spot->held_up_ns > (double)spot->time_ns / 2)
-			spot->verdict = VERDICT_HARMFUL;
+	for (struct wait_site *wait_site = model->wait_sites; wait_site;
+	     wait_site = wait_site->hh.next)
+		if (wait_site->held_up_ns > (double)wait_site->time_ns / 2)
+			wait_site->verdict = VERDICT_HARMFUL;
 
-	for (struct task *task = model->tasks; task; task = task->hh.next) {
+	for (struct model_task *task = model->tasks; task;
+	     task = task->hh.next) {
 		task->idle_ns = 0;
-		for (const struct site *site = task->sites; site;
+		for (const struct thread_wait *site = task->sites; site;
 		     site = site->same_task)
-			if (site->spot->verdict == VERDICT_IDLE)
+			if (site->wait_site->verdict == VERDICT_IDLE)
 				task->idle_ns += site->time_ns;
 	}
 }

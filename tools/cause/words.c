@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Puts threads, processes and waits into words. */
-#include "cause/inquiry.h"
+#include "cause/analysis_ctx.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -10,7 +10,7 @@
 #define COMMAND_LIMIT 40
 #define FILE_LIMIT 2
 
-const char *say(struct inquiry *inquiry, const char *format, ...)
+const char *say(struct analysis_ctx *ctx, const char *format, ...)
 {
 	const char *pooled = NULL;
 	va_list arguments;
@@ -18,12 +18,12 @@ const char *say(struct inquiry *inquiry, const char *format, ...)
 
 	va_start(arguments, format);
 	if (vasprintf(&text, format, arguments) >= 0) {
-		pooled = pool_string(inquiry->words, text);
+		pooled = pool_string(ctx->words, text);
 		free(text);
 	}
 	va_end(arguments);
 	if (!pooled)
-		inquiry->error = -ENOMEM;
+		ctx->error = -ENOMEM;
 	return pooled ?: "";
 }
 
@@ -51,7 +51,7 @@ static bool is_input_file(const char *word, const char *previous)
 	return true;
 }
 
-static const char *say_command(struct inquiry *inquiry, const char *command)
+static const char *say_command(struct analysis_ctx *ctx, const char *command)
 {
 	__cleanup(freep) char *copy = strdup(command);
 	const char *program, *text, *previous = "", *output = NULL;
@@ -59,13 +59,13 @@ static const char *say_command(struct inquiry *inquiry, const char *command)
 	int files = 0;
 
 	if (!copy) {
-		inquiry->error = -ENOMEM;
+		ctx->error = -ENOMEM;
 		return "";
 	}
 	program = base_name(strsep(&rest, " "));
 	command += program - copy;
 	if (strlen(command) <= COMMAND_LIMIT)
-		return say(inquiry, "%s", command);
+		return say(ctx, "%s", command);
 
 	for (text = program; rest;) {
 		const char *word = strsep(&rest, " ");
@@ -74,21 +74,20 @@ static const char *say_command(struct inquiry *inquiry, const char *command)
 			output = base_name(word);
 		else if (is_input_file(word, previous) &&
 			 !strstr(text, base_name(word)) && files++ < FILE_LIMIT)
-			text = say(inquiry, "%s %.*s", text, COMMAND_LIMIT,
+			text = say(ctx, "%s %.*s", text, COMMAND_LIMIT,
 				   base_name(word));
 		previous = word;
 	}
 	if (files > FILE_LIMIT && output)
-		return say(inquiry, "%s -o %.*s", program, COMMAND_LIMIT,
-			   output);
-	return files ? text : say(inquiry, "%.*s...", COMMAND_LIMIT, command);
+		return say(ctx, "%s -o %.*s", program, COMMAND_LIMIT, output);
+	return files ? text : say(ctx, "%.*s...", COMMAND_LIMIT, command);
 }
 
-struct actor actor_of_process(struct inquiry *inquiry,
-			      const struct process *process)
+struct actor actor_of_process(struct analysis_ctx *ctx,
+			      const struct model_process *process)
 {
-	const struct task *task = process->leader ?: process->tasks;
-	const struct process *parent = process->parent;
+	const struct model_task *task = process->leader ?: process->tasks;
+	const struct model_process *parent = process->parent;
 	struct actor actor = { task->comm, process->pid, task->tid };
 
 	if (!process->command || !*process->command)
@@ -98,29 +97,30 @@ struct actor actor_of_process(struct inquiry *inquiry,
 	    parent->leader->comm != task->comm &&
 	    strcmp(parent->command, process->command) == 0)
 		return actor;
-	actor.name = say_command(inquiry, process->command);
+	actor.name = say_command(ctx, process->command);
 	return actor;
 }
 
-struct actor actor_of_task(struct inquiry *inquiry, const struct task *task)
+struct actor actor_of_task(struct analysis_ctx *ctx,
+			   const struct model_task *task)
 {
-	const struct process *process = task->process;
-	const struct process *parent = process ? process->parent : NULL;
+	const struct model_process *process = task->process;
+	const struct model_process *parent = process ? process->parent : NULL;
 
 	if (parent && parent->tasks && task == process->leader)
-		return actor_of_process(inquiry, process);
+		return actor_of_process(ctx, process);
 	return (struct actor){ task->comm, process ? process->pid : 0,
 			       task->tid };
 }
 
-const char *say_actor(struct inquiry *inquiry, const struct actor *actor)
+const char *say_actor(struct analysis_ctx *ctx, const struct actor *actor)
 {
 	if (!actor->tid)
-		return say(inquiry, "%s (several)", actor->name);
-	return say(inquiry, "%s (%d)", actor->name, actor->tid);
+		return say(ctx, "%s (several)", actor->name);
+	return say(ctx, "%s (%d)", actor->name, actor->tid);
 }
 
-const char *say_doing(struct inquiry *inquiry, const struct wait *wait,
+const char *say_doing(struct analysis_ctx *ctx, const struct wait *wait,
 		      const char *object)
 {
 	const struct wait_class *class = wait_class(wait->kind);
@@ -129,51 +129,53 @@ const char *say_doing(struct inquiry *inquiry, const struct wait *wait,
 	if (!class->doing_to)
 		object = NULL;
 	if (wait->kind == WAIT_SYNC && *wait->syscall)
-		doing = say(inquiry, "in %s%s%s", wait->syscall,
+		doing = say(ctx, "in %s%s%s", wait->syscall,
 			    object ? " on " : "", object ?: "");
 	else if (object)
-		doing = say(inquiry, "%s %s", class->doing_to, object);
+		doing = say(ctx, "%s %s", class->doing_to, object);
 	else if (wait->kind == WAIT_OTHER && *wait->syscall)
-		doing = say(inquiry, "blocked in %s", wait->syscall);
+		doing = say(ctx, "blocked in %s", wait->syscall);
 
 	if (!wait->function || wait->kind == WAIT_GIL)
 		return doing;
 	if (wait->caller &&
 	    (wait->kind == WAIT_TIMER || wait->kind == WAIT_BACKOFF))
-		return say(inquiry, "%s at %s() in %s()", doing, wait->function,
+		return say(ctx, "%s at %s() in %s()", doing, wait->function,
 			   wait->caller);
-	return say(inquiry, "%s at %s()", doing, wait->function);
+	return say(ctx, "%s at %s()", doing, wait->function);
 }
 
-const char *say_step(struct inquiry *inquiry, const struct task *task,
-		     const struct spot *spot)
+const char *say_step(struct analysis_ctx *ctx, const struct model_task *task,
+		     const struct wait_site *wait_site)
 {
-	if (spot->wait.kind == WAIT_RUNNING &&
+	if (wait_site->wait.kind == WAIT_RUNNING &&
 	    task->preempted_ns > task->on_cpu_ns / 3)
 		return "running or waiting for a CPU";
-	if (spot == &inquiry->model->unseen)
+	if (wait_site == &ctx->model->unseen)
 		return "in sleeps that have no stack";
-	if (spot == &inquiry->model->filtered)
+	if (wait_site == &ctx->model->filtered)
 		return "in sleeps that the filters left out";
-	return say_doing(inquiry, &spot->wait, object_text(spot->key.object));
+	return say_doing(ctx, &wait_site->wait,
+			 object_text(wait_site->key.object));
 }
 
-struct step step_of(struct inquiry *inquiry, const struct task *task,
-		    const struct spot *spot)
+struct step step_of(struct analysis_ctx *ctx, const struct model_task *task,
+		    const struct wait_site *wait_site)
 {
-	const char *object = wait_class(spot->wait.kind)->doing_to ?
-				     object_text(spot->key.object) :
+	const char *object = wait_class(wait_site->wait.kind)->doing_to ?
+				     object_text(wait_site->key.object) :
 				     NULL;
 
 	return (struct step){
-		.actor = actor_of_task(inquiry, task),
-		.wait = spot->wait,
+		.actor = actor_of_task(ctx, task),
+		.wait = wait_site->wait,
 		.object = object,
-		.doing = say_doing(inquiry, &spot->wait, object),
+		.doing = say_doing(ctx, &wait_site->wait, object),
 	};
 }
 
-const char *say_outsider(struct inquiry *inquiry, const struct spot *spot)
+const char *say_external_waker(struct analysis_ctx *ctx,
+			       const struct wait_site *wait_site)
 {
 	static const char *const names[WAKER_KIND_COUNT] = {
 		[WAKER_TASK] = "another process",
@@ -183,15 +185,16 @@ const char *say_outsider(struct inquiry *inquiry, const struct spot *spot)
 		[WAKER_TIMER] = "a timeout",
 	};
 
-	if (spot_has(spot, TRAIT_FINAL) ||
-	    (spot->chains && spot->held_ns > spot->time_ns / 2))
+	if (wait_site_has(wait_site, TRAIT_FINAL) ||
+	    (wait_site->chains && wait_site->held_ns > wait_site->time_ns / 2))
 		return NULL;
 	for (int kind = WAKER_TASK; kind < WAKER_KIND_COUNT; kind++) {
-		if (spot->outside_ns[kind] <= spot->time_ns / 2)
+		if (wait_site->outside_ns[kind] <= wait_site->time_ns / 2)
 			continue;
-		if (kind == WAKER_TASK && spot->outsider.leader)
-			return say(inquiry, "%s, outside the profile",
-				   (const char *)spot->outsider.leader);
+		if (kind == WAKER_TASK && wait_site->external_waker.leader)
+			return say(
+				ctx, "%s, outside the profile",
+				(const char *)wait_site->external_waker.leader);
 		return names[kind];
 	}
 	return NULL;

@@ -25,12 +25,12 @@ struct threshold {
 
 struct diff_options {
 	struct view_options view;
-	struct naming_options naming;
+	struct resolver_options resolvers;
 	struct threshold threshold;
 	bool normalize;
 };
 
-struct side {
+struct diff_side {
 	struct analysis analysis;
 	struct report report;
 };
@@ -85,8 +85,8 @@ static int parse(struct diff_options *options, int argc, char **argv,
 		{ "Comparing", diff_specs, options },
 		{ "What to keep", filter_option_specs, &options->view.filter },
 		{ "Narrowing", narrowing_option_specs, &options->view },
-		{ "Names, for perf.data", naming_option_specs,
-		  &options->naming },
+		{ "Names, for perf.data", resolver_option_specs,
+		  &options->resolvers },
 	};
 	const struct usage usage = {
 		.name = "sleepprof diff",
@@ -119,18 +119,18 @@ static int parse(struct diff_options *options, int argc, char **argv,
 	return 0;
 }
 
-static int side_load(struct side *side, const struct diff_options *options,
+static int side_load(struct diff_side *side, const struct diff_options *options,
 		     char *path, struct pool *pool)
 {
 	struct profile_config config;
 
 	return view_profile_config(&options->view, &config) ?:
 	       analysis_init(&side->analysis, &config) ?:
-	       inputs_play(&path, 1, &options->naming, pool, &side->analysis.sink) ?:
+	       inputs_play(&path, 1, &options->resolvers, pool, &side->analysis.sink) ?:
 	       analysis_report(&side->analysis, &side->report);
 }
 
-static void side_deinit(struct side *side)
+static void side_deinit(struct diff_side *side)
 {
 	analysis_deinit(&side->analysis);
 }
@@ -224,7 +224,7 @@ static int compare(const struct diff_options *options, struct output_file *file,
 int cmd_diff(int argc, char **argv)
 {
 	__cleanup(pool_destroyp) struct pool *pool = pool_create();
-	__cleanup(side_deinit) struct side before = {}, after = {};
+	__cleanup(side_deinit) struct diff_side before = {}, after = {};
 	__cleanup(output_file_destroyp) struct output_file *file = NULL;
 	struct diff_options options = {};
 	int first = 0;

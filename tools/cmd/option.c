@@ -37,19 +37,19 @@ struct binding {
 	int value;
 };
 
-struct parser {
+struct option_parser {
 	ARRAY(struct binding) bindings;
 	ARRAY(struct option) longs;
 	ARRAY(char) letters;
 };
 
-struct label {
+struct option_label {
 	char text[64];
 };
 
-static struct label option_label(const struct option_spec *spec)
+static struct option_label option_label(const struct option_spec *spec)
 {
-	struct label label;
+	struct option_label label;
 
 	if (spec->name)
 		snprintf(label.text, sizeof(label.text), "--%s", spec->name);
@@ -253,8 +253,8 @@ static void list_commands(const struct usage *usage)
 	}
 }
 
-static int parser_add(struct parser *parser, const struct option_spec *spec,
-		      void *values)
+static int parser_add(struct option_parser *parser,
+		      const struct option_spec *spec, void *values)
 {
 	int value = spec->letter ?:
 				   FIRST_LONG_VALUE + (int)parser->bindings.count;
@@ -270,7 +270,7 @@ static int parser_add(struct parser *parser, const struct option_spec *spec,
 	return 0;
 }
 
-static int parser_init(struct parser *parser, const struct usage *usage)
+static int parser_init(struct option_parser *parser, const struct usage *usage)
 {
 	const struct option_spec *spec;
 
@@ -292,14 +292,15 @@ static int parser_init(struct parser *parser, const struct usage *usage)
 	return array_push(&parser->letters, '\0');
 }
 
-static void parser_deinit(struct parser *parser)
+static void parser_deinit(struct option_parser *parser)
 {
 	array_deinit(&parser->bindings);
 	array_deinit(&parser->longs);
 	array_deinit(&parser->letters);
 }
 
-static const struct binding *parser_find(const struct parser *parser, int value)
+static const struct binding *parser_find(const struct option_parser *parser,
+					 int value)
 {
 	array_for_each(binding, &parser->bindings)
 		if (binding->value == value)
@@ -313,8 +314,8 @@ static int reject_unknown(const struct usage *usage, const char *word)
 			word, usage->name);
 }
 
-static int reject_misuse(const struct parser *parser, const struct usage *usage,
-			 const char *word)
+static int reject_misuse(const struct option_parser *parser,
+			 const struct usage *usage, const char *word)
 {
 	const struct binding *binding = parser_find(parser, optopt);
 	const char letter[] = { '-', (char)optopt, '\0' };
@@ -358,7 +359,7 @@ static int apply(const struct usage *usage, const struct binding *binding)
 
 int options_parse(const struct usage *usage, int argc, char **argv, int *first)
 {
-	__cleanup(parser_deinit) struct parser parser = {};
+	__cleanup(parser_deinit) struct option_parser parser = {};
 	int result = parser_init(&parser, usage);
 
 	optind = 0;

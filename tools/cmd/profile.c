@@ -37,7 +37,7 @@ int cmd_profile(int argc, char **argv)
 	const struct option_group groups[] = {
 		{ "What to watch", live_option_specs, &live.session },
 		{ "Which time to keep", filter_option_specs, &view.filter },
-		{ "Names", naming_option_specs, &live.session.naming },
+		{ "Names", resolver_option_specs, &live.session.resolvers },
 		{ "The report", view_option_specs, &view },
 		{ "Narrowing the report", narrowing_option_specs, &view },
 		{ "Continuous profiling", interval_option_specs,

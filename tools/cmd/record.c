@@ -45,7 +45,7 @@ static int parse(struct record_options *options, int argc, char **argv)
 		{ "Target and capture", live_option_specs, &live->session },
 		{ "What to keep (by default, sleeps in every state)",
 		  filter_option_specs, &options->view.filter },
-		{ "Names", naming_option_specs, &live->session.naming },
+		{ "Names", resolver_option_specs, &live->session.resolvers },
 		{ "Output", output_specs, options },
 		{ "Continuous profiling", interval_option_specs,
 		  &live->session.cut_interval_ns },
@@ -71,7 +71,7 @@ static int parse(struct record_options *options, int argc, char **argv)
 		live->session.capture.selection.states |=
 			BIT(BLOCKED_STATE_COUNT) - 1;
 	live->session.capture.wakers = options->view.filter.wakers;
-	live->session.running_ledgers = true;
+	live->session.running_thread_times = true;
 	live->divert_output = output_shares_stdout(options->path);
 	if (options->view.path &&
 	    output_paths_clash(options->view.path, options->path))

@@ -19,7 +19,7 @@ struct path_list {
 struct reporter {
 	struct sink sink;
 	struct view_options options;
-	struct naming_options naming;
+	struct resolver_options resolvers;
 	struct path_list inputs;
 	/* Made at ITEM_BEGIN, as its defaults depend on what was recorded. */
 	struct view *view;
@@ -46,7 +46,7 @@ static int parse(struct reporter *reporter, int argc, char **argv)
 		{ "What to keep", filter_option_specs, &options->filter },
 		{ "Narrowing", narrowing_option_specs, options },
 		{ "Output", view_option_specs, options },
-		{ "Names", naming_option_specs, &reporter->naming },
+		{ "Names", resolver_option_specs, &reporter->resolvers },
 	};
 	const struct usage usage = {
 		.name = "sleepprof report",
@@ -92,7 +92,7 @@ static int note_missing(struct reporter *reporter, const struct run_info *info)
 		       "The recording lacks some of the states asked for; record with the same --state.") ?:
 	       note_if(reporter, wanted->selection.on_cpu && !info->selection.on_cpu,
 		       "The recording has no on-CPU stacks; record with --wall.") ?:
-	       note_if(reporter, wanted->wakers && !(info->knows & KNOWS_WAKER_STACKS),
+	       note_if(reporter, wanted->wakers && !(info->capabilities & CAPABILITY_WAKER_STACKS),
 		       "The recording has no stacks of wakers; record with --wakers.");
 }
 
@@ -114,11 +114,11 @@ static int begin(struct reporter *reporter, const struct item *item)
 /* A recording has no boundaries between words, so the first space ends it. */
 static int pass_without_arguments(struct reporter *reporter, struct item item)
 {
-	bool is_ledger = item.type == ITEM_LEDGER;
-	struct thread thread =
-		*(is_ledger ? item.ledger->thread : item.sleep->thread);
+	bool is_thread_times = item.type == ITEM_THREAD_TIMES;
+	struct thread thread = *(is_thread_times ? item.thread_times->thread :
+						   item.sleep->thread);
 	__cleanup(freep) char *program = NULL;
-	struct ledger ledger;
+	struct thread_times thread_times;
 	struct sleep sleep;
 
 	if (thread.command) {
@@ -127,10 +127,10 @@ static int pass_without_arguments(struct reporter *reporter, struct item item)
 			return -ENOMEM;
 		thread.command = program;
 	}
-	if (is_ledger) {
-		ledger = *item.ledger;
-		ledger.thread = &thread;
-		item.ledger = &ledger;
+	if (is_thread_times) {
+		thread_times = *item.thread_times;
+		thread_times.thread = &thread;
+		item.thread_times = &thread_times;
 	} else {
 		sleep = *item.sleep;
 		sleep.thread = &thread;
@@ -155,13 +155,14 @@ static int begin_without_arguments(struct reporter *reporter,
 static int reporter_put(struct sink *sink, const struct item *item)
 {
 	struct reporter *reporter = container_of(sink, struct reporter, sink);
-	bool strip = reporter->naming.arguments == ARGUMENTS_NONE;
+	bool strip = reporter->resolvers.arguments == ARGUMENTS_NONE;
 
 	if (item->type == ITEM_BEGIN)
 		return strip ? begin_without_arguments(reporter, *item->info) :
 			       begin(reporter, item);
-	if (strip && (item->type == ITEM_SLEEP || item->type == ITEM_LINK ||
-		      item->type == ITEM_LEDGER))
+	if (strip &&
+	    (item->type == ITEM_SLEEP || item->type == ITEM_WAKEUP_EDGE ||
+	     item->type == ITEM_THREAD_TIMES))
 		return pass_without_arguments(reporter, *item);
 	return pass(reporter, item);
 }
@@ -183,6 +184,6 @@ int cmd_report(int argc, char **argv)
 	if (result)
 		return result == OPTIONS_HELP_SHOWN ? 0 : result;
 	return inputs_play(reporter.inputs.paths.items,
-			   reporter.inputs.paths.count, &reporter.naming, pool,
-			   &reporter.sink);
+			   reporter.inputs.paths.count, &reporter.resolvers,
+			   pool, &reporter.sink);
 }

@@ -13,7 +13,7 @@
 #include "output/summary.h"
 
 #define UPDATE_NS NS_PER_S
-/* The title, the ledger, a finding and the columns' titles; the keys. */
+/* The title, the thread times, a finding and the columns' titles; the keys. */
 #define HEAD_ROWS 4
 #define FOOT_ROWS 1
 /* Threads, entries and pooled things that may come beside a growth by half. */
@@ -30,7 +30,7 @@ struct top {
 	/* Its size after the first cut, or after it was last compacted. */
 	size_t compact_size;
 	bool show_total;
-	struct board board;
+	struct top_view top_view;
 	/* The first row in sight, of the list and of the detail. */
 	long list_top, detail_top;
 	long body_rows;
@@ -86,21 +86,21 @@ static struct label label_news(const struct report *report)
 
 static void draw_head(struct top *top, struct pen *pen)
 {
-	const struct report *report = &top->board.report;
+	const struct report *report = &top->top_view.report;
 
 	pen_say(pen, INK_STRONG,
 		label_printf("%.40s: %s %s", top->info.title,
 			     top->show_total ? "all" : "last",
 			     summary_scope(report->profile).text));
-	pen_say(pen, INK_PLAIN, summary_ledger(report->profile));
+	pen_say(pen, INK_PLAIN, summary_thread_times(report->profile));
 	pen_say(pen, INK_PLAIN, label_news(report));
-	board_print_titles(&top->board, &pen->printer);
+	top_view_print_titles(&top->top_view, &pen->printer);
 }
 
 static int draw_list(struct top *top, struct pen *pen)
 {
-	long chosen = board_chosen(&top->board);
-	long spare = (long)top->board.sites.count - top->body_rows;
+	long chosen = top_view_chosen(&top->top_view);
+	long spare = (long)top->top_view.rows.count - top->body_rows;
 
 	top->list_top =
 		MIN(top->list_top, chosen < 0 ? spare : MIN(chosen, spare));
@@ -108,8 +108,8 @@ static int draw_list(struct top *top, struct pen *pen)
 	top->list_top = MAX(top->list_top, 0);
 	if (chosen >= 0)
 		pen->reversed_row = HEAD_ROWS + chosen - top->list_top;
-	return board_print_list(&top->board, &pen->printer, top->list_top,
-				top->body_rows);
+	return top_view_print_list(&top->top_view, &pen->printer, top->list_top,
+				   top->body_rows);
 }
 
 static int draw_detail(struct top *top, struct pen *pen)
@@ -118,26 +118,26 @@ static int draw_detail(struct top *top, struct pen *pen)
 
 	/* Once with no row in sight, to learn how far it can scroll. */
 	pen->first_row = LONG_MAX;
-	error = board_print_detail(&top->board, &pen->printer);
+	error = top_view_print_detail(&top->top_view, &pen->printer);
 	top->detail_top =
 		MIN(top->detail_top, pen->row - HEAD_ROWS - top->body_rows);
 	top->detail_top = MAX(top->detail_top, 0);
 
 	pen->first_row = HEAD_ROWS;
 	pen->row = HEAD_ROWS - top->detail_top;
-	return error ?: board_print_detail(&top->board, &pen->printer);
+	return error ?: top_view_print_detail(&top->top_view, &pen->printer);
 }
 
 static struct label label_keys(const struct top *top)
 {
-	struct label label =
-		label_printf("q quit   %s   t %s",
-			     top->board.detailed ? "Esc back" : "Enter details",
-			     top->show_total ? "last second" : "whole run");
+	struct label label = label_printf(
+		"q quit   %s   t %s",
+		top->top_view.detailed ? "Esc back" : "Enter details",
+		top->show_total ? "last second" : "whole run");
 
-	if (top->board.folded_ns)
+	if (top->top_view.folded_ns)
 		label_append(&label, "   i show %s idle",
-			     duration_format(top->board.folded_ns).text);
+			     duration_format(top->top_view.folded_ns).text);
 	else if (top->style.idle)
 		label_append(&label, "   i hide idle");
 	return label;
@@ -152,10 +152,10 @@ static int top_draw(struct top *top)
 	int error = 0;
 
 	top->body_rows = MAX(pen.end_row - HEAD_ROWS, 1);
-	if (top->board.report.profile) {
+	if (top->top_view.report.profile) {
 		draw_head(top, &pen);
-		error = top->board.detailed ? draw_detail(top, &pen) :
-					      draw_list(top, &pen);
+		error = top->top_view.detailed ? draw_detail(top, &pen) :
+						 draw_list(top, &pen);
 	} else {
 		pen_say(&pen, INK_STRONG,
 			label_printf("%s: measuring", top->info.title));
@@ -173,15 +173,15 @@ static int top_update(struct top *top)
 	if (!top->recent.profile)
 		return 0;
 	return analysis_report(top->show_total ? &top->total : &top->recent, &report) ?:
-		       board_update(&top->board, &report);
+		       top_view_update(&top->top_view, &report);
 }
 
 static void top_scroll(struct top *top, long rows)
 {
-	if (top->board.detailed)
+	if (top->top_view.detailed)
 		top->detail_top += rows;
 	else
-		board_move(&top->board, rows);
+		top_view_move(&top->top_view, rows);
 }
 
 static int top_press(struct top *top, int key)
@@ -209,8 +209,8 @@ static int top_press(struct top *top, int key)
 		return 0;
 	case TOP_KEY_OPEN:
 	case TOP_KEY_BACK:
-		board_move(&top->board, 0);
-		top->board.detailed = key == TOP_KEY_OPEN;
+		top_view_move(&top->top_view, 0);
+		top->top_view.detailed = key == TOP_KEY_OPEN;
 		top->detail_top = 0;
 		return 0;
 	default:
@@ -306,7 +306,7 @@ static int top_put(struct sink *sink, const struct item *item)
 static void top_deinit(struct top *top)
 {
 	terminal_destroyp(&top->terminal);
-	board_deinit(&top->board);
+	top_view_deinit(&top->top_view);
 	analysis_deinit(&top->total);
 	analysis_deinit(&top->current);
 	analysis_deinit(&top->recent);
@@ -337,7 +337,7 @@ int cmd_top(int argc, char **argv)
 		{ "What to watch", live_option_specs, &live.session },
 		{ "Which time to keep", filter_option_specs, &view.filter },
 		{ "Narrowing the view", narrowing_option_specs, &view },
-		{ "Names", naming_option_specs, &live.session.naming },
+		{ "Names", resolver_option_specs, &live.session.resolvers },
 	};
 	const struct usage usage = {
 		.name = "sleepprof top",

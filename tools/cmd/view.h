@@ -29,7 +29,7 @@ struct view_options {
 /* What a capture takes too. Its values are a struct filter_options. */
 extern const struct option_spec filter_option_specs[];
 /* Its values are a struct naming_options. */
-extern const struct option_spec naming_option_specs[];
+extern const struct option_spec resolver_option_specs[];
 /* Their values are a struct view_options. */
 extern const struct option_spec view_option_specs[];
 extern const struct option_spec narrowing_option_specs[];

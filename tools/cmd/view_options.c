@@ -256,18 +256,18 @@ static int keep_no_arguments(const struct option_spec *spec, const char *text,
 	return 0;
 }
 
-const struct option_spec naming_option_specs[] = {
+const struct option_spec resolver_option_specs[] = {
 	{ .name = "lines",
 	  .help = "add source files and lines, however large the debug information",
 	  .parse = option_flag,
-	  .offset = offsetof(struct naming_options, lines) },
+	  .offset = offsetof(struct resolver_options, lines) },
 	{ .name = "arguments",
 	  .help = "keep all arguments, not just names of files; outputs get mode 0600",
 	  .parse = keep_all_arguments,
-	  .offset = offsetof(struct naming_options, arguments) },
+	  .offset = offsetof(struct resolver_options, arguments) },
 	{ .name = "no-arguments",
 	  .help = "leave all arguments out of command lines",
 	  .parse = keep_no_arguments,
-	  .offset = offsetof(struct naming_options, arguments) },
+	  .offset = offsetof(struct resolver_options, arguments) },
 	{},
 };

@@ -7,28 +7,31 @@
 
 #include "model/stack.h"
 
-#define TRAIL_MAX 8192
+#define CALLCHAIN_MAX 8192
 
 /* Frames are found leaf first, so they fill the array from its end. */
-struct trail {
+struct callchain {
 	uint32_t count;
-	const struct frame *frames[TRAIL_MAX];
+	const struct frame *frames[CALLCHAIN_MAX];
 };
 
 /* The last place is kept for the marker of a stack that is cut short. */
-static inline bool trail_has_room(const struct trail *trail, uint32_t count)
+static inline bool callchain_has_room(const struct callchain *callchain,
+				      uint32_t count)
 {
-	return trail->count + count < TRAIL_MAX;
+	return callchain->count + count < CALLCHAIN_MAX;
 }
 
-static inline void trail_push(struct trail *trail, const struct frame *frame)
+static inline void callchain_push(struct callchain *callchain,
+				  const struct frame *frame)
 {
-	trail->frames[TRAIL_MAX - ++trail->count] = frame;
+	callchain->frames[CALLCHAIN_MAX - ++callchain->count] = frame;
 }
 
-static inline const struct frame *const *trail_root(const struct trail *trail)
+static inline const struct frame *const *
+callchain_root(const struct callchain *callchain)
 {
-	return trail->frames + TRAIL_MAX - trail->count;
+	return callchain->frames + CALLCHAIN_MAX - callchain->count;
 }
 
 /* Interns the name, and then the frame. NULL when out of memory. */

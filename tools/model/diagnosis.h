@@ -88,7 +88,7 @@ struct process_summary {
 
 struct diagnosis {
 	uint64_t window_ns;
-	bool knows_cpu_time;
+	bool has_cpu_time;
 	/* The weightiest first. */
 	ARRAY(struct finding) findings;
 	/* Sentences about the machine or the capture, not the program. */

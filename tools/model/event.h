@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What source/ hands on: perf's own records, and how to read them. */
+/* What target/ hands on: perf's own records, and how to read them. */
 #ifndef MODEL_EVENT_H
 #define MODEL_EVENT_H
 
@@ -18,7 +18,7 @@ enum event_role {
 	/* sched:sched_switch_finish. */
 	EVENT_FINISH,
 	/* The same without a stack, only to follow chains of wakers. */
-	EVENT_LINK,
+	EVENT_WAKEUP_EDGE,
 	/* sched:sched_task_totals. */
 	EVENT_TOTALS,
 	/* sched:sched_sleep_wake. */

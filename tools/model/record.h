@@ -81,7 +81,7 @@ struct mmap_record {
 struct snapshot_record {
 	uint64_t began_ns;
 	uint32_t state; /* SLEEPPROF_STATE_* */
-	/* NULL without KNOWS_TOTALS. */
+	/* NULL without CAPABILITY_TOTALS. */
 	const struct sleepprof_snapshot *totals;
 	/* The mmap lock was in the way of the stack. */
 	bool put_off;

@@ -14,9 +14,9 @@ struct syscall_args {
 	uint64_t values[SYSCALL_ARG_COUNT];
 };
 
-struct namer {
+struct resolver_ops {
 	/* In pid's address space as of the last record. NULL: out of memory. */
-	const struct stack *(*stack)(struct namer *namer, int32_t pid,
+	const struct stack *(*stack)(struct resolver_ops *resolver, int32_t pid,
 				     const struct raw_stack *raw);
 	/*
 	 * Fills in command, cgroup, container and the inner ids, after a fork
@@ -25,15 +25,16 @@ struct namer {
 	 * with, the inner ids apart. command is from malloc(), the thread's own,
 	 * and may be replaced. Optional.
 	 */
-	int (*identity)(struct namer *namer, struct thread *thread,
+	int (*identity)(struct resolver_ops *resolver, struct thread *thread,
 			const struct thread *creator);
 	/* The same, for a thread that is now in this cgroup. Optional. */
-	int (*moved)(struct namer *namer, struct thread *thread,
+	int (*moved)(struct resolver_ops *resolver, struct thread *thread,
 		     uint64_t cgroup_id);
 	/* The pooled comm of a waker outside the target, or NULL. Optional. */
-	const char *(*outsider)(struct namer *namer, int32_t tid);
+	const char *(*external_waker)(struct resolver_ops *resolver,
+				      int32_t tid);
 	/* Fills in sleep->object, just before the sleep goes out. Optional. */
-	int (*object)(struct namer *namer, struct sleep *sleep,
+	int (*object)(struct resolver_ops *resolver, struct sleep *sleep,
 		      const struct syscall_args *args);
 };
 

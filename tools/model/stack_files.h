@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What stack/ asks of source/, which cmd/ wires in: it opens nothing itself. */
+/* What unwind/ asks of target/, which cmd/ wires in: it opens nothing itself. */
 #ifndef MODEL_STACK_FILES_H
 #define MODEL_STACK_FILES_H
 

@@ -61,21 +61,21 @@ enum target_kind {
 };
 
 /* What this run can tell. The rest is unknown, which is not zero. */
-enum knowledge {
-	KNOWS_STATES = 1 << 0,
-	KNOWS_IOWAIT = 1 << 1,
-	KNOWS_RUNQUEUE = 1 << 2,
+enum capability {
+	CAPABILITY_STATES = 1 << 0,
+	CAPABILITY_IOWAIT = 1 << 1,
+	CAPABILITY_RUNQUEUE = 1 << 2,
 	/* Sleeps have wakers: with the module all, without it some. */
-	KNOWS_WAKERS = 1 << 3,
-	/* --wakers: there are wakers' stacks, and links when sampling. */
-	KNOWS_WAKER_STACKS = 1 << 4,
-	/* The ledger has on-CPU and preempted time. */
-	KNOWS_CPU_TIME = 1 << 5,
+	CAPABILITY_WAKERS = 1 << 3,
+	/* --wakers: there are wakers' stacks, and wakeup edges when sampling. */
+	CAPABILITY_WAKER_STACKS = 1 << 4,
+	/* The thread times has on-CPU and preempted time. */
+	CAPABILITY_CPU_TIME = 1 << 5,
 	/*
 	 * The kernel keeps each thread's totals, and tells of a sleep at its end.
 	 * Otherwise time comes from a switch record at each end.
 	 */
-	KNOWS_TOTALS = 1 << 6,
+	CAPABILITY_TOTALS = 1 << 6,
 };
 
 struct run_info {
@@ -86,7 +86,7 @@ struct run_info {
 	const char *kernel; /* its release */
 	int32_t command_pid; /* of a launched command, or 0 */
 	uint32_t cpu_count; /* that the target may run on; 0 if unknown */
-	uint32_t knows;
+	uint32_t capabilities;
 	/* The stream holds at least this, and may hold more. */
 	struct selection selection;
 	uint64_t start_ns;
@@ -180,7 +180,7 @@ static inline void waker_keep(const struct waker *waker, struct pool *pool)
 
 struct sleep {
 	const struct thread *thread;
-	const struct stack *stack; /* NULL only in an ITEM_LINK */
+	const struct stack *stack; /* NULL only in an ITEM_WAKEUP_EDGE */
 	enum sleep_kind kind;
 	enum state state;
 	uint32_t flags;
@@ -209,7 +209,7 @@ struct sleep {
  * the last comes at its exit or the window's end. Filters do not touch them.
  * What the measured parts leave of to_ns - from_ns is unaccounted.
  */
-struct ledger {
+struct thread_times {
 	const struct thread *thread;
 	uint64_t from_ns;
 	uint64_t to_ns;
@@ -252,10 +252,10 @@ enum item_type {
 	 * A sleep with no stack and no weight, for following wakers. The same
 	 * sleep may also come as ITEM_SLEEP, with the same thread and start_ns.
 	 */
-	ITEM_LINK,
-	ITEM_LEDGER,
+	ITEM_WAKEUP_EDGE,
+	ITEM_THREAD_TIMES,
 	/*
-	 * A sleep that is still going on, just after its thread's ledger. It has
+	 * A sleep that is still going on, just after its thread's thread times. It has
 	 * no weight, as the sleep will come again when it ends. A recording keeps
 	 * it in case that never happens.
 	 */
@@ -281,7 +281,7 @@ struct item {
 	union {
 		const struct run_info *info;
 		const struct sleep *sleep;
-		const struct ledger *ledger;
+		const struct thread_times *thread_times;
 		const char *note;
 		const struct frame *frame;
 		/* ITEM_TICK, ITEM_CUT and ITEM_END */

@@ -18,13 +18,14 @@
 #define LEAST_PERCENT 2
 #define LEAST_WIDTH 60
 
-struct page {
+struct text_page {
 	FILE *out;
 	unsigned int width;
 	int error;
 };
 
-static void put_wrapped(struct page *page, const char *lead, const char *text)
+static void put_wrapped(struct text_page *page, const char *lead,
+			const char *text)
 {
 	size_t indent = strlen(lead), column = indent;
 
@@ -47,7 +48,7 @@ static void put_wrapped(struct page *page, const char *lead, const char *text)
 }
 
 /* Further lines are indented by the length of lead. */
-static __printf(3, 4) void put(struct page *page, const char *lead,
+static __printf(3, 4) void put(struct text_page *page, const char *lead,
 			       const char *format, ...)
 {
 	va_list arguments;
@@ -74,7 +75,7 @@ static double ratio(uint64_t part, uint64_t whole)
 int findings_write(FILE *out, const struct diagnosis *diagnosis,
 		   unsigned int width)
 {
-	struct page page = { out, MAX(width, LEAST_WIDTH), 0 };
+	struct text_page page = { out, MAX(width, LEAST_WIDTH), 0 };
 	char lead[32];
 
 	if (diagnosis->findings.count)
@@ -95,7 +96,7 @@ int findings_write(FILE *out, const struct diagnosis *diagnosis,
 	return page.error;
 }
 
-static void write_chain(struct page *page, const struct chain *chain)
+static void write_chain(struct text_page *page, const struct chain *chain)
 {
 	char lead[64];
 
@@ -112,7 +113,8 @@ static void write_chain(struct page *page, const struct chain *chain)
 	}
 }
 
-static void write_chains(struct page *page, const struct diagnosis *diagnosis)
+static void write_chains(struct text_page *page,
+			 const struct diagnosis *diagnosis)
 {
 	if (!diagnosis->chains.count)
 		return;
@@ -129,7 +131,7 @@ static bool stuck_alike(const struct stuck_thread *a,
 	       strcmp(a->step.doing, b->step.doing) == 0;
 }
 
-static void write_stuck_group(struct page *page,
+static void write_stuck_group(struct text_page *page,
 			      const struct stuck_thread *first, size_t count)
 {
 	char others[40] = "", owner[48] = "";
@@ -146,7 +148,8 @@ static void write_stuck_group(struct page *page,
 	    first->verdict == VERDICT_IDLE ? " (idle)" : "");
 }
 
-static void write_stuck(struct page *page, const struct diagnosis *diagnosis)
+static void write_stuck(struct text_page *page,
+			const struct diagnosis *diagnosis)
 {
 	const struct stuck_thread *stuck = diagnosis->stuck.items;
 	size_t count = diagnosis->stuck.count, done = 0;
@@ -167,8 +170,8 @@ static void write_stuck(struct page *page, const struct diagnosis *diagnosis)
 	fputc('\n', page->out);
 }
 
-static void write_path_line(struct page *page, uint64_t ns, uint64_t total_ns,
-			    const struct step *step)
+static void write_path_line(struct text_page *page, uint64_t ns,
+			    uint64_t total_ns, const struct step *step)
 {
 	char lead[64];
 
@@ -180,7 +183,8 @@ static void write_path_line(struct page *page, uint64_t ns, uint64_t total_ns,
 		put(page, lead, "shorter steps");
 }
 
-static void write_path(struct page *page, const struct diagnosis *diagnosis)
+static void write_path(struct text_page *page,
+		       const struct diagnosis *diagnosis)
 {
 	uint64_t total_ns = diagnosis->path_ns, left_ns = total_ns;
 
@@ -221,26 +225,25 @@ static uint64_t process_cutoff(const struct diagnosis *diagnosis)
 		   diagnosis->window_ns / 100 * LEAST_PERCENT);
 }
 
-static void write_process(struct page *page,
+static void write_process(struct text_page *page,
 			  const struct process_summary *process,
-			  bool knows_cpu_time)
+			  bool has_cpu_time)
 {
 	int indent = 2 * (int)MIN(process->depth, 10);
 	char lead[128], parallelism[32] = "?";
 
-	if (knows_cpu_time)
+	if (has_cpu_time)
 		snprintf(parallelism, sizeof(parallelism), "%.2f",
 			 ratio(process->tree_on_cpu_ns, process->elapsed_ns));
 	snprintf(lead, sizeof(lead), "%9s %9s %8s  %*s",
 		 duration_format(process->elapsed_ns).text,
-		 knows_cpu_time ?
-			 duration_format(process->tree_on_cpu_ns).text :
-			 "?",
+		 has_cpu_time ? duration_format(process->tree_on_cpu_ns).text :
+				"?",
 		 parallelism, indent, "");
 	put(page, lead, "%s", process->actor.name);
 }
 
-static void write_processes(struct page *page,
+static void write_processes(struct text_page *page,
 			    const struct diagnosis *diagnosis)
 {
 	uint64_t cutoff_ns = process_cutoff(diagnosis);
@@ -252,7 +255,7 @@ static void write_processes(struct page *page,
 	      page->out);
 	array_for_each(process, &diagnosis->processes) {
 		if (process->elapsed_ns > cutoff_ns || !process->depth)
-			write_process(page, process, diagnosis->knows_cpu_time);
+			write_process(page, process, diagnosis->has_cpu_time);
 		else
 			hidden++;
 	}
@@ -264,7 +267,7 @@ static void write_processes(struct page *page,
 int findings_write_details(FILE *out, const struct diagnosis *diagnosis,
 			   unsigned int width)
 {
-	struct page page = { out, MAX(width, LEAST_WIDTH), 0 };
+	struct text_page page = { out, MAX(width, LEAST_WIDTH), 0 };
 
 	write_chains(&page, diagnosis);
 	write_stuck(&page, diagnosis);

@@ -99,17 +99,16 @@ static json_t *path_json(const struct diagnosis *diagnosis)
 static json_t *process_json(const struct diagnosis *diagnosis,
 			    const struct process_summary *process)
 {
-	return json_pack("{so,so,si,so,sI,sI,so,so}", "name",
-			 json_text(process->actor.name), "command",
-			 json_text(process->command), "pid", process->actor.pid,
-			 "parent_pid", json_id(process->parent_pid), "start_ns",
-			 (json_int_t)process->start_ns, "elapsed_ns",
-			 (json_int_t)process->elapsed_ns, "on_cpu_ns",
-			 json_u64_if(diagnosis->knows_cpu_time,
-				     process->on_cpu_ns),
-			 "tree_on_cpu_ns",
-			 json_u64_if(diagnosis->knows_cpu_time,
-				     process->tree_on_cpu_ns));
+	return json_pack(
+		"{so,so,si,so,sI,sI,so,so}", "name",
+		json_text(process->actor.name), "command",
+		json_text(process->command), "pid", process->actor.pid,
+		"parent_pid", json_id(process->parent_pid), "start_ns",
+		(json_int_t)process->start_ns, "elapsed_ns",
+		(json_int_t)process->elapsed_ns, "on_cpu_ns",
+		json_u64_if(diagnosis->has_cpu_time, process->on_cpu_ns),
+		"tree_on_cpu_ns",
+		json_u64_if(diagnosis->has_cpu_time, process->tree_on_cpu_ns));
 }
 
 json_t *findings_json(const struct diagnosis *diagnosis)

@@ -102,8 +102,8 @@ static json_t *json_thread(const struct profile *profile,
 {
 	const struct thread *thread = &own->thread;
 	const struct totals *totals = &own->totals;
-	uint32_t knows = profile->info.knows;
-	bool cpu = knows & KNOWS_CPU_TIME;
+	uint32_t capabilities = profile->info.capabilities;
+	bool cpu = capabilities & CAPABILITY_CPU_TIME;
 	const struct json_member members[] = {
 		{ "pid", json_integer(thread->pid) },
 		{ "tid", json_integer(thread->tid) },
@@ -114,12 +114,13 @@ static json_t *json_thread(const struct profile *profile,
 		{ "blocked_ns", json_u64(totals->blocked_ns) },
 		{ "unaccounted_ns", json_u64(totals_unaccounted(totals)) },
 		{ "sleeps", json_u64(totals->sleeps) },
-		{ "states_ns",
-		  knows & KNOWS_STATES ? json_states(totals) : json_null() },
-		{ "iowait_ns",
-		  json_u64_if(knows & KNOWS_IOWAIT, totals->iowait_ns) },
-		{ "runqueue_ns",
-		  json_u64_if(knows & KNOWS_RUNQUEUE, totals->runqueue_ns) },
+		{ "states_ns", capabilities & CAPABILITY_STATES ?
+				       json_states(totals) :
+				       json_null() },
+		{ "iowait_ns", json_u64_if(capabilities & CAPABILITY_IOWAIT,
+					   totals->iowait_ns) },
+		{ "runqueue_ns", json_u64_if(capabilities & CAPABILITY_RUNQUEUE,
+					     totals->runqueue_ns) },
 		{ "parent_pid", json_id(thread->parent_pid) },
 		{ "inner_pid", json_id(thread->inner_pid) },
 		{ "inner_tid", json_id(thread->inner_tid) },

@@ -36,7 +36,7 @@ struct told {
 
 #define THREAD_NAME UINT64_MAX
 
-struct region {
+struct fake_mapping {
 	uint64_t start;
 	uint64_t size;
 	const char *path;
@@ -157,7 +157,7 @@ static bool add_build_id(struct export *export, const char *hex)
 }
 
 static int put_mapping(struct export *export, const struct frame *frame,
-		       const struct region *region)
+		       const struct fake_mapping *region)
 {
 	int32_t pid = region->kernel ? KERNEL_PID : export->moment.pid;
 	uint16_t misc = region->kernel ? PERF_RECORD_MISC_KERNEL :
@@ -187,7 +187,7 @@ static int put_mapping(struct export *export, const struct frame *frame,
 
 /* A frame with no object, such as a marker, becomes a file of its name. */
 static int find_region(struct export *export, const struct frame *frame,
-		       struct region *region)
+		       struct fake_mapping *region)
 {
 	bool kernel = frame->object && frame->flags & FRAME_KERNEL;
 	const char *path = frame->object ?: frame->name;
@@ -195,13 +195,15 @@ static int find_region(struct export *export, const struct frame *frame,
 	uint32_t *slot;
 
 	if (kernel && !strcmp(path, PERF_KERNEL_NAME)) {
-		*region = (struct region){ KERNEL_BASE, KERNEL_SIZE,
-					   PERF_KERNEL_NAME "_text", true };
+		*region = (struct fake_mapping){ KERNEL_BASE, KERNEL_SIZE,
+						 PERF_KERNEL_NAME "_text",
+						 true };
 		return 0;
 	}
 	/* For such a mapping perf looks for the map file by itself. */
 	if (!fnmatch("/tmp/perf-*.map", path, 0)) {
-		*region = (struct region){ 0, FILE_BASE, "//anon", false };
+		*region =
+			(struct fake_mapping){ 0, FILE_BASE, "//anon", false };
 		return 0;
 	}
 	if (array_reserve(&export->slots, id + 1))
@@ -209,10 +211,11 @@ static int find_region(struct export *export, const struct frame *frame,
 	slot = &export->slots.items[id];
 	if (!*slot)
 		*slot = kernel ? ++export->module_count : ++export->file_count;
-	*region = kernel ? (struct region){ MODULE_BASE + *slot * MODULE_SIZE,
-					    MODULE_SIZE, path, true } :
-			   (struct region){ FILE_BASE + *slot * FILE_SIZE,
-					    FILE_SIZE, path, false };
+	*region = kernel ? (struct fake_mapping){ MODULE_BASE +
+							  *slot * MODULE_SIZE,
+						  MODULE_SIZE, path, true } :
+			   (struct fake_mapping){ FILE_BASE + *slot * FILE_SIZE,
+						  FILE_SIZE, path, false };
 	return 0;
 }
 
@@ -224,7 +227,7 @@ static int build_chain(struct export *export, const struct stack *stack)
 
 	for (uint32_t i = stack->count; i-- && length < CHAIN_MAX;) {
 		const struct frame *frame = stack->frames[i];
-		struct region region;
+		struct fake_mapping region;
 		uint64_t wanted;
 
 		if (i && frame->flags & FRAME_INLINED)
@@ -295,7 +298,7 @@ static int put_samples(struct export *export, const struct timeline *timeline)
 }
 
 /* PERF_FEATURE_EVENT_DESC, for the sake of the event's name. */
-struct event_naming {
+struct event_resolvers {
 	uint32_t event_count;
 	uint32_t attr_size;
 	uint8_t attr[PERF_ATTR_SIZE];
@@ -319,11 +322,12 @@ static int perf_write(FILE *out, const struct report *report)
 	const struct profile *profile = report->profile;
 	__cleanup(export_destroyp) struct export *export =
 		calloc(1, sizeof(*export));
-	struct event_naming naming = { .event_count = 1,
-				       .attr_size = PERF_ATTR_SIZE,
-				       .id_count = 1,
-				       .name_size = sizeof(naming.name),
-				       .id = EVENT_ID };
+	struct event_resolvers resolvers = { .event_count = 1,
+					     .attr_size = PERF_ATTR_SIZE,
+					     .id_count = 1,
+					     .name_size =
+						     sizeof(resolvers.name),
+					     .id = EVENT_ID };
 	/* Readers know that cpu-clock's period is in nanoseconds. */
 	struct perf_event_description event = {
 		.attr = { .type = PERF_TYPE_SOFTWARE,
@@ -334,19 +338,19 @@ static int perf_write(FILE *out, const struct report *report)
 					 PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
 					 PERF_SAMPLE_CALLCHAIN,
 			  .sample_id_all = 1 },
-		.ids = { .items = &naming.id, .count = 1 },
+		.ids = { .items = &resolvers.id, .count = 1 },
 	};
 	struct perf_description description = {
 		.events = { .items = &event, .count = 1 },
-		.features[PERF_FEATURE_EVENT_DESC] = { &naming,
-						       sizeof(naming) },
+		.features[PERF_FEATURE_EVENT_DESC] = { &resolvers,
+						       sizeof(resolvers) },
 	};
 	int error;
 
 	if (!export)
 		return -ENOMEM;
-	memcpy(naming.attr, &event.attr, sizeof(naming.attr));
-	snprintf(naming.name, sizeof(naming.name), "%s-time",
+	memcpy(resolvers.attr, &event.attr, sizeof(resolvers.attr));
+	snprintf(resolvers.name, sizeof(resolvers.name), "%s-time",
 		 profile->config.filter.selection.on_cpu ? "wall" : "blocked");
 	perf_writer_begin(&export->writer, out, &description,
 			  PERF_SIGNED_REPORT);

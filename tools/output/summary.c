@@ -34,7 +34,7 @@ static void append_part(struct label *label, const char *name, uint64_t ns,
 		     duration_format(ns).text, label_share(ns, whole_ns).text);
 }
 
-struct label summary_ledger(const struct profile *profile)
+struct label summary_thread_times(const struct profile *profile)
 {
 	const struct totals *totals = &profile->totals;
 	uint64_t unaccounted_ns = totals_unaccounted(totals);
@@ -46,7 +46,7 @@ struct label summary_ledger(const struct profile *profile)
 	append_part(&label,
 		    profile->threads.count > 1 ? "In sum: blocked" : "Blocked",
 		    totals->blocked_ns, whole_ns);
-	if (!(profile->info.knows & KNOWS_CPU_TIME)) {
+	if (!(profile->info.capabilities & CAPABILITY_CPU_TIME)) {
 		label_append(&label, "; on-CPU and preempted time unknown");
 		return label;
 	}
@@ -67,7 +67,7 @@ static struct label label_time_if(bool known, uint64_t ns)
 static struct label summary_blocked(const struct profile *profile)
 {
 	const struct totals *totals = &profile->totals;
-	uint32_t knows = profile->info.knows;
+	uint32_t capabilities = profile->info.capabilities;
 	struct label label = {};
 
 	if (!totals->blocked_ns)
@@ -79,10 +79,13 @@ static struct label summary_blocked(const struct profile *profile)
 				*label.text ? "," : "By state:",
 				STATE_LETTERS[state],
 				duration_format(totals->state_ns[state]).text);
-	label_append(
-		&label, "; I/O wait %s; run-queue wait %s.",
-		label_time_if(knows & KNOWS_IOWAIT, totals->iowait_ns).text,
-		label_time_if(knows & KNOWS_RUNQUEUE, totals->runqueue_ns).text);
+	label_append(&label, "; I/O wait %s; run-queue wait %s.",
+		     label_time_if(capabilities & CAPABILITY_IOWAIT,
+				   totals->iowait_ns)
+			     .text,
+		     label_time_if(capabilities & CAPABILITY_RUNQUEUE,
+				   totals->runqueue_ns)
+			     .text);
 	return label;
 }
 

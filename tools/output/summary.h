@@ -9,7 +9,7 @@
 struct label summary_scope(const struct profile *profile);
 
 /* Where the threads' time went: on CPU, preempted, blocked. */
-struct label summary_ledger(const struct profile *profile);
+struct label summary_thread_times(const struct profile *profile);
 
 /*
  * The blocked time by state; the filters in force and how much they left out;

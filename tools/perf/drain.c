@@ -13,7 +13,7 @@
 #include "base/array.h"
 #include "base/log.h"
 
-struct reader {
+struct ring_reader {
 	const struct ring *ring;
 	uint64_t head;
 	uint64_t tail;
@@ -28,10 +28,10 @@ struct drain {
 	struct decoder *decoder;
 	record_handler *handle;
 	void *context;
-	struct reader *readers;
+	struct ring_reader *readers;
 	size_t reader_count;
 	/* Of the readers that have records, earliest first. */
-	struct reader **heap;
+	struct ring_reader **heap;
 	size_t heap_size;
 	/* Latest first. */
 	ARRAY(struct record) scheduled;
@@ -55,7 +55,7 @@ struct drain *drain_create(struct target_ops *ops, const struct ring *rings,
 	drain->context = context;
 	drain->reader_count = count;
 	drain->readers = calloc(count, sizeof(*drain->readers));
-	drain->heap = calloc(count, sizeof(struct reader *));
+	drain->heap = calloc(count, sizeof(struct ring_reader *));
 	if (!drain->readers || !drain->heap)
 		return NULL;
 	for (size_t i = 0; i < count; i++)
@@ -140,7 +140,7 @@ static uint64_t time_at(struct drain *drain, const struct ring *ring,
 	return decoder_time(drain->decoder, record_at(drain, ring, position));
 }
 
-static void read_head(struct reader *reader)
+static void read_head(struct ring_reader *reader)
 {
 	reader->head = __atomic_load_n(&reader->ring->control->data_head,
 				       __ATOMIC_ACQUIRE);
@@ -151,7 +151,7 @@ static void read_head(struct reader *reader)
  * would have paired other CPUs' records across the loss. So any ring that has
  * been too full for its largest record is taken to have lost some.
  */
-static bool is_full(const struct reader *reader)
+static bool is_full(const struct ring_reader *reader)
 {
 	return reader->head - reader->released + reader->ring->largest_record >
 	       reader->ring->size;
@@ -159,7 +159,7 @@ static bool is_full(const struct reader *reader)
 
 /* The time of the record that left a full ring with too little room. */
 static uint64_t time_of_filling(struct drain *drain,
-				const struct reader *reader)
+				const struct ring_reader *reader)
 {
 	const struct ring *ring = reader->ring;
 	uint64_t limit = reader->released + ring->size - ring->largest_record;
@@ -171,7 +171,7 @@ static uint64_t time_of_filling(struct drain *drain,
 	return time_at(drain, ring, position);
 }
 
-static int release(struct drain *drain, struct reader *reader)
+static int release(struct drain *drain, struct ring_reader *reader)
 {
 	struct record gap = { .type = RECORD_GAP };
 
@@ -195,7 +195,7 @@ static int release(struct drain *drain, struct reader *reader)
 }
 
 /* On a tie a fork goes before a stack, and a stack before its switch. */
-static bool is_earlier(const struct reader *a, const struct reader *b)
+static bool is_earlier(const struct ring_reader *a, const struct ring_reader *b)
 {
 	if (a->time_ns != b->time_ns)
 		return a->time_ns < b->time_ns;
@@ -204,10 +204,10 @@ static bool is_earlier(const struct reader *a, const struct reader *b)
 
 static inline void sift_down(struct drain *drain, size_t i)
 {
-	struct reader **heap = drain->heap;
+	struct ring_reader **heap = drain->heap;
 
 	for (size_t child; (child = 2 * i + 1) < drain->heap_size; i = child) {
-		struct reader *parent = heap[i];
+		struct ring_reader *parent = heap[i];
 
 		if (child + 1 < drain->heap_size &&
 		    is_earlier(heap[child + 1], heap[child]))
@@ -224,7 +224,7 @@ static uint64_t fill_heap(struct drain *drain, uint64_t until_ns)
 {
 	drain->heap_size = 0;
 	for (size_t i = 0; i < drain->reader_count; i++) {
-		struct reader *reader = &drain->readers[i];
+		struct ring_reader *reader = &drain->readers[i];
 
 		read_head(reader);
 		if (reader->head == reader->tail)
@@ -244,7 +244,7 @@ static uint64_t fill_heap(struct drain *drain, uint64_t until_ns)
 
 static inline int deliver_earliest(struct drain *drain)
 {
-	struct reader *reader = drain->heap[0];
+	struct ring_reader *reader = drain->heap[0];
 	const struct perf_event_header *header =
 		record_at(drain, reader->ring, reader->tail);
 	struct record record;
@@ -282,7 +282,7 @@ static int drain_round(struct drain *drain, uint64_t horizon_ns)
 			error = deliver_earliest(drain);
 	}
 	for (size_t i = 0; !error && i < drain->reader_count; i++) {
-		struct reader *reader = &drain->readers[i];
+		struct ring_reader *reader = &drain->readers[i];
 
 		if (reader->tail != reader->released)
 			error = release(drain, reader);

@@ -80,7 +80,8 @@ static int open_sized(struct perf_kernel *kernel, struct perf_event_attr attr,
 }
 
 /* An unknown bit gives only EINVAL, so each is tried alone, on first need. */
-bool perf_has_feature(struct perf_kernel *kernel, enum perf_feature feature)
+bool perf_has_feature(struct perf_kernel *kernel,
+		      enum perf_attr_feature feature)
 {
 	if (!(kernel->probed & BIT(feature))) {
 		struct perf_event_attr attr = perf_dummy_attr();
@@ -107,7 +108,7 @@ int perf_open_member(struct perf_kernel *kernel,
 {
 	struct perf_event_attr attr = *wanted;
 
-	for (enum perf_feature i = 0; i < PERF_FEATURE_COUNT; i++)
+	for (enum perf_attr_feature i = 0; i < PERF_FEATURE_COUNT; i++)
 		if (features[i](&attr, false))
 			features[i](&attr, perf_has_feature(kernel, i));
 	return open_sized(kernel, attr, scope, cpu, leader);

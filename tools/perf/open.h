@@ -19,7 +19,7 @@ struct perf_scope {
 #define PERF_SCOPE_ALL ((struct perf_scope){ .tid = -1, .cgroup_fd = -1 })
 
 /* What we can do without, and leave out where the kernel refuses it. */
-enum perf_feature {
+enum perf_attr_feature {
 	PERF_FEATURE_CGROUP,
 	PERF_FEATURE_NAMESPACES,
 	PERF_FEATURE_INHERIT_THREAD,
@@ -37,7 +37,8 @@ struct perf_kernel {
 /* A disabled event that counts nothing, and that any permitted user may open. */
 struct perf_event_attr perf_dummy_attr(void);
 
-bool perf_has_feature(struct perf_kernel *kernel, enum perf_feature feature);
+bool perf_has_feature(struct perf_kernel *kernel,
+		      enum perf_attr_feature feature);
 
 /* Gives a close-on-exec descriptor or, silently, a negative errno. */
 int perf_open(struct perf_kernel *kernel, const struct perf_event_attr *wanted,

@@ -12,7 +12,7 @@
 /* The fields come first; the rest of a format is of no use here. */
 #define FORMAT_SIZE_MAX 4096
 
-struct format {
+struct tracepoint_format {
 	char text[FORMAT_SIZE_MAX];
 };
 
@@ -41,7 +41,7 @@ static uint64_t number_after(const char *text, const char *label)
 }
 
 /* The name is as in " prev_state;". */
-static struct raw_field format_field(const struct format *format,
+static struct raw_field format_field(const struct tracepoint_format *format,
 				     const char *name)
 {
 	const char *line = strstr(format->text, name);
@@ -70,7 +70,7 @@ static void skip_to_systems(struct cursor *cursor)
 }
 
 static bool find_in_system(struct cursor *cursor, uint64_t id,
-			   struct format *format)
+			   struct tracepoint_format *format)
 {
 	const char *system = cursor_string(cursor);
 
@@ -91,7 +91,7 @@ static bool find_in_system(struct cursor *cursor, uint64_t id,
 }
 
 static bool find_sched_format(const struct perf_description *description,
-			      uint64_t id, struct format *format)
+			      uint64_t id, struct tracepoint_format *format)
 {
 	struct cursor cursor =
 		feature_cursor(description, PERF_FEATURE_TRACING_DATA);
@@ -105,7 +105,7 @@ static bool find_sched_format(const struct perf_description *description,
 	return false;
 }
 
-static enum event_role format_role(const struct format *format)
+static enum event_role format_role(const struct tracepoint_format *format)
 {
 	static const char *const first_lines[] = {
 		[EVENT_SWITCH] = "name: sched_switch\n",
@@ -124,7 +124,7 @@ static enum event_role format_role(const struct format *format)
 	return EVENT_OTHER;
 }
 
-static int describe_tracepoint(const struct format *format,
+static int describe_tracepoint(const struct tracepoint_format *format,
 			       struct event_layout *layout)
 {
 	layout->role = format_role(format);
@@ -158,7 +158,7 @@ int perf_event_layout(const struct perf_description *description,
 		      const struct perf_event_attr *attr,
 		      struct event_layout *layout)
 {
-	struct format format;
+	struct tracepoint_format format;
 
 	*layout = (struct event_layout){
 		.sample_type = attr->sample_type,

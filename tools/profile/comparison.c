@@ -263,8 +263,9 @@ int comparison_init(struct comparison *comparison, const struct profile *before,
 		    const struct profile *after)
 {
 	__cleanup(merged_list_deinit) struct merged_list old = {}, new = {};
-	struct wait_order order = { before->info.knows & after->info.knows &
-				    KNOWS_STATES };
+	struct wait_order order = { before->info.capabilities &
+				    after->info.capabilities &
+				    CAPABILITY_STATES };
 
 	if (merged_list_init(&old, before, compare_waits, &order) ||
 	    merged_list_init(&new, after, compare_waits, &order) ||

@@ -177,18 +177,19 @@ static int take_sleep(struct profile *profile, const struct sleep *sleep)
 	return kept ? add_sleep(profile, thread, sleep) : 0;
 }
 
-static void totals_add(struct totals *totals, const struct ledger *ledger)
+static void totals_add(struct totals *totals,
+		       const struct thread_times *thread_times)
 {
-	totals->lifetime_ns += ledger->to_ns - ledger->from_ns;
-	totals->on_cpu_ns += ledger->on_cpu_ns;
-	totals->preempted_ns += ledger->preempted_ns;
+	totals->lifetime_ns += thread_times->to_ns - thread_times->from_ns;
+	totals->on_cpu_ns += thread_times->on_cpu_ns;
+	totals->preempted_ns += thread_times->preempted_ns;
 	for (int state = 0; state < BLOCKED_STATE_COUNT; state++) {
-		totals->state_ns[state] += ledger->blocked_ns[state];
-		totals->blocked_ns += ledger->blocked_ns[state];
+		totals->state_ns[state] += thread_times->blocked_ns[state];
+		totals->blocked_ns += thread_times->blocked_ns[state];
 	}
-	totals->iowait_ns += ledger->iowait_ns;
-	totals->runqueue_ns += ledger->runqueue_ns;
-	totals->sleeps += ledger->sleeps;
+	totals->iowait_ns += thread_times->iowait_ns;
+	totals->runqueue_ns += thread_times->runqueue_ns;
+	totals->sleeps += thread_times->sleeps;
 }
 
 uint64_t totals_unaccounted(const struct totals *totals)
@@ -199,16 +200,18 @@ uint64_t totals_unaccounted(const struct totals *totals)
 	return totals->lifetime_ns - MIN(measured, totals->lifetime_ns);
 }
 
-static int take_ledger(struct profile *profile, const struct ledger *ledger)
+static int take_thread_times(struct profile *profile,
+			     const struct thread_times *thread_times)
 {
-	struct profile_thread *thread = intake_thread(profile, ledger->thread);
+	struct profile_thread *thread =
+		intake_thread(profile, thread_times->thread);
 
 	if (!thread)
 		return -ENOMEM;
-	totals_add(&thread->totals, ledger);
-	totals_add(&profile->totals, ledger);
-	profile->intake->filtered_ns += ledger->filtered_ns;
-	profile->intake->lost_ns += ledger->lost_ns;
+	totals_add(&thread->totals, thread_times);
+	totals_add(&profile->totals, thread_times);
+	profile->intake->filtered_ns += thread_times->filtered_ns;
+	profile->intake->lost_ns += thread_times->lost_ns;
 	return 0;
 }
 
@@ -221,8 +224,8 @@ static int profile_put(struct sink *sink, const struct item *item)
 		return take_begin(profile, item->info);
 	case ITEM_SLEEP:
 		return take_sleep(profile, item->sleep);
-	case ITEM_LEDGER:
-		return take_ledger(profile, item->ledger);
+	case ITEM_THREAD_TIMES:
+		return take_thread_times(profile, item->thread_times);
 	case ITEM_NOTE:
 		return add_note(profile, item->note);
 	case ITEM_TICK:

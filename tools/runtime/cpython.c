@@ -14,7 +14,7 @@ static void stub_rule(const struct registers *registers,
 	if (registers->values[ARCH_REG_FP] == registers->values[ARCH_REG_SP])
 		rule_save(buffer, ARCH_REG_FP, -16);
 #else
-	machine_frame_pointer_rule(buffer);
+	arch_frame_pointer_rule(buffer);
 	buffer->rule.loses_sp = false;
 #endif
 }

@@ -95,7 +95,7 @@ void input_close(struct input *input)
 		fclosep(&input->stream);
 }
 
-static int play(const char *path, const struct naming_options *options,
+static int play(const char *path, const struct resolver_options *options,
 		struct pool *pool, struct sink *sink)
 {
 	__cleanup(input_close) struct input input = {};
@@ -119,7 +119,7 @@ static int announcer_put(struct sink *sink, const struct item *item)
 }
 
 static int announce(struct merge *merge, const char *path,
-		    const struct naming_options *options, struct pool *pool)
+		    const struct resolver_options *options, struct pool *pool)
 {
 	struct announcer announcer = { { announcer_put }, merge, path };
 	struct stat status;
@@ -136,7 +136,7 @@ static int announce(struct merge *merge, const char *path,
 }
 
 int inputs_play(char *const *paths, size_t count,
-		const struct naming_options *options, struct pool *pool,
+		const struct resolver_options *options, struct pool *pool,
 		struct sink *sink)
 {
 	__cleanup(merge_destroyp) struct merge *merge = NULL;

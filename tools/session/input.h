@@ -18,7 +18,7 @@ void input_close(struct input *input);
 
 /* Plays one file or more as one stream. The options apply to perf.data. */
 int inputs_play(char *const *paths, size_t count,
-		const struct naming_options *options, struct pool *pool,
+		const struct resolver_options *options, struct pool *pool,
 		struct sink *sink);
 
 #endif

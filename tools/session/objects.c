@@ -37,10 +37,10 @@ struct objects {
 	struct target_ops *ops;
 	struct pool *pool;
 	uint64_t sweep_count;
-	struct naming *naming;
+	struct resolvers *resolvers;
 	struct classifier *classifier;
 	struct descriptors *descriptors;
-	struct lookout *lookout;
+	struct syscall_poller *syscall_poller;
 	struct admitted *admitted;
 	ARRAY(struct stack_names) names; /* by the id of the stack */
 	/* The descriptor of the latest sleep that lacked proof; pid 0 if none. */
@@ -51,7 +51,7 @@ struct objects {
 };
 
 struct objects *objects_create(struct target_ops *ops, struct pool *pool,
-			       struct naming *naming)
+			       struct resolvers *resolvers)
 {
 	__cleanup(objects_destroyp) struct objects *objects =
 		calloc(1, sizeof(*objects));
@@ -60,18 +60,20 @@ struct objects *objects_create(struct target_ops *ops, struct pool *pool,
 		return NULL;
 	objects->ops = ops;
 	objects->pool = pool;
-	objects->naming = naming;
+	objects->resolvers = resolvers;
 	objects->classifier = classifier_create();
 	objects->descriptors = descriptors_create(ops);
-	objects->lookout = lookout_create(ops, objects->descriptors);
-	if (!objects->classifier || !objects->descriptors || !objects->lookout)
+	objects->syscall_poller =
+		syscall_poller_create(ops, objects->descriptors);
+	if (!objects->classifier || !objects->descriptors ||
+	    !objects->syscall_poller)
 		return NULL;
 	return take_pointer(objects);
 }
 
 void objects_destroy(struct objects *objects)
 {
-	lookout_destroyp(&objects->lookout);
+	syscall_poller_destroyp(&objects->syscall_poller);
 	descriptors_destroyp(&objects->descriptors);
 	classifier_destroyp(&objects->classifier);
 	hash_clear(objects->admitted, free);
@@ -100,10 +102,10 @@ int objects_record(struct objects *objects, const struct record *record)
 	case RECORD_FOUND:
 	case RECORD_COMM:
 		return descriptors_follow(objects->descriptors, record->pid) ?:
-			       lookout_follow(objects->lookout, record->pid,
-					      record->tid);
+			       syscall_poller_follow(objects->syscall_poller,
+						     record->pid, record->tid);
 	case RECORD_EXIT:
-		lookout_forget(objects->lookout, record->tid);
+		syscall_poller_forget(objects->syscall_poller, record->tid);
 		if (record->tid == record->pid)
 			descriptors_forget(objects->descriptors, record->pid);
 		return 0;
@@ -114,7 +116,7 @@ int objects_record(struct objects *objects, const struct record *record)
 
 int objects_tick(struct objects *objects, uint64_t now_ns)
 {
-	return lookout_tick(objects->lookout, now_ns) ?:
+	return syscall_poller_tick(objects->syscall_poller, now_ns) ?:
 		       descriptors_tick(objects->descriptors, now_ns);
 }
 
@@ -202,8 +204,8 @@ static int32_t find_owner(struct objects *objects, const struct sleep *sleep,
 	}
 	if (sleep->length_ns < OWNER_LEAST_NS)
 		return 0;
-	owner = lookout_recall(objects->lookout, thread->tid, mutex,
-			       sleep->start_ns, sleep->end_ns);
+	owner = syscall_poller_recall(objects->syscall_poller, thread->tid,
+				      mutex, sleep->start_ns, sleep->end_ns);
 	return MAX(owner, 0);
 }
 
@@ -225,7 +227,8 @@ static int name_futex(struct objects *objects, struct sleep *sleep,
 	admitted = admit(objects, sleep->stack, address);
 	if (admitted <= 0)
 		return admitted;
-	name = naming_data(objects->naming, sleep->thread->pid, address);
+	name = resolvers_variable(objects->resolvers, sleep->thread->pid,
+				  address);
 	return name ? name_as(objects, sleep, OBJECT_MEMORY, name) : -ENOMEM;
 }
 
@@ -293,7 +296,7 @@ static int find_file(struct objects *objects, const struct sleep *sleep,
 	if (error || *file || !(sleep->flags & SLEEP_UNFINISHED))
 		return error;
 	/* If the sleep goes on, a look now is still a look during it. */
-	error = descriptors_look(descriptors, thread->pid, fd);
+	error = descriptors_poll(descriptors, thread->pid, fd);
 	if (error || !thread_is_blocked_on(objects->ops, thread->pid,
 					   thread->tid, argument))
 		return error;
@@ -345,8 +348,9 @@ static int name_poll(struct objects *objects, struct sleep *sleep,
 
 	if (!(int)args->values[1])
 		return name_as(objects, sleep, OBJECT_NO_DESCRIPTOR, NULL);
-	fd = lookout_recall(objects->lookout, sleep->thread->tid,
-			    args->values[0], sleep->start_ns, sleep->end_ns);
+	fd = syscall_poller_recall(objects->syscall_poller, sleep->thread->tid,
+				   args->values[0], sleep->start_ns,
+				   sleep->end_ns);
 	return fd < 0 ? 0 : name_descriptor(objects, sleep, wait, fd);
 }
 

@@ -8,7 +8,7 @@
 struct objects;
 
 struct objects *objects_create(struct target_ops *ops, struct pool *pool,
-			       struct naming *naming);
+			       struct resolvers *resolvers);
 void objects_destroy(struct objects *objects);
 DEFINE_CLEANUP(struct objects *, objects_destroy)
 
@@ -27,7 +27,7 @@ int objects_tick(struct objects *objects, uint64_t now_ns);
  */
 int objects_seek_proof(struct objects *objects);
 
-/* As in struct namer. */
+/* As in struct resolver_ops. */
 int objects_name(struct objects *objects, struct sleep *sleep,
 		 const struct syscall_args *args);
 

@@ -57,19 +57,21 @@ static int check_machine(const struct perf_input *input)
 static uint32_t knowledge_of(const struct event_layout *layout)
 {
 	bool has_raw = layout->sample_type & PERF_SAMPLE_RAW;
-	uint32_t stacks =
-		layout->sample_type & STACK_FIELDS ? KNOWS_WAKER_STACKS : 0;
+	uint32_t stacks = layout->sample_type & STACK_FIELDS ?
+				  CAPABILITY_WAKER_STACKS :
+				  0;
 
 	switch (layout->role) {
 	case EVENT_FINISH:
-		return KNOWS_TOTALS | KNOWS_STATES | KNOWS_IOWAIT |
-		       KNOWS_RUNQUEUE | KNOWS_WAKERS;
+		return CAPABILITY_TOTALS | CAPABILITY_STATES |
+		       CAPABILITY_IOWAIT | CAPABILITY_RUNQUEUE |
+		       CAPABILITY_WAKERS;
 	case EVENT_SWITCH:
-		return has_raw && layout->state.size ? KNOWS_STATES : 0;
+		return has_raw && layout->state.size ? CAPABILITY_STATES : 0;
 	case EVENT_WAKE:
 		return stacks;
 	case EVENT_WAKING:
-		return KNOWS_WAKERS | stacks;
+		return CAPABILITY_WAKERS | stacks;
 	default:
 		return 0;
 	}
@@ -101,7 +103,7 @@ static int describe_run(struct replay *replay, struct pool *pool,
 		.title = *replay->title ? replay->title : input->name,
 		.kernel =
 			perf_feature_text(description, PERF_FEATURE_OSRELEASE),
-		.knows = KNOWS_CPU_TIME,
+		.capabilities = CAPABILITY_CPU_TIME,
 		/* perf does not keep its filters in the file. */
 		.selection.states = BIT(STATE_COUNT) - 1,
 		.selection.on_cpu = input->roles & BIT(EVENT_CPU_CLOCK),
@@ -109,7 +111,7 @@ static int describe_run(struct replay *replay, struct pool *pool,
 		.arguments_filtered = arguments != ARGUMENTS_ALL,
 	};
 	for (size_t i = 0; i < description->events.count; i++)
-		info->knows |= knowledge_of(&input->layouts[i]);
+		info->capabilities |= knowledge_of(&input->layouts[i]);
 	replay->facts.time_ns = info->start_ns;
 	return 0;
 }
@@ -130,11 +132,11 @@ static int add_notes(struct replay *replay)
 	}
 	if (!has_stacks)
 		return sink_note(
-			&replay->pipeline.gate,
+			&replay->pipeline.output,
 			"perf took no stacks of sleeps; give perf record '--call-graph dwarf -e sched:sched_switch'.");
 	if (skips_switches)
 		return sink_note(
-			&replay->pipeline.gate,
+			&replay->pipeline.output,
 			"perf took stacks at only some of the switches; give perf record '-c 1'.");
 	return 0;
 }
@@ -255,12 +257,12 @@ static int play_records(struct replay *replay)
 	facts->incomplete = perf_file_truncated(input->file);
 	facts->lost_records = perf_input_lost_count(input);
 	if (!result && facts->lost_records)
-		result = sink_note(&replay->pipeline.gate, PERF_LOSS_ADVICE);
+		result = sink_note(&replay->pipeline.output, PERF_LOSS_ADVICE);
 	return result ?: pipeline_mark(&replay->pipeline, ITEM_END, facts);
 }
 
 int perf_replay(FILE *stream, const char *name,
-		const struct naming_options *options, struct pool *pool,
+		const struct resolver_options *options, struct pool *pool,
 		struct sink *sink)
 {
 	__cleanup(replay_deinit) struct replay replay = {};

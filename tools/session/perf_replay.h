@@ -7,7 +7,7 @@
 
 /* As recording_play(). Stacks are named from this machine's files. */
 int perf_replay(FILE *stream, const char *name,
-		const struct naming_options *options, struct pool *pool,
+		const struct resolver_options *options, struct pool *pool,
 		struct sink *sink);
 
 #endif

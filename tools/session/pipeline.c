@@ -8,58 +8,66 @@
 #include "base/duration.h"
 #include "target/proc.h"
 
-static struct pipeline *pipeline_of(struct namer *namer)
+static struct pipeline *pipeline_of(struct resolver_ops *resolver)
 {
-	return container_of(namer, struct pipeline, namer);
+	return container_of(resolver, struct pipeline, resolver);
 }
 
-static const struct stack *name_stack(struct namer *namer, int32_t pid,
-				      const struct raw_stack *raw)
+static const struct stack *name_stack(struct resolver_ops *resolver,
+				      int32_t pid, const struct raw_stack *raw)
 {
-	return naming_stack(pipeline_of(namer)->naming, pid, raw);
+	return resolvers_stack(pipeline_of(resolver)->resolvers, pid, raw);
 }
 
-static int name_thread(struct namer *namer, struct thread *thread,
+static int name_thread(struct resolver_ops *resolver, struct thread *thread,
 		       const struct thread *creator)
 {
-	return naming_identity(pipeline_of(namer)->naming, thread, creator);
+	return resolvers_identity(pipeline_of(resolver)->resolvers, thread,
+				  creator);
 }
 
-static int name_cgroup(struct namer *namer, struct thread *thread,
+static int name_cgroup(struct resolver_ops *resolver, struct thread *thread,
 		       uint64_t cgroup_id)
 {
-	return naming_moved(pipeline_of(namer)->naming, thread, cgroup_id);
+	return resolvers_moved(pipeline_of(resolver)->resolvers, thread,
+			       cgroup_id);
 }
 
-static int name_object(struct namer *namer, struct sleep *sleep,
+static int name_object(struct resolver_ops *resolver, struct sleep *sleep,
 		       const struct syscall_args *args)
 {
-	return objects_name(pipeline_of(namer)->objects, sleep, args);
+	return objects_name(pipeline_of(resolver)->objects, sleep, args);
 }
 
-/* No record tells when an outsider's tid is reused, so names go stale. */
-static const char *name_outsider(struct namer *namer, int32_t tid)
+/* No record tells when an external waker's tid is reused, so names go stale. */
+static const char *name_external_waker(struct resolver_ops *resolver,
+				       int32_t tid)
 {
-	struct pipeline *pipeline = pipeline_of(namer);
-	struct outsider *outsider = &pipeline->outsiders[tid % OUTSIDER_COUNT];
+	struct pipeline *pipeline = pipeline_of(resolver);
+	struct external_waker *external_waker =
+		&pipeline->external_wakers[tid % EXTERNAL_WAKER_COUNT];
 	uint64_t now_ns = target_now(pipeline->ops);
 	struct proc_stat stat;
 
-	if (outsider->tid == tid && now_ns - outsider->read_ns < NS_PER_S)
-		return outsider->comm;
-	*outsider = (struct outsider){ .tid = tid, .read_ns = now_ns };
+	if (external_waker->tid == tid &&
+	    now_ns - external_waker->read_ns < NS_PER_S)
+		return external_waker->comm;
+	*external_waker =
+		(struct external_waker){ .tid = tid, .read_ns = now_ns };
 	if (!proc_read_stat(pipeline->ops, tid, &stat))
-		outsider->comm = pool_string(pipeline->info->pool, stat.comm);
-	return outsider->comm;
+		external_waker->comm =
+			pool_string(pipeline->info->pool, stat.comm);
+	return external_waker->comm;
 }
 
-static int gate_put(struct sink *gate, const struct item *item)
+static int output_put(struct sink *output, const struct item *item)
 {
-	struct pipeline *pipeline = container_of(gate, struct pipeline, gate);
+	struct pipeline *pipeline =
+		container_of(output, struct pipeline, output);
 	const char *note;
 
 	if (item->type == ITEM_SLEEP)
-		naming_stack_used(pipeline->naming, item->sleep->stack);
+		resolvers_stack_used(pipeline->resolvers, item->sleep->stack);
 	if (pipeline->begun)
 		return pipeline->sink->put(pipeline->sink, item);
 	if (item->type != ITEM_NOTE)
@@ -70,8 +78,8 @@ static int gate_put(struct sink *gate, const struct item *item)
 
 int pipeline_init(struct pipeline *pipeline,
 		  const struct tracker_config *config,
-		  const struct naming_options *options, struct target_ops *ops,
-		  bool live)
+		  const struct resolver_options *options,
+		  struct target_ops *ops, bool live)
 {
 	struct tracker_config wired = *config;
 	struct pool *pool = config->info->pool;
@@ -80,25 +88,26 @@ int pipeline_init(struct pipeline *pipeline,
 	*pipeline = (struct pipeline){
 		.ops = ops,
 		.info = config->info,
-		.namer = { .stack = name_stack,
-			   .identity = name_thread,
-			   .moved = name_cgroup },
-		.gate = { .put = gate_put },
+		.resolver = { .stack = name_stack,
+			      .identity = name_thread,
+			      .moved = name_cgroup },
+		.output = { .put = output_put },
 		.sink = config->sink,
 	};
-	error = naming_create(options, pool, ops, live, &pipeline->gate,
-			      &pipeline->naming);
+	error = resolvers_create(options, pool, ops, live, &pipeline->output,
+				 &pipeline->resolvers);
 	if (error)
 		return error;
 	if (live) {
-		pipeline->objects = objects_create(ops, pool, pipeline->naming);
+		pipeline->objects =
+			objects_create(ops, pool, pipeline->resolvers);
 		if (!pipeline->objects)
 			return -ENOMEM;
-		pipeline->namer.object = name_object;
-		pipeline->namer.outsider = name_outsider;
+		pipeline->resolver.object = name_object;
+		pipeline->resolver.external_waker = name_external_waker;
 	}
-	wired.namer = &pipeline->namer;
-	wired.sink = &pipeline->gate;
+	wired.resolver = &pipeline->resolver;
+	wired.sink = &pipeline->output;
 	pipeline->tracker = tracker_create(&wired);
 	return pipeline->tracker ? 0 : -ENOMEM;
 }
@@ -107,7 +116,7 @@ void pipeline_deinit(struct pipeline *pipeline)
 {
 	tracker_destroyp(&pipeline->tracker);
 	objects_destroyp(&pipeline->objects);
-	naming_destroyp(&pipeline->naming);
+	resolvers_destroyp(&pipeline->resolvers);
 	array_deinit(&pipeline->early_notes);
 }
 
@@ -117,9 +126,9 @@ int pipeline_begin(struct pipeline *pipeline)
 	int error;
 
 	pipeline->begun = true;
-	error = gate_put(&pipeline->gate, &item);
+	error = output_put(&pipeline->output, &item);
 	for (size_t i = 0; !error && i < pipeline->early_notes.count; i++)
-		error = sink_note(&pipeline->gate, "%s",
+		error = sink_note(&pipeline->output, "%s",
 				  pipeline->early_notes.items[i]);
 	return error;
 }
@@ -138,10 +147,10 @@ int pipeline_record(struct pipeline *pipeline, const struct record *record)
 
 	if (!is_about_a_task(record->type))
 		return tracker_record(pipeline->tracker, record);
-	error = naming_record(pipeline->naming, record) ?:
+	error = resolvers_record(pipeline->resolvers, record) ?:
 			tracker_record(pipeline->tracker, record);
 	if (error || !pipeline->objects ||
-	    !tracker_knows(pipeline->tracker, record->tid))
+	    !tracker_can(pipeline->tracker, record->tid))
 		return error;
 	return objects_record(pipeline->objects, record);
 }
@@ -152,9 +161,9 @@ static int put_cut(struct pipeline *pipeline, const struct item *item)
 
 	pool_age(pipeline->info->pool);
 	tracker_keep(pipeline->tracker);
-	naming_keep(pipeline->naming);
-	memset(pipeline->outsiders, 0, sizeof(pipeline->outsiders));
-	result = gate_put(&pipeline->gate, item);
+	resolvers_keep(pipeline->resolvers);
+	memset(pipeline->external_wakers, 0, sizeof(pipeline->external_wakers));
+	result = output_put(&pipeline->output, item);
 	return (pipeline->objects ? objects_cut(pipeline->objects) : 0) ?:
 									  result;
 }
@@ -173,8 +182,8 @@ int pipeline_mark(struct pipeline *pipeline, enum item_type type,
 		error = tracker_tick(tracker, facts->time_ns);
 	else
 		error = tracker_cut(tracker, facts->time_ns) ?:
-				naming_settle(pipeline->naming,
-					      type == ITEM_END);
+				resolvers_settle(pipeline->resolvers,
+						 type == ITEM_END);
 	if (error)
 		return error;
 
@@ -183,5 +192,5 @@ int pipeline_mark(struct pipeline *pipeline, enum item_type type,
 	progress.lost_records = facts->lost_records;
 	progress.incomplete = facts->incomplete;
 	return type == ITEM_CUT ? put_cut(pipeline, &item) :
-				  gate_put(&pipeline->gate, &item);
+				  output_put(&pipeline->output, &item);
 }

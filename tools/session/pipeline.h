@@ -7,9 +7,9 @@
 #include "session/objects.h"
 #include "sleep/tracker.h"
 
-#define OUTSIDER_COUNT 64
+#define EXTERNAL_WAKER_COUNT 64
 
-struct outsider {
+struct external_waker {
 	int32_t tid;
 	const char *comm;
 	uint64_t read_ns;
@@ -18,24 +18,24 @@ struct outsider {
 /* All zeroes can be given to pipeline_deinit(). It must not move. */
 struct pipeline {
 	struct target_ops *ops;
-	struct naming *naming;
+	struct resolvers *resolvers;
 	struct objects *objects; /* NULL unless live */
 	struct tracker *tracker;
 	const struct run_info *info;
-	struct namer namer;
+	struct resolver_ops resolver;
 	/* What the stages write to. It holds notes back until ITEM_BEGIN. */
-	struct sink gate;
+	struct sink output;
 	struct sink *sink;
 	bool begun;
 	ARRAY(const char *) early_notes;
-	struct outsider outsiders[OUTSIDER_COUNT];
+	struct external_waker external_wakers[EXTERNAL_WAKER_COUNT];
 };
 
-/* config->sink is where the stream goes; config->namer is not read. */
+/* config->sink is where the stream goes; config->resolver is not read. */
 int pipeline_init(struct pipeline *pipeline,
 		  const struct tracker_config *config,
-		  const struct naming_options *options, struct target_ops *ops,
-		  bool live);
+		  const struct resolver_options *options,
+		  struct target_ops *ops, bool live);
 void pipeline_deinit(struct pipeline *pipeline);
 
 /* Sends ITEM_BEGIN. Only records from before the window may come before it. */

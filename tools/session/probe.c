@@ -77,8 +77,9 @@ static int announce_thread(struct session *session, struct thread_ids ids,
 		return 0;
 	record.comm.name = stat.comm;
 	record.comm.parent_pid = stat.parent_pid;
-	error = followed ? pipeline_record(&session->pipeline, &record) :
-			   naming_record(session->pipeline.naming, &record);
+	error = followed ?
+			pipeline_record(&session->pipeline, &record) :
+			resolvers_record(session->pipeline.resolvers, &record);
 	return error ?: announce_mappings(session, ids);
 }
 
@@ -91,7 +92,7 @@ int probe_threads(struct session *session)
 	array_for_each(tid, &tids.ids) {
 		struct thread_ids ids = { .tid = *tid };
 
-		if (error || tracker_knows(session->pipeline.tracker, *tid))
+		if (error || tracker_can(session->pipeline.tracker, *tid))
 			continue;
 		ids.pid = pids->ids.count == 1 ?
 				  pids->ids.items[0] :
@@ -121,7 +122,7 @@ static int check_exit(struct session *session, const struct record *exit)
 		return 0;
 	session->noted_setuid = true;
 	return sink_note(
-		&session->pipeline.gate,
+		&session->pipeline.output,
 		"%s (pid %d) ran a setuid, setgid or unreadable program, at which the kernel removes its events. Only -a and --cgroup follow it further.",
 		stat.comm, exit->pid);
 }
@@ -139,7 +140,7 @@ int probe_before_record(struct session *session, const struct record *record)
 	    !(is_sample || (record->type == RECORD_SWITCH_IN &&
 			    session->config->target.cgroup)) ||
 	    record->tid <= 0 ||
-	    tracker_knows(session->pipeline.tracker, record->tid))
+	    tracker_can(session->pipeline.tracker, record->tid))
 		return 0;
 
 	/* No record tells of a task that is moved into a cgroup. */

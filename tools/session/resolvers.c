@@ -15,7 +15,7 @@
 
 #define REGION_CACHE_SIZE 64
 
-struct naming {
+struct resolvers {
 	struct pool *pool;
 	struct sink *sink;
 	bool live;
@@ -34,113 +34,116 @@ struct naming {
 static char *fetch(struct stack_files *files, const char *build_id,
 		   const char *object)
 {
-	struct naming *naming = container_of(files, struct naming, files);
+	struct resolvers *resolvers =
+		container_of(files, struct resolvers, files);
 
-	return debug_server_fetch(naming->server, build_id, object);
+	return debug_server_fetch(resolvers->server, build_id, object);
 }
 
 static struct perf_map_place *locate(struct stack_files *files, int32_t pid)
 {
-	struct naming *naming = container_of(files, struct naming, files);
+	struct resolvers *resolvers =
+		container_of(files, struct resolvers, files);
 
-	return perf_map_locate(files->ops, pid, naming->live);
+	return perf_map_locate(files->ops, pid, resolvers->live);
 }
 
 /* Most targets have our C library, and are in it when a storm begins. */
 static int preload(void *context, const struct proc_mapping *own)
 {
-	struct naming *naming = context;
+	struct resolvers *resolvers = context;
 	struct mmap_record mapping = { .path = own->path, .inode = own->inode };
 
 	if (!strstr(own->path, "/libc.so") && !strstr(own->path, "/ld-linux"))
 		return 0;
-	return resolver_preload(naming->resolver,
-				naming->files.ops->own_pids[0], &mapping);
+	return resolver_preload(resolvers->resolver,
+				resolvers->files.ops->own_pids[0], &mapping);
 }
 
-int naming_create(const struct naming_options *options, struct pool *pool,
-		  struct target_ops *ops, bool live, struct sink *sink,
-		  struct naming **result)
+int resolvers_create(const struct resolver_options *options, struct pool *pool,
+		     struct target_ops *ops, bool live, struct sink *sink,
+		     struct resolvers **result)
 {
-	__cleanup(naming_destroyp) struct naming *naming =
-		calloc(1, sizeof(*naming));
+	__cleanup(resolvers_destroyp) struct resolvers *resolvers =
+		calloc(1, sizeof(*resolvers));
 	struct resolver_config config = { .pool = pool,
 					  .live = live,
 					  .lines = options->lines,
 					  .runtimes = runtimes };
 
-	if (!naming)
+	if (!resolvers)
 		return -ENOMEM;
-	naming->pool = pool;
-	naming->sink = sink;
-	naming->live = live;
-	naming->files = (struct stack_files){
+	resolvers->pool = pool;
+	resolvers->sink = sink;
+	resolvers->live = live;
+	resolvers->files = (struct stack_files){
 		.ops = ops,
 		.perf_map_locate = locate,
 		.perf_map_open = perf_map_open,
 		.perf_map_forget = perf_map_forget,
 	};
 	if (debug_server_is_configured()) {
-		naming->server = debug_server_create();
-		naming->files.fetch = fetch;
-		if (!naming->server)
+		resolvers->server = debug_server_create();
+		resolvers->files.fetch = fetch;
+		if (!resolvers->server)
 			return -ENOMEM;
 	}
-	identifier_init(&naming->identifier, pool, ops, live,
+	identifier_init(&resolvers->identifier, pool, ops, live,
 			options->arguments);
 
-	config.files = &naming->files;
-	naming->resolver = resolver_create(&config);
-	if (!naming->resolver)
+	config.files = &resolvers->files;
+	resolvers->resolver = resolver_create(&config);
+	if (!resolvers->resolver)
 		return -ENOMEM;
 	if (live && proc_visit_mappings(ops, ops->own_pids[0], preload,
-					naming) == -ENOMEM)
+					resolvers) == -ENOMEM)
 		return -ENOMEM;
-	*result = take_pointer(naming);
+	*result = take_pointer(resolvers);
 	return 0;
 }
 
-void naming_destroy(struct naming *naming)
+void resolvers_destroy(struct resolvers *resolvers)
 {
-	resolver_destroyp(&naming->resolver);
-	identifier_deinit(&naming->identifier);
-	if (naming->server)
-		debug_server_destroy(naming->server);
-	free(naming);
+	resolver_destroyp(&resolvers->resolver);
+	identifier_deinit(&resolvers->identifier);
+	if (resolvers->server)
+		debug_server_destroy(resolvers->server);
+	free(resolvers);
 }
 
-int naming_record(struct naming *naming, const struct record *record)
+int resolvers_record(struct resolvers *resolvers, const struct record *record)
 {
-	if (identifier_record(&naming->identifier, record))
+	if (identifier_record(&resolvers->identifier, record))
 		return -ENOMEM;
-	if (naming->identifier.exec ||
+	if (resolvers->identifier.exec ||
 	    (record->type == RECORD_FORK && record->pid == record->tid))
 		for (size_t i = 0; i < REGION_CACHE_SIZE; i++)
-			if (naming->regions[i].pid == record->pid)
-				naming->regions[i] = (struct cached_region){};
-	return resolver_record(naming->resolver, record);
+			if (resolvers->regions[i].pid == record->pid)
+				resolvers->regions[i] =
+					(struct cached_region){};
+	return resolver_record(resolvers->resolver, record);
 }
 
-const struct stack *naming_stack(struct naming *naming, int32_t pid,
-				 const struct raw_stack *raw)
+const struct stack *resolvers_stack(struct resolvers *resolvers, int32_t pid,
+				    const struct raw_stack *raw)
 {
-	return resolver_stack(naming->resolver, pid, raw);
+	return resolver_stack(resolvers->resolver, pid, raw);
 }
 
-int naming_identity(struct naming *naming, struct thread *thread,
-		    const struct thread *creator)
+int resolvers_identity(struct resolvers *resolvers, struct thread *thread,
+		       const struct thread *creator)
 {
-	return identifier_fill(&naming->identifier, thread, creator);
+	return identifier_fill(&resolvers->identifier, thread, creator);
 }
 
-int naming_moved(struct naming *naming, struct thread *thread,
-		 uint64_t cgroup_id)
+int resolvers_moved(struct resolvers *resolvers, struct thread *thread,
+		    uint64_t cgroup_id)
 {
-	return identifier_move(&naming->identifier, thread, cgroup_id);
+	return identifier_move(&resolvers->identifier, thread, cgroup_id);
 }
 
-static const struct region *region_find(struct naming *naming, int32_t pid,
-					uint64_t address)
+static const struct region *region_find(struct resolvers *resolvers,
+					int32_t pid, uint64_t address)
 {
 	__cleanup(freep) char *maps = NULL;
 	struct cached_region *cached;
@@ -148,48 +151,51 @@ static const struct region *region_find(struct naming *naming, int32_t pid,
 	size_t size;
 
 	for (size_t i = 0; i < REGION_CACHE_SIZE; i++) {
-		cached = &naming->regions[i];
+		cached = &resolvers->regions[i];
 		if (cached->pid == pid && cached->region.start <= address &&
 		    address < cached->region.end)
 			return &cached->region;
 	}
-	maps = naming->live ? target_read_all(naming->files.ops, &size,
-					      "/proc/%d/maps", pid) :
-			      NULL;
+	maps = resolvers->live ? target_read_all(resolvers->files.ops, &size,
+						 "/proc/%d/maps", pid) :
+				 NULL;
 	if (!region_parse(maps, address, &region))
 		return NULL;
-	cached = &naming->regions[naming->regions_added++ % REGION_CACHE_SIZE];
+	cached = &resolvers->regions[resolvers->regions_added++ %
+				     REGION_CACHE_SIZE];
 	*cached = (struct cached_region){ pid, region };
 	return &cached->region;
 }
 
-const char *naming_data(struct naming *naming, int32_t pid, uint64_t address)
+const char *resolvers_variable(struct resolvers *resolvers, int32_t pid,
+			       uint64_t address)
 {
 	char text[REGION_NAME_SIZE + sizeof(" 0x") + 16];
 	const struct region *region;
 	const char *name;
 	int error;
 
-	error = resolver_variable(naming->resolver, pid, address, &name);
+	error = resolver_variable(resolvers->resolver, pid, address, &name);
 	if (error != -ENOENT)
 		return error ? NULL : name;
-	region = region_find(naming, pid, address);
+	region = region_find(resolvers, pid, address);
 	snprintf(text, sizeof(text), "%s%s0x%" PRIx64,
 		 region ? region->name : "", region ? " " : "", address);
-	return pool_string(naming->pool, text);
+	return pool_string(resolvers->pool, text);
 }
 
-void naming_stack_used(struct naming *naming, const struct stack *stack)
+void resolvers_stack_used(struct resolvers *resolvers,
+			  const struct stack *stack)
 {
-	resolver_stack_used(naming->resolver, stack);
+	resolver_stack_used(resolvers->resolver, stack);
 }
 
-void naming_keep(struct naming *naming)
+void resolvers_keep(struct resolvers *resolvers)
 {
-	resolver_keep(naming->resolver);
+	resolver_keep(resolvers->resolver);
 }
 
-int naming_settle(struct naming *naming, bool last)
+int resolvers_settle(struct resolvers *resolvers, bool last)
 {
-	return resolver_settle(naming->resolver, naming->sink, last);
+	return resolver_settle(resolvers->resolver, resolvers->sink, last);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Wires stack/ to the files and to /proc, as the namer of a run. */
+/* Wires unwind/ to the files and to /proc, as the resolver of a run. */
 #ifndef SESSION_RESOLVERS_H
 #define SESSION_RESOLVERS_H
 
@@ -7,46 +7,48 @@
 #include "target/command_line.h"
 
 /* All zeroes are the defaults. */
-struct naming_options {
+struct resolver_options {
 	enum arguments_kept arguments;
 	bool lines;
 };
 
-struct naming;
+struct resolvers;
 
 /*
  * With live set the records describe processes of this moment, and /proc may be
  * asked about them. Notes and renames go to sink. Whatever is slow to load, such
  * as the kernel's symbols, is loaded here, before any ring fills.
  */
-int naming_create(const struct naming_options *options, struct pool *pool,
-		  struct target_ops *ops, bool live, struct sink *sink,
-		  struct naming **naming);
-void naming_destroy(struct naming *naming);
-DEFINE_CLEANUP(struct naming *, naming_destroy)
+int resolvers_create(const struct resolver_options *options, struct pool *pool,
+		     struct target_ops *ops, bool live, struct sink *sink,
+		     struct resolvers **resolvers);
+void resolvers_destroy(struct resolvers *resolvers);
+DEFINE_CLEANUP(struct resolvers *, resolvers_destroy)
 
 /* Takes each record about a task or a mapping, before the tracker does. */
-int naming_record(struct naming *naming, const struct record *record);
+int resolvers_record(struct resolvers *resolvers, const struct record *record);
 
-/* As in struct namer. */
-const struct stack *naming_stack(struct naming *naming, int32_t pid,
-				 const struct raw_stack *raw);
-int naming_identity(struct naming *naming, struct thread *thread,
-		    const struct thread *creator);
-int naming_moved(struct naming *naming, struct thread *thread,
-		 uint64_t cgroup_id);
+/* As in struct resolver_ops. */
+const struct stack *resolvers_stack(struct resolvers *resolvers, int32_t pid,
+				    const struct raw_stack *raw);
+int resolvers_identity(struct resolvers *resolvers, struct thread *thread,
+		       const struct thread *creator);
+int resolvers_moved(struct resolvers *resolvers, struct thread *thread,
+		    uint64_t cgroup_id);
 
 /*
  * The variable at an address of pid ("cache_lock", "table+0x40"), or else its
  * mapping and the address. Pooled; NULL when out of memory.
  */
-const char *naming_data(struct naming *naming, int32_t pid, uint64_t address);
+const char *resolvers_variable(struct resolvers *resolvers, int32_t pid,
+			       uint64_t address);
 
 /* As in unwind/resolver.h. */
-void naming_stack_used(struct naming *naming, const struct stack *stack);
-void naming_keep(struct naming *naming);
+void resolvers_stack_used(struct resolvers *resolvers,
+			  const struct stack *stack);
+void resolvers_keep(struct resolvers *resolvers);
 
 /* Before each ITEM_CUT, and before ITEM_END with last set: late names, notes. */
-int naming_settle(struct naming *naming, bool last);
+int resolvers_settle(struct resolvers *resolvers, bool last);
 
 #endif

@@ -14,7 +14,7 @@
 /* In a storm. A sleep that is over before we look has no stack of its own. */
 #define LONGEST_ROUND_NS (60 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
-#define LEDGER_NS NS_PER_S
+#define THREAD_TIMES_NS NS_PER_S
 /* Among this many, a preempted thread can wait longer than the rings last. */
 #define CROWD_THREADS 100
 
@@ -22,7 +22,7 @@
 struct schedule {
 	uint64_t round_ns;
 	uint64_t tick_ns;
-	uint64_t ledger_ns;
+	uint64_t thread_times_ns;
 	uint64_t cut_ns;
 	uint64_t end_ns;
 };
@@ -63,11 +63,11 @@ static int session_wire(struct session *session, struct sink *sink)
 
 	info->backend = facts->backend;
 	info->kernel = facts->kernel;
-	info->knows = facts->knows;
+	info->capabilities = facts->capabilities;
 	info->target = target;
 	info->cpu_count = target_count_cpus(&session->target);
 	return pipeline_init(&session->pipeline, &config,
-			     &session->config->naming, session->ops, true);
+			     &session->config->resolvers, session->ops, true);
 }
 
 static void session_deinit(struct session *session)
@@ -109,7 +109,7 @@ static int start_command(struct session *session)
 /* The kernel's totals reach us only with a sample, or when we ask. */
 static int refresh_totals(struct session *session)
 {
-	return session->info.knows & KNOWS_TOTALS ?
+	return session->info.capabilities & CAPABILITY_TOTALS ?
 		       probe_snapshots(session, THREADS_LIVE) :
 		       0;
 }
@@ -129,7 +129,7 @@ static int start_attached(struct session *session)
 		error = log_fail(-ESRCH,
 				 "%s has exited, or is sleepprof itself",
 				 session->info.title);
-	if (!error && !(session->info.knows & KNOWS_TOTALS))
+	if (!error && !(session->info.capabilities & CAPABILITY_TOTALS))
 		error = probe_snapshots(session, THREADS_STACKLESS);
 	if (error)
 		return error;
@@ -163,7 +163,7 @@ static int cut(struct session *session)
 		       mark(session, ITEM_CUT, now_ns);
 }
 
-static int flush_ledgers(struct session *session)
+static int flush_thread_times(struct session *session)
 {
 	int error = refresh_totals(session) ?:
 			    probe_snapshots(session, THREADS_UNSEEN);
@@ -171,7 +171,8 @@ static int flush_ledgers(struct session *session)
 
 	return error					       ?:
 		       capture_drain(session->capture, now_ns) ?:
-		       tracker_flush_ledgers(session->pipeline.tracker, now_ns);
+		       tracker_flush_thread_times(session->pipeline.tracker,
+						  now_ns);
 }
 
 static int look_around(struct session *session, uint64_t now_ns)
@@ -233,8 +234,9 @@ static int step(struct session *session, struct schedule *schedule,
 	if (!result &&
 	    is_due(&schedule->round_ns, round_period_ns(session), now_ns))
 		result = look_around(session, now_ns);
-	if (!result && is_due(&schedule->ledger_ns, LEDGER_NS, now_ns))
-		result = flush_ledgers(session);
+	if (!result &&
+	    is_due(&schedule->thread_times_ns, THREAD_TIMES_NS, now_ns))
+		result = flush_thread_times(session);
 	if (!result &&
 	    is_due(&schedule->cut_ns, session->config->cut_interval_ns, now_ns))
 		result = cut(session);
@@ -260,8 +262,9 @@ static int watch(struct session *session)
 	struct schedule schedule = {
 		.round_ns = start_ns,
 		.tick_ns = start_ns + TICK_NS,
-		.ledger_ns = after(start_ns,
-				   config->running_ledgers ? LEDGER_NS : 0),
+		.thread_times_ns = after(
+			start_ns,
+			config->running_thread_times ? THREAD_TIMES_NS : 0),
 		.cut_ns = after(start_ns, config->cut_interval_ns),
 		.end_ns = after(start_ns, config->duration_ns),
 	};
@@ -306,8 +309,8 @@ static int window_close(struct session *session)
 			capture_drain(capture, target_now(ops));
 	capture_stop(capture);
 	ops->finish(ops);
-	return error							      ?:
-		       capture_notes_at_end(capture, &session->pipeline.gate) ?:
+	return error ?:
+		       capture_notes_at_end(capture, &session->pipeline.output) ?:
 		       mark(session, ITEM_END, end_ns);
 }
 
@@ -320,7 +323,7 @@ int session_run(const struct session_config *config, struct target_ops *ops,
 		.info = { .pool = pool,
 			  .selection = config->capture.selection,
 			  .start_ns = UINT64_MAX,
-			  .arguments_filtered = config->naming.arguments !=
+			  .arguments_filtered = config->resolvers.arguments !=
 						ARGUMENTS_ALL },
 	};
 	int result = target_init(&session.target, ops, &config->target);
@@ -328,7 +331,7 @@ int session_run(const struct session_config *config, struct target_ops *ops,
 	if (result)
 		return result;
 	session.info.title =
-		target_title(&session.target, config->naming.arguments);
+		target_title(&session.target, config->resolvers.arguments);
 	if (!session.info.title)
 		return -ENOMEM;
 	result = capture_create(&config->capture, &session.target,
@@ -342,7 +345,7 @@ int session_run(const struct session_config *config, struct target_ops *ops,
 			 start_command(&session) :
 			 start_attached(&session);
 	return result ?:
-		       capture_notes_at_start(session.capture, &session.pipeline.gate) ?:
+		       capture_notes_at_start(session.capture, &session.pipeline.output) ?:
 		       watch(&session) ?:
 					 window_close(&session);
 }

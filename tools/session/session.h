@@ -10,12 +10,12 @@
 struct session_config {
 	struct target_options target;
 	struct capture_config capture;
-	struct naming_options naming;
+	struct resolver_options resolvers;
 	uint64_t duration_ns;
 	/* How often there is an ITEM_CUT; 0 for never. */
 	uint64_t cut_interval_ns;
-	/* The ledgers also come every second, and not only at the end. */
-	bool running_ledgers;
+	/* The thread times also come every second, and not only at the end. */
+	bool running_thread_times;
 };
 
 /* Beside 0 and a negative errno: the command's exec failed, which was reported. */

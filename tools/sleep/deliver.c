@@ -28,26 +28,27 @@ bool state_is_wanted(const struct tracker *tracker, enum state state)
 	       (tracker->config.info->selection.states & BIT(state));
 }
 
-int place_resolve(struct tracker *tracker, int32_t pid,
-		  const struct raw_stack *raw, struct place *place)
+int wait_context_resolve(struct tracker *tracker, int32_t pid,
+			 const struct raw_stack *raw,
+			 struct wait_context *context)
 {
 	static const int registers[SYSCALL_ARG_COUNT] = ARCH_SYSCALL_ARGS;
-	struct namer *namer = tracker->config.namer;
+	struct resolver_ops *resolver = tracker->config.resolver;
 
-	place->args.known = !raw->compat;
+	context->args.known = !raw->compat;
 	for (int i = 0; i < SYSCALL_ARG_COUNT; i++) {
 		if (!(raw->regs_mask & BIT(registers[i])))
-			place->args.known = false;
-		place->args.values[i] = raw->regs[registers[i]];
+			context->args.known = false;
+		context->args.values[i] = raw->regs[registers[i]];
 	}
-	place->stack = namer->stack(namer, pid, raw);
-	return place->stack ? 0 : -ENOMEM;
+	context->stack = resolver->stack(resolver, pid, raw);
+	return context->stack ? 0 : -ENOMEM;
 }
 
 void waker_identify(struct tracker *tracker, const struct task *task,
 		    int32_t pid, int32_t tid, struct waker *waker)
 {
-	struct namer *namer = tracker->config.namer;
+	struct resolver_ops *resolver = tracker->config.resolver;
 
 	*waker = (struct waker){ .kind = WAKER_TASK, .pid = pid, .tid = tid };
 	if (task) {
@@ -55,28 +56,29 @@ void waker_identify(struct tracker *tracker, const struct task *task,
 		waker->pid = task->thread.pid;
 		waker->tid = task->thread.tid;
 		waker->comm = task->thread.comm;
-	} else if (tid > 0 && namer->outsider) {
-		waker->comm = namer->outsider(namer, tid);
+	} else if (tid > 0 && resolver->external_waker) {
+		waker->comm = resolver->external_waker(resolver, tid);
 	}
 }
 
-void sleep_describe(const struct task *task, const struct absence *absence,
-		    const struct part *part, struct sleep *sleep)
+void sleep_describe(const struct task *task,
+		    const struct off_cpu_interval *interval,
+		    const struct interval_part *part, struct sleep *sleep)
 {
 	*sleep = (struct sleep){
 		.thread = &task->thread,
-		.stack = absence->place.stack,
-		.kind = absence->state == STATE_R ? SLEEP_PREEMPTED :
-						    SLEEP_BLOCKED,
-		.state = absence->state,
-		.flags = absence->flags,
+		.stack = interval->context.stack,
+		.kind = interval->state == STATE_R ? SLEEP_PREEMPTED :
+						     SLEEP_BLOCKED,
+		.state = interval->state,
+		.flags = interval->flags,
 		.start_ns = part->from_ns,
 		.end_ns = part->to_ns,
 		.length_ns = part_length(part),
 		.time_ns = part->to_ns - part->from_ns,
 		.count = part_is_first(part) ? COUNT_ONE : 0,
 	};
-	if (part->began_ns > absence->start_ns)
+	if (part->began_ns > interval->start_ns)
 		sleep->flags |= SLEEP_BEGAN_EARLIER;
 	if (part->cut_short)
 		sleep->flags |= SLEEP_UNFINISHED;
@@ -84,15 +86,15 @@ void sleep_describe(const struct task *task, const struct absence *absence,
 		sleep->flags |= SLEEP_CONTINUED;
 }
 
-bool sleep_from_absence(const struct tracker *tracker, const struct task *task,
-			const struct absence *absence, uint64_t end_ns,
-			struct sleep *sleep)
+bool sleep_from_interval(const struct tracker *tracker, const struct task *task,
+			 const struct off_cpu_interval *interval,
+			 uint64_t end_ns, struct sleep *sleep)
 {
-	struct part part;
+	struct interval_part part;
 
-	if (!absence_clip(tracker, absence, end_ns, &part))
+	if (!interval_clip(tracker, interval, end_ns, &part))
 		return false;
-	sleep_describe(task, absence, &part, sleep);
+	sleep_describe(task, interval, &part, sleep);
 	return true;
 }
 
@@ -105,15 +107,15 @@ static int deliver_as(struct tracker *tracker, enum item_type type,
 		      struct sleep *sleep, const struct syscall_args *args,
 		      const char *marker)
 {
-	struct namer *namer = tracker->config.namer;
+	struct resolver_ops *resolver = tracker->config.resolver;
 
 	if (!sleep->stack) {
 		sleep->stack =
 			pool_marker_stack(tracker->config.info->pool, marker);
 		if (!sleep->stack)
 			return -ENOMEM;
-	} else if (args && namer->object && sleep->kind == SLEEP_BLOCKED) {
-		int error = namer->object(namer, sleep, args);
+	} else if (args && resolver->object && sleep->kind == SLEEP_BLOCKED) {
+		int error = resolver->object(resolver, sleep, args);
 
 		if (error)
 			return error;
@@ -129,27 +131,27 @@ int deliver_sleep(struct tracker *tracker, struct sleep *sleep,
 
 int deliver_asleep(struct tracker *tracker, struct task *task)
 {
-	const struct absence *absence = &task->absence;
+	const struct off_cpu_interval *interval = &task->interval;
 	struct sleep sleep;
 
-	if (task->phase != PHASE_OFF || absence->state == STATE_R ||
-	    !state_is_wanted(tracker, absence->state) ||
-	    !sleep_from_absence(tracker, task, absence, task->ledger.from_ns,
-				&sleep))
+	if (task->phase != PHASE_OFF || interval->state == STATE_R ||
+	    !state_is_wanted(tracker, interval->state) ||
+	    !sleep_from_interval(tracker, task, interval,
+				 task->thread_times.from_ns, &sleep))
 		return 0;
 	sleep.flags |= SLEEP_UNFINISHED;
-	return deliver_as(tracker, ITEM_ASLEEP, &sleep, &absence->place.args,
+	return deliver_as(tracker, ITEM_ASLEEP, &sleep, &interval->context.args,
 			  MARKER_NOT_SAMPLED);
 }
 
-int deliver_link(struct tracker *tracker, struct sleep *sleep)
+int deliver_edge(struct tracker *tracker, struct sleep *sleep)
 {
 	sleep->stack = NULL;
 	return put(tracker,
-		   &(struct item){ .type = ITEM_LINK, .sleep = sleep });
+		   &(struct item){ .type = ITEM_WAKEUP_EDGE, .sleep = sleep });
 }
 
-/* Time between a switch-in and a switch-out, somewhere in the ledger's stretch. */
+/* Time between a switch-in and a switch-out, somewhere in the thread times's stretch. */
 static int deliver_running(struct tracker *tracker, struct task *task,
 			   enum sleep_kind kind, uint64_t time_ns)
 {
@@ -159,8 +161,8 @@ static int deliver_running(struct tracker *tracker, struct task *task,
 		.kind = kind,
 		.state = STATE_R,
 		.flags = SLEEP_AGGREGATE,
-		.start_ns = task->ledger.from_ns,
-		.end_ns = task->ledger.to_ns,
+		.start_ns = task->thread_times.from_ns,
+		.end_ns = task->thread_times.to_ns,
 		.length_ns = stolen ? 0 : time_ns,
 		.time_ns = time_ns,
 	};
@@ -173,11 +175,11 @@ static int deliver_running(struct tracker *tracker, struct task *task,
 
 static int deliver_stolen(struct tracker *tracker, struct task *task)
 {
-	uint64_t stolen_ns = MIN(task->stolen_ns, task->ledger.on_cpu_ns);
+	uint64_t stolen_ns = MIN(task->stolen_ns, task->thread_times.on_cpu_ns);
 
 	task->stolen_ns -= stolen_ns;
-	task->ledger.on_cpu_ns -= stolen_ns;
-	task->ledger.preempted_ns += stolen_ns;
+	task->thread_times.on_cpu_ns -= stolen_ns;
+	task->thread_times.preempted_ns += stolen_ns;
 	if (!state_is_wanted(tracker, STATE_R))
 		return 0;
 	/* The samples' timer runs on through a theft, so they have some of it. */
@@ -193,38 +195,43 @@ static int deliver_unsampled(struct tracker *tracker, struct task *task)
 	return deliver_running(tracker, task, SLEEP_ON_CPU, task->unsampled_ns);
 }
 
-int deliver_ledger(struct tracker *tracker, struct task *task, uint64_t time_ns,
-		   bool last)
+int deliver_thread_times(struct tracker *tracker, struct task *task,
+			 uint64_t time_ns, bool last)
 {
-	struct ledger *ledger = &task->ledger;
+	struct thread_times *thread_times = &task->thread_times;
 	uint64_t blocked_ns = 0;
 	uint64_t measured_ns;
 	int error;
 
 	tracker->keeper->tally(tracker, task, time_ns);
 	for (int state = 0; state < BLOCKED_STATE_COUNT; state++)
-		blocked_ns += ledger->blocked_ns[state];
-	measured_ns = ledger->on_cpu_ns + ledger->preempted_ns + blocked_ns;
+		blocked_ns += thread_times->blocked_ns[state];
+	measured_ns = thread_times->on_cpu_ns + thread_times->preempted_ns +
+		      blocked_ns;
 
-	ledger->thread = &task->thread;
-	ledger->from_ns = tracker_clip(tracker, ledger->from_ns);
-	ledger->to_ns = tracker_clip(tracker, last ? time_ns : ledger->to_ns);
+	thread_times->thread = &task->thread;
+	thread_times->from_ns = tracker_clip(tracker, thread_times->from_ns);
+	thread_times->to_ns =
+		tracker_clip(tracker, last ? time_ns : thread_times->to_ns);
 	/* A file's records and the module's totals are on different clocks. */
-	ledger->to_ns = MAX(ledger->to_ns, ledger->from_ns + measured_ns);
-	ledger->lost_ns = MIN(ledger->lost_ns,
-			      ledger->to_ns - ledger->from_ns - measured_ns);
+	thread_times->to_ns =
+		MAX(thread_times->to_ns, thread_times->from_ns + measured_ns);
+	thread_times->lost_ns =
+		MIN(thread_times->lost_ns,
+		    thread_times->to_ns - thread_times->from_ns - measured_ns);
 	/* A wake-up before the window has its whole wait counted at the end. */
-	ledger->runqueue_ns = MIN(ledger->runqueue_ns, blocked_ns);
-	if (ledger->to_ns == ledger->from_ns &&
-	    (!last || ledger->to_ns == tracker->config.info->start_ns ||
+	thread_times->runqueue_ns = MIN(thread_times->runqueue_ns, blocked_ns);
+	if (thread_times->to_ns == thread_times->from_ns &&
+	    (!last || thread_times->to_ns == tracker->config.info->start_ns ||
 	     task->thread.born_ns >= tracker->end_ns))
 		return 0;
 
-	task->unsampled_ns += (int64_t)ledger->on_cpu_ns;
+	task->unsampled_ns += (int64_t)thread_times->on_cpu_ns;
 	error = deliver_stolen(tracker, task)		 ?:
 			deliver_unsampled(tracker, task) ?:
-			put(tracker, &(struct item){ .type = ITEM_LEDGER,
-						     .ledger = ledger });
-	*ledger = (struct ledger){ .from_ns = ledger->to_ns };
+							   put(tracker,
+							       &(struct item){ .type = ITEM_THREAD_TIMES,
+									       .thread_times = thread_times });
+	*thread_times = (struct thread_times){ .from_ns = thread_times->to_ns };
 	return error;
 }

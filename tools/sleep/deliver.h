@@ -9,63 +9,65 @@
 enum state state_decode(uint32_t state);
 bool state_is_wanted(const struct tracker *tracker, enum state state);
 
-int place_resolve(struct tracker *tracker, int32_t pid,
-		  const struct raw_stack *raw, struct place *place);
+int wait_context_resolve(struct tracker *tracker, int32_t pid,
+			 const struct raw_stack *raw,
+			 struct wait_context *context);
 
-/* For a waker that is a task: the target's if task is set, else an outsider. */
+/* For a waker that is a task: the target's if task is set, else an external waker. */
 void waker_identify(struct tracker *tracker, const struct task *task,
 		    int32_t pid, int32_t tid, struct waker *waker);
 
-/* The part of an absence that lies in the window and has not been delivered. */
-struct part {
-	uint64_t began_ns; /* the absence's own start, clipped */
+/* The part of an off-CPU interval that lies in the window and has not been delivered. */
+struct interval_part {
+	uint64_t began_ns; /* the off-CPU interval's own start, clipped */
 	uint64_t from_ns;
 	uint64_t to_ns;
 	bool cut_short;
 };
 
 /* Gives false if there is no such part up to end_ns. */
-static inline bool absence_clip(const struct tracker *tracker,
-				const struct absence *absence, uint64_t end_ns,
-				struct part *part)
+static inline bool interval_clip(const struct tracker *tracker,
+				 const struct off_cpu_interval *interval,
+				 uint64_t end_ns, struct interval_part *part)
 {
-	part->began_ns = tracker_clip(tracker, absence->start_ns);
-	part->from_ns = MAX(part->began_ns, absence->delivered_ns);
+	part->began_ns = tracker_clip(tracker, interval->start_ns);
+	part->from_ns = MAX(part->began_ns, interval->delivered_ns);
 	part->to_ns = tracker_clip(tracker, end_ns);
 	part->cut_short = part->to_ns < end_ns;
 	return part->to_ns > part->from_ns;
 }
 
-static inline bool part_is_first(const struct part *part)
+static inline bool part_is_first(const struct interval_part *part)
 {
 	return part->from_ns == part->began_ns;
 }
 
-static inline uint64_t part_length(const struct part *part)
+static inline uint64_t part_length(const struct interval_part *part)
 {
 	return part->to_ns - part->began_ns;
 }
 
-void sleep_describe(const struct task *task, const struct absence *absence,
-		    const struct part *part, struct sleep *sleep);
+void sleep_describe(const struct task *task,
+		    const struct off_cpu_interval *interval,
+		    const struct interval_part *part, struct sleep *sleep);
 
-/* absence_clip() and then sleep_describe(). */
-bool sleep_from_absence(const struct tracker *tracker, const struct task *task,
-			const struct absence *absence, uint64_t end_ns,
-			struct sleep *sleep);
+/* off-CPU interval_clip() and then sleep_describe(). */
+bool sleep_from_interval(const struct tracker *tracker, const struct task *task,
+			 const struct off_cpu_interval *interval,
+			 uint64_t end_ns, struct sleep *sleep);
 
 /* Names its object if args is given, and gives it a marker if it has no stack. */
 int deliver_sleep(struct tracker *tracker, struct sleep *sleep,
 		  const struct syscall_args *args, const char *marker);
-/* The sleep that the task is in, up to the end of its ledger so far. */
+/* The sleep that the task is in, up to the end of its thread times so far. */
 int deliver_asleep(struct tracker *tracker, struct task *task);
-int deliver_link(struct tracker *tracker, struct sleep *sleep);
+int deliver_edge(struct tracker *tracker, struct sleep *sleep);
 
 /*
- * Delivers the task's ledger and starts its next. Unless it is the last, it ends
+ * Delivers the task's thread times and starts its next. Unless it is the last, it ends
  * where the back end's knowledge does, which may be before time_ns.
  */
-int deliver_ledger(struct tracker *tracker, struct task *task, uint64_t time_ns,
-		   bool last);
+int deliver_thread_times(struct tracker *tracker, struct task *task,
+			 uint64_t time_ns, bool last);
 
 #endif

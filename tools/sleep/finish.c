@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The accounting for a capture with KNOWS_TOTALS. A finish event describes a whole stay off
+ * The accounting for a capture with CAPABILITY_TOTALS. A finish event describes a whole stay off
  * the CPU. The sched_switch before it, or a snapshot, tells of one that has not
  * finished yet.
  */
@@ -33,14 +33,14 @@ static int take_wake(struct tracker *tracker, const struct task *task,
 {
 	const struct sample_record *sample = &record->sample;
 	struct wake_slot *slot = wake_slot(tracker, sample->wake.cookie);
-	struct place place = {};
+	struct wait_context context = {};
 
-	if (sample->has_stack &&
-	    place_resolve(tracker, record->pid, &sample->stack, &place))
+	if (sample->has_stack && wait_context_resolve(tracker, record->pid,
+						      &sample->stack, &context))
 		return -ENOMEM;
 	slot->cookie = sample->wake.cookie;
 	waker_identify(tracker, task, record->pid, record->tid, &slot->waker);
-	slot->waker.stack = place.stack;
+	slot->waker.stack = context.stack;
 	return 0;
 }
 
@@ -111,76 +111,77 @@ static uint64_t end_of_finish(const struct tracker *tracker,
 		       record->time_ns;
 }
 
-static struct absence absence_of(const struct sighting *sighting,
-				 uint32_t flags)
+static struct off_cpu_interval
+interval_of(const struct totals_sample *totals_sample, uint32_t flags)
 {
-	struct absence absence = { .start_ns = sighting->from_ns,
-				   .state = sighting->state };
+	struct off_cpu_interval interval = { .start_ns = totals_sample->from_ns,
+					     .state = totals_sample->state };
 
-	if (sighting->iowait)
-		absence.flags |= SLEEP_IOWAIT;
+	if (totals_sample->iowait)
+		interval.flags |= SLEEP_IOWAIT;
 	if (flags & SLEEPPROF_FLAG_NO_SWITCH_OUT)
-		absence.flags |= SLEEP_BEGAN_EARLIER;
-	return absence;
+		interval.flags |= SLEEP_BEGAN_EARLIER;
+	return interval;
 }
 
 /*
- * Whether the absence on record is the one sighted. The module and sched_switch
+ * Whether the off-CPU interval on record is the one sighted. The module and sched_switch
  * stamp its start a moment apart, in either order, so a sched_switch is trusted
  * only if no finish event can have gone missing since.
  */
-static bool is_same_absence(const struct tracker *tracker,
-			    const struct task *task,
-			    const struct sighting *sighting)
+static bool is_same_interval(const struct tracker *tracker,
+			     const struct task *task,
+			     const struct totals_sample *totals_sample)
 {
-	const struct absence *absence = &task->absence;
+	const struct off_cpu_interval *interval = &task->interval;
 
-	if (task->phase != PHASE_OFF || sighting->on_cpu)
+	if (task->phase != PHASE_OFF || totals_sample->on_cpu)
 		return false;
 	if (task->finish.confirmed_ns)
-		return absence->start_ns == sighting->from_ns;
-	return absence->start_ns > tracker->incomplete_ns &&
-	       absence->start_ns <= sighting->to_ns;
+		return interval->start_ns == totals_sample->from_ns;
+	return interval->start_ns > tracker->incomplete_ns &&
+	       interval->start_ns <= totals_sample->to_ns;
 }
 
-static int take_link(struct tracker *tracker, struct task *task,
+static int take_edge(struct tracker *tracker, struct task *task,
 		     const struct record *record)
 {
 	const struct sleepprof_finish_event *event = &record->sample.finish;
-	struct sighting sighting;
-	struct absence absence;
+	struct totals_sample totals_sample;
+	struct off_cpu_interval interval;
 	struct sleep link;
 
-	sighting_of_finish(task, event, end_of_finish(tracker, record),
-			   &sighting);
-	absence = absence_of(&sighting, event->flags);
-	if (!sleep_from_absence(tracker, task, &absence, sighting.to_ns, &link))
+	totals_sample_of_finish(task, event, end_of_finish(tracker, record),
+				&totals_sample);
+	interval = interval_of(&totals_sample, event->flags);
+	if (!sleep_from_interval(tracker, task, &interval, totals_sample.to_ns,
+				 &link))
 		return 0;
 	add_waker(tracker, event, &link);
-	return deliver_link(tracker, &link);
+	return deliver_edge(tracker, &link);
 }
 
 static int deliver_finished(struct tracker *tracker, struct task *task,
 			    const struct record *record,
-			    struct absence *absence, uint64_t end_ns)
+			    struct off_cpu_interval *interval, uint64_t end_ns)
 {
 	const struct sample_record *sample = &record->sample;
 	struct sleep sleep;
 
-	if (!state_is_wanted(tracker, absence->state) ||
-	    !sleep_from_absence(tracker, task, absence, end_ns, &sleep))
+	if (!state_is_wanted(tracker, interval->state) ||
+	    !sleep_from_interval(tracker, task, interval, end_ns, &sleep))
 		return 0;
 	/* A sleep that spans a cut keeps the stack that it had before it. */
 	if (sample->has_stack &&
-	    !(absence->place.stack && absence->delivered_ns) &&
-	    place_resolve(tracker, record->pid, &sample->stack,
-			  &absence->place))
+	    !(interval->context.stack && interval->delivered_ns) &&
+	    wait_context_resolve(tracker, record->pid, &sample->stack,
+				 &interval->context))
 		return -ENOMEM;
-	sleep.stack = absence->place.stack;
+	sleep.stack = interval->context.stack;
 	weigh(&sleep, sample->finish.blocked_ns,
 	      tracker->progress.current_threshold_ns);
 	add_waker(tracker, &sample->finish, &sleep);
-	return totals_deliver(tracker, task, &sleep, &absence->place.args,
+	return totals_deliver(tracker, task, &sleep, &interval->context.args,
 			      MARKER_NOT_SAMPLED);
 }
 
@@ -189,8 +190,8 @@ static int take_finish(struct tracker *tracker, struct task *task,
 {
 	const struct sleepprof_finish_event *event = &record->sample.finish;
 	struct finish_state *finish = &task->finish;
-	struct sighting sighting;
-	struct absence absence;
+	struct totals_sample totals_sample;
+	struct off_cpu_interval interval;
 
 	/*
 	 * While the threshold changes two events are enabled. The higher one is
@@ -202,28 +203,28 @@ static int take_finish(struct tracker *tracker, struct task *task,
 		return 0;
 	finish->last_start_ns = event->start_ns;
 
-	sighting_of_finish(task, event, end_of_finish(tracker, record),
-			   &sighting);
-	absence = absence_of(&sighting, event->flags);
+	totals_sample_of_finish(task, event, end_of_finish(tracker, record),
+				&totals_sample);
+	interval = interval_of(&totals_sample, event->flags);
 	if ((task->phase == PHASE_OFF &&
-	     record->time_ns < task->absence.start_ns) ||
-	    MAX(sighting.to_ns, tracker->config.info->start_ns) <
+	     record->time_ns < task->interval.start_ns) ||
+	    MAX(totals_sample.to_ns, tracker->config.info->start_ns) <
 		    finish->settled_ns) {
 		tracker->progress.anomalies++;
 		task->phase = PHASE_UNKNOWN;
 		return 0;
 	}
-	if (is_same_absence(tracker, task, &sighting)) {
-		absence.place = task->absence.place;
-		absence.delivered_ns = task->absence.delivered_ns;
+	if (is_same_interval(tracker, task, &totals_sample)) {
+		interval.context = task->interval.context;
+		interval.delivered_ns = task->interval.delivered_ns;
 		tracker->progress.paired += !finish->confirmed_ns;
 	}
 	task->phase = PHASE_RUNNING;
 
 	return task_set_global_tid(tracker, task, event->header.tid) ?:
-		       totals_observe(tracker, task, &sighting)	     ?:
-		       deliver_finished(tracker, task, record, &absence,
-					sighting.to_ns);
+		       totals_observe(tracker, task, &totals_sample) ?:
+		       deliver_finished(tracker, task, record, &interval,
+					totals_sample.to_ns);
 }
 
 static int take_switch(struct tracker *tracker, struct task *task,
@@ -237,15 +238,15 @@ static int take_switch(struct tracker *tracker, struct task *task,
 		return 0;
 	task->phase = PHASE_OFF;
 	task->finish.confirmed_ns = 0;
-	task->absence = (struct absence){
+	task->interval = (struct off_cpu_interval){
 		.start_ns = record->time_ns,
 		.state = sample->has_raw ? state_decode(sample->out.state) :
 					   STATE_UNKNOWN,
 	};
 	if (!sample->has_stack)
 		return 0;
-	return place_resolve(tracker, record->pid, &sample->stack,
-			     &task->absence.place);
+	return wait_context_resolve(tracker, record->pid, &sample->stack,
+				    &task->interval.context);
 }
 
 static int take_totals(struct tracker *tracker, struct task *task,
@@ -254,13 +255,13 @@ static int take_totals(struct tracker *tracker, struct task *task,
 	const struct sleepprof_totals_event *event = &record->sample.totals;
 	uint64_t time_ns = tracker->config.module_clock ? event->time_ns :
 							  record->time_ns;
-	struct sighting sighting;
+	struct totals_sample totals_sample;
 	int error;
 
 	task->phase = PHASE_RUNNING;
-	sighting_of_totals(task, &event->totals, time_ns, &sighting);
+	totals_sample_of_totals(task, &event->totals, time_ns, &totals_sample);
 	error = task_set_global_tid(tracker, task, event->header.tid) ?:
-			totals_observe(tracker, task, &sighting);
+			totals_observe(tracker, task, &totals_sample);
 	if (error || event->reason != SLEEPPROF_TOTALS_EXIT)
 		return error;
 	return task_exit(tracker, task, time_ns);
@@ -271,7 +272,7 @@ static int take_snapshot(struct tracker *tracker, struct task *task,
 {
 	const struct sleepprof_snapshot *snapshot = record->snapshot.totals;
 	struct finish_state *finish = &task->finish;
-	struct sighting sighting;
+	struct totals_sample totals_sample;
 	int error;
 
 	if (record->snapshot.put_off) {
@@ -286,24 +287,26 @@ static int take_snapshot(struct tracker *tracker, struct task *task,
 		finish->has_first_state = true;
 		finish->first_state = state_decode(snapshot->state);
 	}
-	sighting_of_snapshot(task, snapshot, &sighting);
+	totals_sample_of_snapshot(task, snapshot, &totals_sample);
 	error = task_set_global_tid(tracker, task, snapshot->global_tid) ?:
-			totals_observe(tracker, task, &sighting);
+			totals_observe(tracker, task, &totals_sample);
 	if (error)
 		return error;
-	if (sighting.on_cpu) {
+	if (totals_sample.on_cpu) {
 		task->phase = PHASE_RUNNING;
 		return 0;
 	}
 
-	if (!finish->confirmed_ns || !is_same_absence(tracker, task, &sighting))
-		task->absence = absence_of(&sighting, snapshot->flags);
+	if (!finish->confirmed_ns ||
+	    !is_same_interval(tracker, task, &totals_sample))
+		task->interval = interval_of(&totals_sample, snapshot->flags);
 	task->phase = PHASE_OFF;
-	finish->confirmed_ns = sighting.to_ns;
+	finish->confirmed_ns = totals_sample.to_ns;
 	if (!record->snapshot.has_stack)
 		return 0;
-	return place_resolve(tracker, record->pid, &record->snapshot.stack,
-			     &task->absence.place);
+	return wait_context_resolve(tracker, record->pid,
+				    &record->snapshot.stack,
+				    &task->interval.context);
 }
 
 static int take_sample(struct tracker *tracker, struct task *task,
@@ -319,8 +322,8 @@ static int take_sample(struct tracker *tracker, struct task *task,
 		return take_wake(tracker, task, record);
 	if (role == EVENT_FINISH && task)
 		return take_finish(tracker, task, record);
-	if (role == EVENT_LINK && task)
-		return take_link(tracker, task, record);
+	if (role == EVENT_WAKEUP_EDGE && task)
+		return take_edge(tracker, task, record);
 	if (role == EVENT_TOTALS && task)
 		return take_totals(tracker, task, record);
 	return 0;
@@ -358,7 +361,7 @@ static int finish_disturb(struct tracker *tracker, const struct record *record)
 static int finish_cut(struct tracker *tracker, struct task *task,
 		      uint64_t time_ns)
 {
-	struct absence *absence = &task->absence;
+	struct off_cpu_interval *interval = &task->interval;
 	uint64_t confirmed_ns = task->finish.confirmed_ns;
 	struct sleep sleep;
 
@@ -369,23 +372,23 @@ static int finish_cut(struct tracker *tracker, struct task *task,
 	 * That finish may yet come, so such a sleep waits for the window's end.
 	 */
 	if (!confirmed_ns && (time_ns < tracker->end_ns ||
-			      absence->start_ns <= tracker->incomplete_ns ||
-			      absence->start_ns < task->finish.latest_ns))
+			      interval->start_ns <= tracker->incomplete_ns ||
+			      interval->start_ns < task->finish.latest_ns))
 		return 0;
-	if (!sleep_from_absence(tracker, task, absence, confirmed_ns ?: time_ns,
-				&sleep))
+	if (!sleep_from_interval(tracker, task, interval,
+				 confirmed_ns ?: time_ns, &sleep))
 		return 0;
-	absence->delivered_ns = sleep.end_ns;
+	interval->delivered_ns = sleep.end_ns;
 	if (confirmed_ns) {
 		totals_settle(task);
 	} else {
-		task->finish.latest.off_ns[absence->state] += sleep.time_ns;
+		task->finish.latest.off_ns[interval->state] += sleep.time_ns;
 		task->finish.latest.sleeps += sleep.kind == SLEEP_BLOCKED;
 	}
-	if (!state_is_wanted(tracker, absence->state))
+	if (!state_is_wanted(tracker, interval->state))
 		return 0;
 	sleep.flags |= SLEEP_UNFINISHED;
-	return totals_deliver(tracker, task, &sleep, &absence->place.args,
+	return totals_deliver(tracker, task, &sleep, &interval->context.args,
 			      MARKER_UNREADABLE);
 }
 
@@ -406,16 +409,16 @@ static bool take_if_unread(struct task *task, uint64_t now_ns)
 static bool finish_asks(const struct tracker *tracker, struct task *task,
 			enum thread_query query, uint64_t now_ns)
 {
-	const struct absence *absence = &task->absence;
+	const struct off_cpu_interval *interval = &task->interval;
 	bool wanted = task->phase != PHASE_OFF ||
-		      state_is_wanted(tracker, absence->state);
+		      state_is_wanted(tracker, interval->state);
 
 	switch (query) {
 	case THREADS_STACKLESS:
 		return wanted && task_lacks_stack(task);
 	case THREADS_UNSEEN:
 		return wanted && task->phase == PHASE_OFF &&
-		       absence->state != STATE_R && !absence->place.stack;
+		       interval->state != STATE_R && !interval->context.stack;
 	case THREADS_OVERDUE:
 		return take_if_unread(task, now_ns);
 	default:
@@ -423,7 +426,7 @@ static bool finish_asks(const struct tracker *tracker, struct task *task,
 	}
 }
 
-const struct timekeeper finish_timekeeper = {
+const struct accounting_ops finish_accounting = {
 	.asks = finish_asks,
 	.begin = finish_begin,
 	.record = finish_record,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The accounting for a capture without KNOWS_TOTALS. A switch record at each end times every stay
+ * The accounting for a capture without CAPABILITY_TOTALS. A switch record at each end times every stay
  * off the CPU. The stack comes from a sample just before the first, or from a
  * snapshot in between.
  */
@@ -8,7 +8,7 @@
 
 #include "base/duration.h"
 #include "sleep/deliver.h"
-#include "sleep/strata.h"
+#include "sleep/duration_buckets.h"
 
 /* A thread that was attached twice has each record twice, this close. */
 #define DUPLICATE_NS (200 * NS_PER_US)
@@ -17,11 +17,12 @@
 
 #define OVERDUE_NS (20 * NS_PER_MS)
 
-/* Puts the time since the last switch into one part of the ledger. */
+/* Puts the time since the last switch into one part of the thread times. */
 static inline void charge(struct tracker *tracker, struct task *task,
 			  uint64_t *account, uint64_t time_ns)
 {
-	uint64_t from_ns = MAX(task->switches.since_ns, task->ledger.from_ns);
+	uint64_t from_ns =
+		MAX(task->switches.since_ns, task->thread_times.from_ns);
 
 	if (time_ns > from_ns)
 		*account += tracker_clip(tracker, time_ns) -
@@ -29,33 +30,35 @@ static inline void charge(struct tracker *tracker, struct task *task,
 	task->switches.since_ns = MAX(from_ns, time_ns);
 }
 
-static uint64_t *account_for_absence(struct task *task)
+static uint64_t *account_for_interval(struct task *task)
 {
-	enum state state = task->absence.state;
+	enum state state = task->interval.state;
 
-	return state == STATE_R ? &task->ledger.preempted_ns :
-				  &task->ledger.blocked_ns[state];
+	return state == STATE_R ? &task->thread_times.preempted_ns :
+				  &task->thread_times.blocked_ns[state];
 }
 
-static void absence_begin(struct task *task, uint64_t time_ns, enum state state)
+static void interval_begin(struct task *task, uint64_t time_ns,
+			   enum state state)
 {
 	task->phase = PHASE_OFF;
-	task->absence.start_ns = time_ns;
-	task->absence.delivered_ns = 0;
-	task->absence.state = state;
-	task->absence.flags = 0;
-	task->absence.place.stack = NULL;
+	task->interval.start_ns = time_ns;
+	task->interval.delivered_ns = 0;
+	task->interval.state = state;
+	task->interval.flags = 0;
+	task->interval.context.stack = NULL;
 	task->switches.thinned = false;
 	task->switches.tried = false;
 	task->switches.woken_ns = 0;
 }
 
 /* For one whose switch-out was before the attach, or was lost. */
-static void absence_assume(struct task *task, enum state state)
+static void interval_assume(struct task *task, enum state state)
 {
-	absence_begin(task, MAX(task->switches.since_ns, task->ledger.from_ns),
-		      state);
-	task->absence.flags = SLEEP_BEGAN_EARLIER;
+	interval_begin(task,
+		       MAX(task->switches.since_ns, task->thread_times.from_ns),
+		       state);
+	task->interval.flags = SLEEP_BEGAN_EARLIER;
 }
 
 static void switches_begin(struct tracker *tracker, struct task *task,
@@ -63,12 +66,12 @@ static void switches_begin(struct tracker *tracker, struct task *task,
 {
 	if (record->time_ns <= tracker->gap_until_ns) {
 		task->phase = PHASE_UNKNOWN;
-		charge(tracker, task, &task->ledger.lost_ns,
+		charge(tracker, task, &task->thread_times.lost_ns,
 		       tracker->gap_until_ns);
 	} else if (record->type == RECORD_FORK) {
-		task->switches.lead.aligned = true;
-		absence_begin(task, record->time_ns, STATE_R);
-		task->absence.place.stack = pool_marker_stack(
+		task->switches.skew.aligned = true;
+		interval_begin(task, record->time_ns, STATE_R);
+		task->interval.context.stack = pool_marker_stack(
 			tracker->config.info->pool, MARKER_FIRST_RUN);
 	}
 }
@@ -91,25 +94,26 @@ static void add_waker(const struct task *task, struct sleep *sleep)
 	sleep->flags |= SLEEP_HAS_RUNQUEUE;
 }
 
-static void describe(const struct task *task, const struct part *part,
+static void describe(const struct task *task, const struct interval_part *part,
 		     struct sleep *sleep)
 {
-	sleep_describe(task, &task->absence, part, sleep);
+	sleep_describe(task, &task->interval, part, sleep);
 	add_waker(task, sleep);
 }
 
-static __noinline int deliver_as_link(struct tracker *tracker,
+static __noinline int deliver_as_edge(struct tracker *tracker,
 				      const struct task *task,
-				      const struct part *part)
+				      const struct interval_part *part)
 {
 	struct sleep link;
 
 	describe(task, part, &link);
-	return deliver_link(tracker, &link);
+	return deliver_edge(tracker, &link);
 }
 
 static __noinline int deliver_whole(struct tracker *tracker, struct task *task,
-				    const struct part *part, uint32_t flags)
+				    const struct interval_part *part,
+				    uint32_t flags)
 {
 	const char *marker = MARKER_UNREADABLE;
 	struct sleep sleep;
@@ -123,34 +127,34 @@ static __noinline int deliver_whole(struct tracker *tracker, struct task *task,
 	}
 	if (state_is_wanted(tracker, sleep.state))
 		error = deliver_sleep(tracker, &sleep,
-				      &task->absence.place.args, marker);
+				      &task->interval.context.args, marker);
 	else
-		task->ledger.filtered_ns += (int64_t)sleep.time_ns;
+		task->thread_times.filtered_ns += (int64_t)sleep.time_ns;
 	if (error || !task->switches.thinned)
 		return error;
-	return strata_add_example(tracker, task, &sleep);
+	return buckets_add_example(tracker, task, &sleep);
 }
 
-static int absence_deliver(struct tracker *tracker, struct task *task,
-			   uint64_t time_ns, uint32_t flags)
+static int interval_deliver(struct tracker *tracker, struct task *task,
+			    uint64_t time_ns, uint32_t flags)
 {
 	struct progress *progress = &tracker->progress;
-	struct absence *absence = &task->absence;
-	bool blocked = absence->state != STATE_R;
-	struct part part;
+	struct off_cpu_interval *interval = &task->interval;
+	bool blocked = interval->state != STATE_R;
+	struct interval_part part;
 
-	charge(tracker, task, account_for_absence(task), time_ns);
+	charge(tracker, task, account_for_interval(task), time_ns);
 	if ((!blocked && !state_is_wanted(tracker, STATE_R)) ||
-	    !absence_clip(tracker, absence, time_ns, &part))
+	    !interval_clip(tracker, interval, time_ns, &part))
 		return 0;
-	absence->delivered_ns = part.to_ns;
+	interval->delivered_ns = part.to_ns;
 	if (blocked && part_is_first(&part)) {
-		task->ledger.sleeps++;
+		task->thread_times.sleeps++;
 		progress->sleeps++;
 	}
 	if (blocked && task->switches.thinned &&
-	    (tracker->config.info->knows & KNOWS_WAKER_STACKS)) {
-		int error = deliver_as_link(tracker, task, &part);
+	    (tracker->config.info->capabilities & CAPABILITY_WAKER_STACKS)) {
+		int error = deliver_as_edge(tracker, task, &part);
 
 		if (error)
 			return error;
@@ -158,17 +162,17 @@ static int absence_deliver(struct tracker *tracker, struct task *task,
 
 	if (!length_is_wanted(tracker, part_length(&part))) {
 		if (blocked)
-			task->ledger.filtered_ns +=
+			task->thread_times.filtered_ns +=
 				(int64_t)(part.to_ns - part.from_ns);
 		return 0;
 	}
-	if (absence->place.stack || !task->switches.thinned)
+	if (interval->context.stack || !task->switches.thinned)
 		return deliver_whole(tracker, task, &part, flags);
 	/* The threshold promises that every longer sleep has its own stack. */
 	progress->threshold_ns =
 		MAX(progress->threshold_ns, part_length(&part));
-	return strata_add_time(task, blocked ? SLEEP_BLOCKED : SLEEP_PREEMPTED,
-			       &part);
+	return buckets_add_time(task, blocked ? SLEEP_BLOCKED : SLEEP_PREEMPTED,
+				&part);
 }
 
 /* Whether a record repeats the last one, or cannot follow it. */
@@ -199,21 +203,21 @@ static int switch_out(struct tracker *tracker, struct task *task,
 
 	if (is_out_of_turn(tracker, task, record->time_ns, PHASE_OFF))
 		return 0;
-	charge(tracker, task, &task->ledger.on_cpu_ns, record->time_ns);
+	charge(tracker, task, &task->thread_times.on_cpu_ns, record->time_ns);
 	if (task->phase == PHASE_RUNNING && switches->ran_from_ns)
-		lead_count_run(&switches->lead,
+		skew_count_run(&switches->skew,
 			       switches->since_ns - switches->ran_from_ns);
 	else
-		switches->lead.aligned = false;
+		switches->skew.aligned = false;
 
 	if (record->switch_out.preempted)
 		state = STATE_R;
 	else if (sampled && switches->next_state != STATE_R)
 		state = switches->next_state;
-	absence_begin(task, switches->since_ns, state);
+	interval_begin(task, switches->since_ns, state);
 	switches->thinned = tracker->progress.current_threshold_ns;
 	if (sampled)
-		task->absence.place = switches->next_place;
+		task->interval.context = switches->next_place;
 	return 0;
 }
 
@@ -226,16 +230,16 @@ static int switch_in(struct tracker *tracker, struct task *task,
 	if (is_out_of_turn(tracker, task, time_ns, PHASE_RUNNING))
 		return 0;
 	if (task->phase == PHASE_UNKNOWN && switches->seen_runnable)
-		absence_assume(task, STATE_R);
+		interval_assume(task, STATE_R);
 	if (task->phase == PHASE_OFF) {
 		uint64_t earliest_ns =
 			MAX(switches->since_ns + 1, switches->woken_ns);
 
-		time_ns -= lead_take(&switches->lead,
+		time_ns -= skew_take(&switches->skew,
 				     time_ns - MIN(earliest_ns, time_ns));
-		error = absence_deliver(tracker, task, time_ns, 0);
+		error = interval_deliver(tracker, task, time_ns, 0);
 	} else {
-		switches->lead.aligned = false;
+		switches->skew.aligned = false;
 	}
 	task->phase = PHASE_RUNNING;
 	switches->since_ns = MAX(switches->since_ns, time_ns);
@@ -258,9 +262,10 @@ static __noinline int take_switch_sample(struct tracker *tracker,
 			return -ENOMEM;
 	}
 	if (sample->has_stack)
-		return place_resolve(tracker, record->pid, &sample->stack,
-				     &switches->next_place);
-	switches->next_place = (struct place){
+		return wait_context_resolve(tracker, record->pid,
+					    &sample->stack,
+					    &switches->next_place);
+	switches->next_place = (struct wait_context){
 		.stack = pool_marker_stack(tracker->config.info->pool,
 					   MARKER_NOT_SAMPLED),
 	};
@@ -274,11 +279,11 @@ static __noinline int take_waking(struct tracker *tracker,
 	const struct sample_record *sample = &record->sample;
 	struct task *sleeper =
 		task_find_global(tracker, sample->waking.global_tid);
-	struct place place = {};
+	struct wait_context context = {};
 	struct waker *waker;
 
 	if (!sleeper || sleeper->phase != PHASE_OFF ||
-	    sleeper->absence.state == STATE_R)
+	    sleeper->interval.state == STATE_R)
 		return 0;
 	waker = &sleeper->switches.waker;
 	/* The same wake-up can come both with a stack and without. */
@@ -290,11 +295,11 @@ static __noinline int take_waking(struct tracker *tracker,
 		*waker = (struct waker){ .kind = WAKER_INTERRUPT };
 		return 0;
 	}
-	if (sample->has_stack &&
-	    place_resolve(tracker, record->pid, &sample->stack, &place))
+	if (sample->has_stack && wait_context_resolve(tracker, record->pid,
+						      &sample->stack, &context))
 		return -ENOMEM;
 	waker_identify(tracker, task, record->pid, record->tid, waker);
-	waker->stack = place.stack;
+	waker->stack = context.stack;
 	return 0;
 }
 
@@ -303,31 +308,33 @@ static __noinline int take_snapshot(struct tracker *tracker, struct task *task,
 {
 	const struct snapshot_record *snapshot = &record->snapshot;
 	enum state state = state_decode(snapshot->state);
-	struct absence *absence = &task->absence;
-	struct place place;
+	struct off_cpu_interval *interval = &task->interval;
+	struct wait_context context;
 
 	if (task->phase == PHASE_UNKNOWN) {
 		if (task->switches.since_ns > snapshot->began_ns)
 			return 0;
 		task->switches.seen_runnable = state == STATE_R;
 		if (state != STATE_R)
-			absence_assume(task, state);
+			interval_assume(task, state);
 	}
 	/* It must have stayed off the CPU for as long as we looked. */
-	if (task->phase != PHASE_OFF || absence->start_ns > snapshot->began_ns)
+	if (task->phase != PHASE_OFF || interval->start_ns > snapshot->began_ns)
 		return 0;
 	task->switches.tried = !snapshot->put_off;
-	if (absence->state == STATE_R || state == STATE_R)
+	if (interval->state == STATE_R || state == STATE_R)
 		return 0;
-	if (!absence->place.stack)
-		absence->state = state;
+	if (!interval->context.stack)
+		interval->state = state;
 	if (!snapshot->has_stack)
 		return 0;
-	if (place_resolve(tracker, record->pid, &snapshot->stack, &place))
+	if (wait_context_resolve(tracker, record->pid, &snapshot->stack,
+				 &context))
 		return -ENOMEM;
-	if (!absence->place.stack ||
-	    (place.stack->flags & ~absence->place.stack->flags & STACK_WHOLE))
-		absence->place = place;
+	if (!interval->context.stack ||
+	    (context.stack->flags & ~interval->context.stack->flags &
+	     STACK_WHOLE))
+		interval->context = context;
 	return 0;
 }
 
@@ -356,7 +363,7 @@ static int switches_record(struct tracker *tracker, struct task *task,
 		    (task->phase == PHASE_RUNNING &&
 		     record->time_ns <
 			     task->switches.ran_from_ns + FRESH_RUN_NS))
-			task->stolen_ns += lead_measure(&task->switches.lead,
+			task->stolen_ns += skew_measure(&task->switches.skew,
 							record->cpu_ns);
 		return 0;
 	case RECORD_EXIT:
@@ -377,10 +384,10 @@ static void switches_tally(struct tracker *tracker, struct task *task,
 			   uint64_t time_ns)
 {
 	if (task->phase == PHASE_OFF)
-		charge(tracker, task, account_for_absence(task), time_ns);
+		charge(tracker, task, account_for_interval(task), time_ns);
 	else if (task->phase == PHASE_RUNNING || task->switches.seen_runnable)
-		charge(tracker, task, &task->ledger.on_cpu_ns, time_ns);
-	task->ledger.to_ns = task->switches.since_ns;
+		charge(tracker, task, &task->thread_times.on_cpu_ns, time_ns);
+	task->thread_times.to_ns = task->switches.since_ns;
 }
 
 /* Settles the task up to the loss, and knows nothing of it after that. */
@@ -390,15 +397,15 @@ static int task_lose_track(struct tracker *tracker, struct task *task,
 	int error = 0;
 
 	if (task->phase == PHASE_OFF)
-		error = absence_deliver(tracker, task, gap->time_ns,
-					SLEEP_UNFINISHED);
+		error = interval_deliver(tracker, task, gap->time_ns,
+					 SLEEP_UNFINISHED);
 	switches_tally(tracker, task, gap->time_ns);
 	task->switches.since_ns = MAX(task->switches.since_ns, gap->time_ns);
 	task->phase = PHASE_UNKNOWN;
 	task->switches.seen_runnable = false;
 	task->switches.tried = false;
 	task->switches.next_place.stack = NULL;
-	charge(tracker, task, &task->ledger.lost_ns, gap->gap.until_ns);
+	charge(tracker, task, &task->thread_times.lost_ns, gap->gap.until_ns);
 	return error;
 }
 
@@ -425,16 +432,16 @@ static int switches_cut(struct tracker *tracker, struct task *task,
 	int error = 0;
 
 	if (task->phase == PHASE_OFF)
-		error = absence_deliver(tracker, task, time_ns,
-					SLEEP_UNFINISHED);
-	return error ?: strata_flush(tracker, task, true);
+		error = interval_deliver(tracker, task, time_ns,
+					 SLEEP_UNFINISHED);
+	return error ?: buckets_flush(tracker, task, true);
 }
 
 /* A snapshot can show nothing of a runnable thread. */
 static bool is_stackless(const struct task *task)
 {
 	return task_lacks_stack(task) &&
-	       (task->phase != PHASE_OFF || task->absence.state != STATE_R);
+	       (task->phase != PHASE_OFF || task->interval.state != STATE_R);
 }
 
 /* A stack that was missed at the switch-out is gone at the switch-in. */
@@ -447,9 +454,9 @@ static bool take_if_overdue(struct task *task, uint64_t now_ns)
 	if (task->phase == PHASE_UNKNOWN)
 		switches->tried = !switches->seen_runnable;
 	else
-		switches->tried = task->absence.start_ns + OVERDUE_NS <=
+		switches->tried = task->interval.start_ns + OVERDUE_NS <=
 					  now_ns ||
-				  strata_take_hunger(switches->strata);
+				  buckets_need_sample(switches->buckets);
 	return switches->tried;
 }
 
@@ -462,7 +469,7 @@ static bool switches_asks(const struct tracker *tracker, struct task *task,
 	case THREADS_OVERDUE:
 		return take_if_overdue(task, now_ns);
 	case THREADS_BUSY:
-		return lead_is_due(&task->switches.lead,
+		return skew_is_due(&task->switches.skew,
 				   task->phase == PHASE_OFF, now_ns,
 				   tracker->live_count);
 	default:
@@ -472,22 +479,22 @@ static bool switches_asks(const struct tracker *tracker, struct task *task,
 
 static int switches_tick(struct tracker *tracker, struct task *task)
 {
-	return strata_flush(tracker, task, false);
+	return buckets_flush(tracker, task, false);
 }
 
 static void switches_keep(const struct task *task, struct pool *pool)
 {
 	pool_keep_stack(pool, task->switches.next_place.stack);
 	waker_keep(&task->switches.waker, pool);
-	strata_keep(task->switches.strata, pool);
+	buckets_keep(task->switches.buckets, pool);
 }
 
 static void switches_deinit(struct task *task)
 {
-	strata_destroy(task->switches.strata);
+	buckets_destroy(task->switches.buckets);
 }
 
-const struct timekeeper switch_timekeeper = {
+const struct accounting_ops switch_accounting = {
 	.asks = switches_asks,
 	.tick = switches_tick,
 	.keep = switches_keep,

@@ -10,7 +10,7 @@
 
 /* A second fork record for a tid within this time tells of the same birth. */
 #define SAME_BIRTH_NS NS_PER_MS
-/* An exec is reported before the new arguments are in place. */
+/* An exec is reported before the new arguments are in wait context. */
 #define COMMAND_TRIES 8
 
 struct task *task_find(struct tracker *tracker, int32_t tid)
@@ -99,7 +99,7 @@ int task_exit(struct tracker *tracker, struct task *task, uint64_t time_ns)
 	tracker->live_count--;
 	tracker->last_exit_ns =
 		MAX(tracker->last_exit_ns, task->thread.exit_ns);
-	return error ?: deliver_ledger(tracker, task, time_ns, true);
+	return error ?: deliver_thread_times(tracker, task, time_ns, true);
 }
 
 int task_vanish(struct tracker *tracker, struct task *task, uint64_t time_ns)
@@ -111,13 +111,13 @@ int task_vanish(struct tracker *tracker, struct task *task, uint64_t time_ns)
 static int task_identify(struct tracker *tracker, struct task *task,
 			 const struct task *creator)
 {
-	struct namer *namer = tracker->config.namer;
+	struct resolver_ops *resolver = tracker->config.resolver;
 
 	task->thread.version++;
-	if (!namer->identity)
+	if (!resolver->identity)
 		return 0;
-	return namer->identity(namer, &task->thread,
-			       creator ? &creator->thread : NULL);
+	return resolver->identity(resolver, &task->thread,
+				  creator ? &creator->thread : NULL);
 }
 
 int task_refresh(struct tracker *tracker, struct task *task,
@@ -125,10 +125,10 @@ int task_refresh(struct tracker *tracker, struct task *task,
 {
 	uint64_t cgroup_id =
 		record->type == RECORD_SAMPLE ? record->sample.cgroup_id : 0;
-	struct namer *namer = tracker->config.namer;
+	struct resolver_ops *resolver = tracker->config.resolver;
 
-	if (cgroup_id && cgroup_id != task->cgroup_id && namer->moved) {
-		int error = namer->moved(namer, &task->thread, cgroup_id);
+	if (cgroup_id && cgroup_id != task->cgroup_id && resolver->moved) {
+		int error = resolver->moved(resolver, &task->thread, cgroup_id);
 
 		if (error)
 			return error;
@@ -206,8 +206,8 @@ static int task_create(struct tracker *tracker, const struct record *record,
 	task->thread.tid = record->tid;
 	if (born_ns >= tracker->config.info->start_ns)
 		task->thread.born_ns = born_ns;
-	task->ledger.from_ns = joined_late(tracker, record) ? record->time_ns :
-							      born_ns;
+	task->thread_times.from_ns =
+		joined_late(tracker, record) ? record->time_ns : born_ns;
 	task->known_ns = record->time_ns;
 	/* A launched command writes the record of its exec itself. */
 	if (born_ns && record->type == RECORD_COMM)

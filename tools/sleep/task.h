@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
-#include "sleep/lead.h"
+#include "sleep/skew.h"
 #include "sleep/tracker.h"
 
 #define MARKER_LOST "[stack lost]"
@@ -16,19 +16,19 @@
 #define MARKER_FIRST_RUN "[waiting for its first run]"
 
 /* Where a thread stands as it leaves the CPU. */
-struct place {
+struct wait_context {
 	const struct stack *stack; /* may be NULL */
 	struct syscall_args args;
 };
 
 /* A stay off the CPU. */
-struct absence {
+struct off_cpu_interval {
 	uint64_t start_ns;
 	/* How much of it cuts have delivered; 0 if none. */
 	uint64_t delivered_ns;
 	enum state state;
 	uint32_t flags; /* SLEEP_* */
-	struct place place;
+	struct wait_context context;
 };
 
 enum phase {
@@ -53,17 +53,17 @@ struct finish_state {
 	bool stack_read;
 	/* When a look at its stack last gave way to its mmap lock. */
 	uint64_t put_off_ns;
-	/* The module's totals where the ledger begins, and the newest. */
+	/* The module's totals where the thread times begins, and the newest. */
 	struct account base;
 	struct account latest;
 	uint64_t latest_ns;
 	/* The totals up to which sleeps have had their chance to be delivered. */
 	struct account settled;
 	uint64_t settled_ns;
-	/* The state of the absence that began before the module was armed. */
+	/* The state of the off-CPU interval that began before the module was armed. */
 	bool has_first_state;
 	enum state first_state;
-	/* The absence is known to have lasted until then; 0 if only presumed. */
+	/* The off-CPU interval is known to have lasted until then; 0 if only presumed. */
 	uint64_t confirmed_ns;
 	/* start_ns of the last finish event, by which a duplicate is known. */
 	uint64_t last_start_ns;
@@ -72,30 +72,30 @@ struct finish_state {
 
 /* What only switches.c keeps of a task. */
 struct switch_state {
-	/* The ledger has the time up to here. */
+	/* The thread times has the time up to here. */
 	uint64_t since_ns;
 	uint64_t ran_from_ns; /* its last switch-in */
 	/* From the sample that comes just before a switch-out. */
-	struct place next_place;
+	struct wait_context next_place;
 	enum state next_state;
 	/* A snapshot found it runnable while its phase was unknown. */
 	bool seen_runnable;
 	/* It left the CPU while stacks were being thinned. */
 	bool thinned;
-	/* A snapshot has been tried for this absence. */
+	/* A snapshot has been tried for this off-CPU interval. */
 	bool tried;
 	uint64_t woken_ns; /* 0 if no waker has been seen */
 	struct waker waker;
-	struct strata *strata;
-	struct lead lead;
+	struct duration_buckets *buckets;
+	struct skew skew;
 };
 
 struct task {
 	struct thread thread;
 	enum phase phase;
-	struct absence absence;
+	struct off_cpu_interval interval;
 	/* The stretch being filled; from_ns is not yet clipped. */
-	struct ledger ledger;
+	struct thread_times thread_times;
 	union {
 		struct finish_state finish;
 		struct switch_state switches;
@@ -103,7 +103,7 @@ struct task {
 	/* When we learned of it, and of its last cpu-clock sample. */
 	uint64_t known_ns;
 	uint64_t sampled_ns;
-	/* The ledgers' on-CPU time, less what the samples stand for. */
+	/* The thread times' on-CPU time, less what the samples stand for. */
 	int64_t unsampled_ns;
 	/* Counted as on CPU so far, and to be moved to preempted. */
 	uint64_t stolen_ns;
@@ -125,7 +125,7 @@ struct wake_slot {
 #define RECENT_TASK_COUNT 256
 
 /* How time is accounted, which depends on what the records tell. */
-struct timekeeper {
+struct accounting_ops {
 	/* A task's first record, which for a newborn is its fork. */
 	void (*begin)(struct tracker *tracker, struct task *task,
 		      const struct record *record);
@@ -134,10 +134,10 @@ struct timekeeper {
 		      const struct record *record);
 	/* RECORD_GAP and RECORD_LEVEL, which concern every task. */
 	int (*disturb)(struct tracker *tracker, const struct record *record);
-	/* Brings task->ledger up to time_ns, and sets its to_ns. */
+	/* Brings task->thread times up to time_ns, and sets its to_ns. */
 	void (*tally)(struct tracker *tracker, struct task *task,
 		      uint64_t time_ns);
-	/* Delivers what the task holds back, the absence under way included. */
+	/* Delivers what the task holds back, the off-CPU interval under way included. */
 	int (*cut)(struct tracker *tracker, struct task *task,
 		   uint64_t time_ns);
 	/* Whether to list the task for that query, which then counts as done. */
@@ -149,12 +149,12 @@ struct timekeeper {
 	void (*deinit)(struct task *task);
 };
 
-extern const struct timekeeper finish_timekeeper;
-extern const struct timekeeper switch_timekeeper;
+extern const struct accounting_ops finish_accounting;
+extern const struct accounting_ops switch_accounting;
 
 struct tracker {
 	struct tracker_config config;
-	const struct timekeeper *keeper;
+	const struct accounting_ops *keeper;
 	/* By tid. The dead stay a moment, to absorb their last records. */
 	struct task *tasks;
 	struct task *global_tasks;
@@ -180,7 +180,7 @@ static inline bool task_is_live(const struct task *task)
 /* Not known to be running, and with no whole stack for where it is. */
 static inline bool task_lacks_stack(const struct task *task)
 {
-	const struct stack *stack = task->absence.place.stack;
+	const struct stack *stack = task->interval.context.stack;
 
 	if (task->phase != PHASE_OFF)
 		return task->phase == PHASE_UNKNOWN;

@@ -36,14 +36,16 @@ static struct account account_of(const struct task *task,
 	return account;
 }
 
-void sighting_of_totals(const struct task *task,
-			const struct sleepprof_totals *totals, uint64_t time_ns,
-			struct sighting *sighting)
+void totals_sample_of_totals(const struct task *task,
+			     const struct sleepprof_totals *totals,
+			     uint64_t time_ns,
+			     struct totals_sample *totals_sample)
 {
-	*sighting = (struct sighting){ .from_ns = time_ns,
-				       .to_ns = time_ns,
-				       .before = account_of(task, totals),
-				       .on_cpu = true };
+	*totals_sample =
+		(struct totals_sample){ .from_ns = time_ns,
+					.to_ns = time_ns,
+					.before = account_of(task, totals),
+					.on_cpu = true };
 }
 
 static enum state state_of(const struct task *task, uint32_t state,
@@ -53,100 +55,104 @@ static enum state state_of(const struct task *task, uint32_t state,
 						      state_decode(state);
 }
 
-void sighting_of_snapshot(const struct task *task,
-			  const struct sleepprof_snapshot *snapshot,
-			  struct sighting *sighting)
+void totals_sample_of_snapshot(const struct task *task,
+			       const struct sleepprof_snapshot *snapshot,
+			       struct totals_sample *totals_sample)
 {
-	sighting_of_totals(task, &snapshot->totals, snapshot->since_ns,
-			   sighting);
-	sighting->to_ns = MAX(snapshot->time_ns, snapshot->since_ns);
-	sighting->on_cpu = snapshot->flags & SLEEPPROF_FLAG_ON_CPU;
-	sighting->state = state_of(task, snapshot->state, snapshot->flags);
-	sighting->iowait = snapshot->flags & SLEEPPROF_FLAG_IOWAIT;
+	totals_sample_of_totals(task, &snapshot->totals, snapshot->since_ns,
+				totals_sample);
+	totals_sample->to_ns = MAX(snapshot->time_ns, snapshot->since_ns);
+	totals_sample->on_cpu = snapshot->flags & SLEEPPROF_FLAG_ON_CPU;
+	totals_sample->state = state_of(task, snapshot->state, snapshot->flags);
+	totals_sample->iowait = snapshot->flags & SLEEPPROF_FLAG_IOWAIT;
 }
 
-void sighting_of_finish(const struct task *task,
-			const struct sleepprof_finish_event *event,
-			uint64_t end_ns, struct sighting *sighting)
+void totals_sample_of_finish(const struct task *task,
+			     const struct sleepprof_finish_event *event,
+			     uint64_t end_ns,
+			     struct totals_sample *totals_sample)
 {
-	struct account *before = &sighting->before;
+	struct account *before = &totals_sample->before;
 	uint64_t length_ns = MIN(event->blocked_ns, end_ns);
 	enum state state = state_of(task, event->state, event->flags);
 
-	sighting_of_totals(task, &event->totals, end_ns, sighting);
-	sighting->from_ns = end_ns - length_ns;
-	sighting->on_cpu = false;
-	sighting->state = state;
-	sighting->finished = true;
+	totals_sample_of_totals(task, &event->totals, end_ns, totals_sample);
+	totals_sample->from_ns = end_ns - length_ns;
+	totals_sample->on_cpu = false;
+	totals_sample->state = state;
+	totals_sample->finished = true;
 
-	/* The event's totals include the absence that it ends. */
+	/* The event's totals include the off-CPU interval that it ends. */
 	before->off_ns[state] = growth(length_ns, before->off_ns[state]);
 	if (state == STATE_R)
 		return;
-	sighting->iowait = event->flags & SLEEPPROF_FLAG_IOWAIT;
-	sighting->runqueue_ns = MIN(event->runqueue_ns, length_ns);
-	if (sighting->iowait)
+	totals_sample->iowait = event->flags & SLEEPPROF_FLAG_IOWAIT;
+	totals_sample->runqueue_ns = MIN(event->runqueue_ns, length_ns);
+	if (totals_sample->iowait)
 		before->iowait_ns = growth(length_ns, before->iowait_ns);
 	before->runqueue_ns =
-		growth(sighting->runqueue_ns, before->runqueue_ns);
+		growth(totals_sample->runqueue_ns, before->runqueue_ns);
 	before->sleeps = growth(1, before->sleeps);
 }
 
-static struct account account_at(const struct sighting *sighting,
+static struct account account_at(const struct totals_sample *totals_sample,
 				 uint64_t time_ns)
 {
-	struct account account = sighting->before;
-	uint64_t passed_ns = time_ns - sighting->from_ns;
+	struct account account = totals_sample->before;
+	uint64_t passed_ns = time_ns - totals_sample->from_ns;
 
-	if (sighting->on_cpu) {
+	if (totals_sample->on_cpu) {
 		account.on_cpu_ns += passed_ns;
 		return account;
 	}
-	account.off_ns[sighting->state] += passed_ns;
-	if (sighting->state == STATE_R)
+	account.off_ns[totals_sample->state] += passed_ns;
+	if (totals_sample->state == STATE_R)
 		return account;
-	if (sighting->iowait)
+	if (totals_sample->iowait)
 		account.iowait_ns += passed_ns;
-	account.runqueue_ns +=
-		growth(sighting->to_ns - sighting->runqueue_ns, time_ns);
+	account.runqueue_ns += growth(
+		totals_sample->to_ns - totals_sample->runqueue_ns, time_ns);
 	return account;
 }
 
-static bool is_asleep(const struct sighting *sighting)
+static bool is_asleep(const struct totals_sample *totals_sample)
 {
-	return !sighting->on_cpu && sighting->state != STATE_R;
+	return !totals_sample->on_cpu && totals_sample->state != STATE_R;
 }
 
-static void set_base(struct task *task, const struct sighting *sighting,
+static void set_base(struct task *task,
+		     const struct totals_sample *totals_sample,
 		     uint64_t time_ns)
 {
 	struct finish_state *finish = &task->finish;
 
 	finish->has_base = true;
-	finish->base = account_at(sighting, time_ns);
+	finish->base = account_at(totals_sample, time_ns);
 	finish->settled = finish->base;
 	finish->settled_ns = time_ns;
 	/* A launched command's account opens a moment after its exec began. */
 	if (task->thread.born_ns)
-		task->ledger.from_ns = time_ns;
+		task->thread_times.from_ns = time_ns;
 }
 
 /* The fork record comes before the task can run, by as long as its creator takes. */
-static void set_birth(struct task *task, const struct sighting *sighting)
+static void set_birth(struct task *task,
+		      const struct totals_sample *totals_sample)
 {
-	uint64_t age_ns = sighting->before.on_cpu_ns;
+	uint64_t age_ns = totals_sample->before.on_cpu_ns;
 
 	for (enum state state = 0; state < STATE_COUNT; state++)
-		age_ns += sighting->before.off_ns[state];
-	task->ledger.from_ns =
-		MAX(task->ledger.from_ns, growth(age_ns, sighting->from_ns));
+		age_ns += totals_sample->before.off_ns[state];
+	task->thread_times.from_ns =
+		MAX(task->thread_times.from_ns,
+		    growth(age_ns, totals_sample->from_ns));
 }
 
 static int deliver_lost(struct tracker *tracker, struct task *task,
-			const struct sighting *sighting)
+			const struct totals_sample *totals_sample)
 {
 	const struct finish_state *finish = &task->finish;
-	const struct account *before = &sighting->before;
+	const struct account *before = &totals_sample->before;
 	uint64_t count = growth(finish->settled.sleeps, before->sleeps);
 
 	for (enum state state = 0; state < STATE_COUNT; state++) {
@@ -159,9 +165,9 @@ static int deliver_lost(struct tracker *tracker, struct task *task,
 			.state = state,
 			.flags = SLEEP_AGGREGATE | SLEEP_STACK_LOST,
 			.start_ns = finish->settled_ns,
-			.end_ns = sighting->from_ns,
-			.time_ns = MIN(lost_ns,
-				       sighting->from_ns - finish->settled_ns),
+			.end_ns = totals_sample->from_ns,
+			.time_ns = MIN(lost_ns, totals_sample->from_ns -
+							finish->settled_ns),
 			.count = MAX(count, 1) * COUNT_ONE,
 		};
 		int error;
@@ -178,33 +184,34 @@ static int deliver_lost(struct tracker *tracker, struct task *task,
 }
 
 int totals_observe(struct tracker *tracker, struct task *task,
-		   const struct sighting *sighting)
+		   const struct totals_sample *totals_sample)
 {
 	struct finish_state *finish = &task->finish;
-	uint64_t from_ns = tracker_clip(tracker, sighting->from_ns);
-	uint64_t to_ns = tracker_clip(tracker, sighting->to_ns);
+	uint64_t from_ns = tracker_clip(tracker, totals_sample->from_ns);
+	uint64_t to_ns = tracker_clip(tracker, totals_sample->to_ns);
 	int error = 0;
 
-	from_ns = MAX(from_ns, task->thread.born_ns ? 0 : task->ledger.from_ns);
-	if (from_ns > sighting->to_ns || to_ns < sighting->from_ns ||
+	from_ns = MAX(from_ns,
+		      task->thread.born_ns ? 0 : task->thread_times.from_ns);
+	if (from_ns > totals_sample->to_ns || to_ns < totals_sample->from_ns ||
 	    to_ns < finish->latest_ns)
 		return 0;
 	if (!finish->has_base)
-		set_base(task, sighting, from_ns);
+		set_base(task, totals_sample, from_ns);
 	else if (!finish->latest_ns)
-		set_birth(task, sighting);
+		set_birth(task, totals_sample);
 
-	if (sighting->from_ns > finish->settled_ns) {
+	if (totals_sample->from_ns > finish->settled_ns) {
 		if (tracker->gap_until_ns >= finish->settled_ns)
-			error = deliver_lost(tracker, task, sighting);
-		finish->settled = sighting->before;
-		finish->settled_ns = sighting->from_ns;
+			error = deliver_lost(tracker, task, totals_sample);
+		finish->settled = totals_sample->before;
+		finish->settled_ns = totals_sample->from_ns;
 	}
-	finish->latest = account_at(sighting, to_ns);
+	finish->latest = account_at(totals_sample, to_ns);
 	/* A sleep counts from its first moment, so that unfinished ones do. */
-	finish->latest.sleeps += is_asleep(sighting);
+	finish->latest.sleeps += is_asleep(totals_sample);
 	finish->latest_ns = to_ns;
-	if (sighting->finished)
+	if (totals_sample->finished)
 		totals_settle(task);
 	return error;
 }
@@ -215,7 +222,7 @@ void totals_settle(struct task *task)
 	task->finish.settled_ns = task->finish.latest_ns;
 }
 
-/* Moves what a total has grown by into the ledger. */
+/* Moves what a total has grown by into the thread times. */
 static uint64_t advance(uint64_t *base, uint64_t latest, uint64_t *part)
 {
 	uint64_t grown = growth(*base, latest);
@@ -231,31 +238,32 @@ void totals_tally(struct tracker *tracker, struct task *task, uint64_t time_ns)
 	struct finish_state *finish = &task->finish;
 	const struct account *latest = &finish->latest;
 	struct account *base = &finish->base;
-	struct ledger *ledger = &task->ledger;
+	struct thread_times *thread_times = &task->thread_times;
 	uint64_t wanted_ns = 0;
 
-	advance(&base->on_cpu_ns, latest->on_cpu_ns, &ledger->on_cpu_ns);
+	advance(&base->on_cpu_ns, latest->on_cpu_ns, &thread_times->on_cpu_ns);
 	advance(&base->off_ns[STATE_R], latest->off_ns[STATE_R],
-		&ledger->preempted_ns);
-	advance(&base->iowait_ns, latest->iowait_ns, &ledger->iowait_ns);
-	advance(&base->runqueue_ns, latest->runqueue_ns, &ledger->runqueue_ns);
-	advance(&base->sleeps, latest->sleeps, &ledger->sleeps);
+		&thread_times->preempted_ns);
+	advance(&base->iowait_ns, latest->iowait_ns, &thread_times->iowait_ns);
+	advance(&base->runqueue_ns, latest->runqueue_ns,
+		&thread_times->runqueue_ns);
+	advance(&base->sleeps, latest->sleeps, &thread_times->sleeps);
 	for (enum state state = 0; state < BLOCKED_STATE_COUNT; state++) {
 		uint64_t grown = advance(&base->off_ns[state],
 					 latest->off_ns[state],
-					 &ledger->blocked_ns[state]);
+					 &thread_times->blocked_ns[state]);
 
 		if (state_is_wanted(tracker, state))
 			wanted_ns += grown;
 		else
-			ledger->filtered_ns += (int64_t)grown;
+			thread_times->filtered_ns += (int64_t)grown;
 	}
 	/* What the kernel's length filter refused is what did not arrive. */
 	if (selection->min_ns || selection->max_ns)
-		ledger->filtered_ns +=
+		thread_times->filtered_ns +=
 			(int64_t)(wanted_ns - finish->delivered_ns);
 	finish->delivered_ns = 0;
-	ledger->to_ns = finish->latest_ns;
+	thread_times->to_ns = finish->latest_ns;
 }
 
 int totals_deliver(struct tracker *tracker, struct task *task,

@@ -16,9 +16,9 @@ struct tracker *tracker_create(const struct tracker_config *config)
 	if (!tracker)
 		return NULL;
 	tracker->config = *config;
-	tracker->keeper = config->info->knows & KNOWS_TOTALS ?
-				  &finish_timekeeper :
-				  &switch_timekeeper;
+	tracker->keeper = config->info->capabilities & CAPABILITY_TOTALS ?
+				  &finish_accounting :
+				  &switch_accounting;
 	tracker->end_ns = UINT64_MAX;
 	return tracker;
 }
@@ -35,7 +35,8 @@ static int take_cpu_sample(struct tracker *tracker, struct task *task,
 {
 	/* A thread that was attached twice is sampled twice as often. */
 	uint64_t since_ns = MAX(task->sampled_ns, task->thread.born_ns);
-	struct absence stay = { .start_ns = since_ns, .state = STATE_R };
+	struct off_cpu_interval stay = { .start_ns = since_ns,
+					 .state = STATE_R };
 	struct sleep sleep;
 
 	if (record->time_ns > since_ns &&
@@ -43,12 +44,12 @@ static int take_cpu_sample(struct tracker *tracker, struct task *task,
 		stay.start_ns = record->time_ns - record->sample.period;
 	task->sampled_ns = MAX(since_ns, record->time_ns);
 	if (!record->sample.has_stack ||
-	    !sleep_from_absence(tracker, task, &stay, record->time_ns, &sleep))
+	    !sleep_from_interval(tracker, task, &stay, record->time_ns, &sleep))
 		return 0;
-	if (place_resolve(tracker, record->pid, &record->sample.stack,
-			  &stay.place))
+	if (wait_context_resolve(tracker, record->pid, &record->sample.stack,
+				 &stay.context))
 		return -ENOMEM;
-	sleep.stack = stay.place.stack;
+	sleep.stack = stay.context.stack;
 	sleep.kind = SLEEP_ON_CPU;
 	sleep.flags = 0;
 	sleep.error_ns = sleep.time_ns;
@@ -156,7 +157,8 @@ static int deliver_all(struct tracker *tracker, uint64_t time_ns, bool cut)
 		if (cut)
 			error = tracker->keeper->cut(tracker, task, time_ns);
 		if (!error)
-			error = deliver_ledger(tracker, task, time_ns, last);
+			error = deliver_thread_times(tracker, task, time_ns,
+						     last);
 		if (!error && !cut)
 			error = deliver_asleep(tracker, task);
 	}
@@ -168,7 +170,7 @@ int tracker_cut(struct tracker *tracker, uint64_t time_ns)
 	return deliver_all(tracker, time_ns, true);
 }
 
-int tracker_flush_ledgers(struct tracker *tracker, uint64_t time_ns)
+int tracker_flush_thread_times(struct tracker *tracker, uint64_t time_ns)
 {
 	return deliver_all(tracker, time_ns, false);
 }
@@ -193,7 +195,7 @@ int tracker_tick(struct tracker *tracker, uint64_t time_ns)
 	return error;
 }
 
-bool tracker_knows(const struct tracker *tracker, int32_t tid)
+bool tracker_can(const struct tracker *tracker, int32_t tid)
 {
 	return hash_find(tracker->tasks, tid);
 }
@@ -216,7 +218,7 @@ void tracker_keep(const struct tracker *tracker)
 	for (const struct task *task = tracker->tasks; task;
 	     task = task->hh.next) {
 		thread_keep(&task->thread, pool);
-		pool_keep_stack(pool, task->absence.place.stack);
+		pool_keep_stack(pool, task->interval.context.stack);
 		if (tracker->keeper->keep)
 			tracker->keeper->keep(task, pool);
 	}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Follows the target's threads through the records, and turns what it sees into
- * sleeps and ledgers. It does no I/O.
+ * sleeps and thread times. It does no I/O.
  */
 #ifndef SLEEP_TRACKER_H
 #define SLEEP_TRACKER_H
@@ -11,14 +11,14 @@
 
 struct tracker_config {
 	/*
-	 * With KNOWS_TOTALS time comes from finish events, and the stack from
+	 * With CAPABILITY_TOTALS time comes from finish events, and the stack from
 	 * there or from the sched_switch before. Otherwise it comes
 	 * from switch records. Threads that exist at start_ns, or are first seen
 	 * with no fork, are counted from start_ns. That may be UINT64_MAX for as
 	 * long as the records come from before the window.
 	 */
 	const struct run_info *info;
-	struct namer *namer;
+	struct resolver_ops *resolver;
 	struct sink *sink;
 	/* Records of tasks that were neither found nor forked are ignored. */
 	bool known_threads_only;
@@ -43,11 +43,11 @@ int tracker_record(struct tracker *tracker, const struct record *record);
 /* Ends the window: time after end_ns in later records does not count. */
 void tracker_close_window(struct tracker *tracker, uint64_t end_ns);
 
-/* Delivers the unfinished sleeps and the ledgers, up to time_ns. */
+/* Delivers the unfinished sleeps and the thread times, up to time_ns. */
 int tracker_cut(struct tracker *tracker, uint64_t time_ns);
 
-/* Delivers the ledgers so far, and an ITEM_ASLEEP for each sleep under way. */
-int tracker_flush_ledgers(struct tracker *tracker, uint64_t time_ns);
+/* Delivers the thread times so far, and an ITEM_ASLEEP for each sleep under way. */
+int tracker_flush_thread_times(struct tracker *tracker, uint64_t time_ns);
 
 /* Marks what it holds of the pool; see pool_age(). */
 void tracker_keep(const struct tracker *tracker);
@@ -56,7 +56,7 @@ void tracker_keep(const struct tracker *tracker);
 int tracker_tick(struct tracker *tracker, uint64_t time_ns);
 
 /* Whether the thread is followed, or was until a moment ago. */
-bool tracker_knows(const struct tracker *tracker, int32_t tid);
+bool tracker_can(const struct tracker *tracker, int32_t tid);
 /* Whether another live thread of that process is followed. */
 bool tracker_has_sibling(const struct tracker *tracker, int32_t pid,
 			 int32_t tid);

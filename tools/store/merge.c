@@ -48,7 +48,7 @@ static void narrow(struct merge *merge, const struct run_info *info)
 	merge->titles_differ |= !!strcmp(whole->title, info->title);
 	merge->selections_differ |= !selection_equal(kept, &info->selection);
 	/* It goes by the name of the back end that knows less. */
-	if (whole->knows & ~info->knows & KNOWS_TOTALS)
+	if (whole->capabilities & ~info->capabilities & CAPABILITY_TOTALS)
 		whole->backend = pool_string(info->pool, info->backend) ?:
 					 whole->backend;
 	if (info->command_pid != whole->command_pid)
@@ -58,7 +58,7 @@ static void narrow(struct merge *merge, const struct run_info *info)
 	if (whole->kernel &&
 	    (!info->kernel || strcmp(whole->kernel, info->kernel)))
 		whole->kernel = NULL;
-	whole->knows &= info->knows;
+	whole->capabilities &= info->capabilities;
 	whole->arguments_filtered &= info->arguments_filtered;
 	kept->states &= info->selection.states;
 	kept->on_cpu &= info->selection.on_cpu;
@@ -222,15 +222,17 @@ static int pass_sleep(struct merge *merge, const struct item *item)
 	return pass(merge, (struct item){ item->type, .sleep = &sleep });
 }
 
-static int pass_ledger(struct merge *merge, const struct ledger *from)
+static int pass_thread_times(struct merge *merge,
+			     const struct thread_times *from)
 {
 	struct thread thread = move_thread(merge, from->thread);
-	struct ledger ledger = *from;
+	struct thread_times thread_times = *from;
 
-	ledger.thread = &thread;
-	ledger.from_ns += merge->shift_ns;
-	ledger.to_ns += merge->shift_ns;
-	return pass(merge, (struct item){ ITEM_LEDGER, .ledger = &ledger });
+	thread_times.thread = &thread;
+	thread_times.from_ns += merge->shift_ns;
+	thread_times.to_ns += merge->shift_ns;
+	return pass(merge, (struct item){ ITEM_THREAD_TIMES,
+					  .thread_times = &thread_times });
 }
 
 static int pass_progress(struct merge *merge, const struct item *item)
@@ -263,10 +265,10 @@ static int merge_put(struct sink *sink, const struct item *item)
 	case ITEM_BEGIN:
 		return begin_part(merge, item->info);
 	case ITEM_SLEEP:
-	case ITEM_LINK:
+	case ITEM_WAKEUP_EDGE:
 		return pass_sleep(merge, item);
-	case ITEM_LEDGER:
-		return pass_ledger(merge, item->ledger);
+	case ITEM_THREAD_TIMES:
+		return pass_thread_times(merge, item->thread_times);
 	case ITEM_TICK:
 	case ITEM_CUT:
 	case ITEM_END:

@@ -121,7 +121,7 @@ static struct known_thread *thread_of(struct reader *reader, uint32_t id)
 	return known;
 }
 
-static void reach(struct reader *reader, uint64_t from_ns, uint64_t to_ns)
+static void scope(struct reader *reader, uint64_t from_ns, uint64_t to_ns)
 {
 	if (require(reader, from_ns <= to_ns && to_ns <= INT64_MAX,
 		    "an interval ends before it starts"))
@@ -152,7 +152,7 @@ static int play_begin(struct reader *reader, const Recording__Begin *begin)
 					      NULL,
 		.command_pid = begin->command_pid,
 		.cpu_count = begin->cpu_count,
-		.knows = begin->capabilities,
+		.capabilities = begin->capabilities,
 		.selection = { begin->states, begin->min, begin->max,
 			       begin->on_cpu },
 		.start_ns = begin->start,
@@ -165,7 +165,7 @@ static int play_begin(struct reader *reader, const Recording__Begin *begin)
 			"a field has an impossible value");
 	reader->begun = true;
 	reader->start_ns = info.start_ns;
-	reach(reader, 0, info.start_ns);
+	scope(reader, 0, info.start_ns);
 	return deliver(reader, (struct item){ ITEM_BEGIN, .info = &info });
 }
 
@@ -296,7 +296,7 @@ static struct sleep sleep_of(struct reader *reader,
 {
 	uint64_t end_ns = clock + (uint64_t)message->end;
 
-	reach(reader, end_ns - message->span, end_ns);
+	scope(reader, end_ns - message->span, end_ns);
 	return (struct sleep){
 		.stack = optional(reader, &reader->stacks, message->stack),
 		.kind = choice(reader, message->kind, SLEEP_ON_CPU),
@@ -328,7 +328,7 @@ static int play_sleep(struct reader *reader, enum item_type type,
 	struct sleep sleep = sleep_of(reader, message,
 				      type == ITEM_ASLEEP ? 0 : reader->clock);
 
-	if (type != ITEM_LINK) {
+	if (type != ITEM_WAKEUP_EDGE) {
 		require(reader, sleep.stack, "a sleep has no stack");
 		require(reader,
 			(sleep.kind == SLEEP_BLOCKED) !=
@@ -348,10 +348,11 @@ static int play_sleep(struct reader *reader, enum item_type type,
 	return deliver(reader, (struct item){ type, .sleep = &sleep });
 }
 
-static int play_ledger(struct reader *reader, const Recording__Times *times)
+static int play_thread_times(struct reader *reader,
+			     const Recording__Times *times)
 {
 	struct known_thread *known = thread_of(reader, times->thread_id);
-	struct ledger ledger = {
+	struct thread_times thread_times = {
 		.from_ns = times->from,
 		.to_ns = times->to,
 		.on_cpu_ns = times->on_cpu,
@@ -369,11 +370,12 @@ static int play_ledger(struct reader *reader, const Recording__Times *times)
 	};
 
 	if (known) {
-		ledger.thread = &known->thread;
+		thread_times.thread = &known->thread;
 		known->asleep.stack = NULL;
 	}
-	reach(reader, ledger.from_ns, ledger.to_ns);
-	return deliver(reader, (struct item){ ITEM_LEDGER, .ledger = &ledger });
+	scope(reader, thread_times.from_ns, thread_times.to_ns);
+	return deliver(reader, (struct item){ ITEM_THREAD_TIMES,
+					      .thread_times = &thread_times });
 }
 
 /* ITEM_END waits until it is known that nothing follows. */
@@ -390,7 +392,7 @@ static int play_progress(struct reader *reader, enum item_type type,
 				     message->incomplete };
 	uint64_t reached_ns;
 
-	reach(reader, type == ITEM_END ? reader->start_ns : 0,
+	scope(reader, type == ITEM_END ? reader->start_ns : 0,
 	      progress.time_ns);
 	reached_ns = reader->progress.time_ns;
 	reader->progress = progress;
@@ -424,11 +426,11 @@ static int play_entry(struct reader *reader, const Recording__Entry *entry)
 	case RECORDING__ENTRY__KIND_SLEEP:
 		return play_sleep(reader, ITEM_SLEEP, entry->sleep);
 	case RECORDING__ENTRY__KIND_WAKEUP_EDGE:
-		return play_sleep(reader, ITEM_LINK, entry->wakeup_edge);
+		return play_sleep(reader, ITEM_WAKEUP_EDGE, entry->wakeup_edge);
 	case RECORDING__ENTRY__KIND_ASLEEP:
 		return play_sleep(reader, ITEM_ASLEEP, entry->asleep);
 	case RECORDING__ENTRY__KIND_TIMES:
-		return play_ledger(reader, entry->times);
+		return play_thread_times(reader, entry->times);
 	case RECORDING__ENTRY__KIND_NOTE:
 		return deliver(
 			reader,

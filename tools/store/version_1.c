@@ -6,8 +6,8 @@
 bool version_1_backend(uint32_t backend, struct run_info *info)
 {
 	info->backend = backend ? "stock" : "module";
-	info->knows &= ~KNOWS_TOTALS;
-	info->knows |= backend ? 0 : KNOWS_TOTALS;
+	info->capabilities &= ~CAPABILITY_TOTALS;
+	info->capabilities |= backend ? 0 : CAPABILITY_TOTALS;
 	return backend <= 1;
 }
 

@@ -239,7 +239,7 @@ static void write_begin(struct recording_writer *writer,
 	message.kernel = bytes_of(info->kernel);
 	message.command_pid = info->command_pid;
 	message.cpu_count = info->cpu_count;
-	message.capabilities = info->knows;
+	message.capabilities = info->capabilities;
 	message.states = info->selection.states;
 	message.min = info->selection.min_ns;
 	message.max = info->selection.max_ns;
@@ -284,26 +284,26 @@ static void write_sleep(struct recording_writer *writer,
 	write_entry(writer, kind, &message);
 }
 
-static void write_ledger(struct recording_writer *writer,
-			 const struct ledger *ledger)
+static void write_thread_times(struct recording_writer *writer,
+			       const struct thread_times *thread_times)
 {
 	Recording__Times message = RECORDING__TIMES__INIT;
 
-	message.thread_id = thread_number(writer, ledger->thread);
-	message.from = ledger->from_ns;
-	message.to = ledger->to_ns;
-	message.on_cpu = ledger->on_cpu_ns;
-	message.preempted = ledger->preempted_ns;
-	message.interruptible = ledger->blocked_ns[STATE_S];
-	message.uninterruptible = ledger->blocked_ns[STATE_D];
-	message.idle = ledger->blocked_ns[STATE_I];
-	message.stopped = ledger->blocked_ns[STATE_T];
-	message.unknown = ledger->blocked_ns[STATE_UNKNOWN];
-	message.iowait = ledger->iowait_ns;
-	message.runqueue = ledger->runqueue_ns;
-	message.sleeps = ledger->sleeps;
-	message.lost = ledger->lost_ns;
-	message.filtered = ledger->filtered_ns;
+	message.thread_id = thread_number(writer, thread_times->thread);
+	message.from = thread_times->from_ns;
+	message.to = thread_times->to_ns;
+	message.on_cpu = thread_times->on_cpu_ns;
+	message.preempted = thread_times->preempted_ns;
+	message.interruptible = thread_times->blocked_ns[STATE_S];
+	message.uninterruptible = thread_times->blocked_ns[STATE_D];
+	message.idle = thread_times->blocked_ns[STATE_I];
+	message.stopped = thread_times->blocked_ns[STATE_T];
+	message.unknown = thread_times->blocked_ns[STATE_UNKNOWN];
+	message.iowait = thread_times->iowait_ns;
+	message.runqueue = thread_times->runqueue_ns;
+	message.sleeps = thread_times->sleeps;
+	message.lost = thread_times->lost_ns;
+	message.filtered = thread_times->filtered_ns;
 	write_entry(writer, RECORDING__ENTRY__KIND_TIMES, &message);
 	/* They come only once a second, and must not wait longer. */
 	writer->flush_due_ns = 0;
@@ -343,15 +343,15 @@ static int writer_put(struct sink *sink, const struct item *item)
 	case ITEM_SLEEP:
 		write_sleep(writer, RECORDING__ENTRY__KIND_SLEEP, item->sleep);
 		break;
-	case ITEM_LINK:
+	case ITEM_WAKEUP_EDGE:
 		write_sleep(writer, RECORDING__ENTRY__KIND_WAKEUP_EDGE,
 			    item->sleep);
 		break;
 	case ITEM_ASLEEP:
 		write_sleep(writer, RECORDING__ENTRY__KIND_ASLEEP, item->sleep);
 		break;
-	case ITEM_LEDGER:
-		write_ledger(writer, item->ledger);
+	case ITEM_THREAD_TIMES:
+		write_thread_times(writer, item->thread_times);
 		break;
 	case ITEM_NOTE:
 		write_text(writer, RECORDING__ENTRY__KIND_NOTE, item->note);

@@ -36,7 +36,7 @@ struct binary {
 	/* Of the file that it was last found in. */
 	uint64_t device;
 	uint64_t inode;
-	/* For the catalog: the mappings, and a list of those with none. */
+	/* For the DSO cache: the mappings, and a list of those with none. */
 	unsigned int users;
 	struct binary *prev, *next;
 

@@ -22,8 +22,8 @@ struct stack_context {
 	struct notes notes;
 	/* For unwind/; ends with NULL. */
 	const struct runtime *const *runtimes;
-	/* See late.h. */
-	struct late_file *late_files;
+	/* See deferred.h. */
+	struct deferred_file *deferred_files;
 	ARRAY(struct renaming) renamings;
 };
 

@@ -6,7 +6,7 @@
 #include "symbols/symbols.h"
 
 /* A run of weeks meets files without end, so the oldest make way. */
-#define LATE_FILE_MAX 1024
+#define DEFERRED_FILE_MAX 1024
 
 struct wanted {
 	UT_hash_handle hh;
@@ -14,7 +14,7 @@ struct wanted {
 	uint64_t address;
 };
 
-struct late_file {
+struct deferred_file {
 	UT_hash_handle hh;
 	const char *build_id; /* pooled */
 	struct wanted *wanted;
@@ -31,46 +31,48 @@ int frame_place(struct pool *pool, struct frame *like,
 	return like->source ? 0 : -ENOMEM;
 }
 
-int late_rename(struct stack_context *context, const struct frame *frame,
-		const struct frame *like)
+int deferred_rename(struct stack_context *context, const struct frame *frame,
+		    const struct frame *like)
 {
 	struct renaming renaming = { frame, *like };
 
 	return array_push(&context->renamings, renaming);
 }
 
-static void late_file_destroy(struct late_file *file)
+static void deferred_file_destroy(struct deferred_file *file)
 {
 	hash_clear(file->wanted, free);
 	free(file);
 }
 
-static struct late_file *late_file_get(struct stack_context *context,
-				       const char *build_id)
+static struct deferred_file *deferred_file_get(struct stack_context *context,
+					       const char *build_id)
 {
-	struct late_file *file = hash_find(context->late_files, build_id);
+	struct deferred_file *file =
+		hash_find(context->deferred_files, build_id);
 
 	if (file)
 		return file;
-	if (HASH_COUNT(context->late_files) == LATE_FILE_MAX) {
-		file = context->late_files;
-		HASH_DEL(context->late_files, file);
-		late_file_destroy(file);
+	if (HASH_COUNT(context->deferred_files) == DEFERRED_FILE_MAX) {
+		file = context->deferred_files;
+		HASH_DEL(context->deferred_files, file);
+		deferred_file_destroy(file);
 	}
 	file = calloc(1, sizeof(*file));
 	if (!file)
 		return NULL;
 	file->build_id = build_id;
-	if (!hash_add(context->late_files, build_id, file))
+	if (!hash_add(context->deferred_files, build_id, file))
 		return file;
 	free(file);
 	return NULL;
 }
 
-int late_want(struct stack_context *context, const struct frame *frame,
-	      uint64_t address)
+int deferred_want(struct stack_context *context, const struct frame *frame,
+		  uint64_t address)
 {
-	struct late_file *file = late_file_get(context, frame->build_id);
+	struct deferred_file *file =
+		deferred_file_get(context, frame->build_id);
 	struct wanted *wanted;
 
 	if (!file)
@@ -110,14 +112,14 @@ static int wanted_name(struct stack_context *context,
 		notes_raise(&context->notes, NOTE_NO_SYMBOLS, like.object);
 	if (like.name == wanted->frame->name && !like.source)
 		return 0;
-	return late_rename(context, wanted->frame, &like);
+	return deferred_rename(context, wanted->frame, &like);
 }
 
-static int late_file_fetch(struct stack_context *context,
-			   const struct late_file *late)
+static int deferred_file_fetch(struct stack_context *context,
+			       const struct deferred_file *deferred)
 {
 	struct debug_search search = { .files = context->files,
-				       .path = late->wanted->frame->object,
+				       .path = deferred->wanted->frame->object,
 				       .may_fetch = true };
 	__cleanup(elf_file_closep) struct elf_file *file = NULL;
 	__cleanup(symbols_deinit) struct symbols symbols = {};
@@ -125,31 +127,31 @@ static int late_file_fetch(struct stack_context *context,
 	struct build_id id;
 	int error;
 
-	snprintf(id.text, sizeof(id.text), "%s", late->build_id);
+	snprintf(id.text, sizeof(id.text), "%s", deferred->build_id);
 	file = debug_file_by_id(&search, &id);
 	if (file && context->lines)
 		dwarf = dwarf_create(file, &search, DWARF_COST_MAX);
 	error = symbols_init(&symbols, SYMBOL_CODE, &file, 1);
 
-	for (const struct wanted *wanted = late->wanted; wanted && !error;
+	for (const struct wanted *wanted = deferred->wanted; wanted && !error;
 	     wanted = wanted->hh.next)
 		error = wanted_name(context, wanted, &symbols, dwarf);
 	return error;
 }
 
-int late_fetch(struct stack_context *context)
+int deferred_fetch(struct stack_context *context)
 {
 	int error = 0;
 
-	for (const struct late_file *late = context->late_files; late && !error;
-	     late = late->hh.next)
-		if (late->wanted)
-			error = late_file_fetch(context, late);
-	hash_clear(context->late_files, late_file_destroy);
+	for (const struct deferred_file *deferred = context->deferred_files;
+	     deferred && !error; deferred = deferred->hh.next)
+		if (deferred->wanted)
+			error = deferred_file_fetch(context, deferred);
+	hash_clear(context->deferred_files, deferred_file_destroy);
 	return error;
 }
 
-int late_deliver(struct stack_context *context, struct sink *sink)
+int deferred_deliver(struct stack_context *context, struct sink *sink)
 {
 	array_for_each(renaming, &context->renamings) {
 		struct item item = { .type = ITEM_RENAME,
@@ -165,9 +167,9 @@ int late_deliver(struct stack_context *context, struct sink *sink)
 	return 0;
 }
 
-void late_keep(const struct stack_context *context)
+void deferred_keep(const struct stack_context *context)
 {
-	for (const struct late_file *file = context->late_files; file;
+	for (const struct deferred_file *file = context->deferred_files; file;
 	     file = file->hh.next) {
 		pool_keep_string(context->pool, file->build_id);
 		for (const struct wanted *wanted = file->wanted; wanted;
@@ -176,8 +178,8 @@ void late_keep(const struct stack_context *context)
 	}
 }
 
-void late_deinit(struct stack_context *context)
+void deferred_deinit(struct stack_context *context)
 {
-	hash_clear(context->late_files, late_file_destroy);
+	hash_clear(context->deferred_files, deferred_file_destroy);
 	array_deinit(&context->renamings);
 }

@@ -11,19 +11,19 @@ int frame_place(struct pool *pool, struct frame *like,
 		const struct scope *scope);
 
 /* The frame takes on like's name at the next late_deliver(). */
-int late_rename(struct stack_context *context, const struct frame *frame,
-		const struct frame *like);
+int deferred_rename(struct stack_context *context, const struct frame *frame,
+		    const struct frame *like);
 
 /* A server may know more about the frame at this link-time address. */
-int late_want(struct stack_context *context, const struct frame *frame,
-	      uint64_t address);
+int deferred_want(struct stack_context *context, const struct frame *frame,
+		  uint64_t address);
 
 /* Asks the server, which is slow: never while recording. */
-int late_fetch(struct stack_context *context);
+int deferred_fetch(struct stack_context *context);
 
-int late_deliver(struct stack_context *context, struct sink *sink);
+int deferred_deliver(struct stack_context *context, struct sink *sink);
 /* Call it after late_deliver(). */
-void late_keep(const struct stack_context *context);
-void late_deinit(struct stack_context *context);
+void deferred_keep(const struct stack_context *context);
+void deferred_deinit(struct stack_context *context);
 
 #endif

@@ -33,66 +33,67 @@ struct request {
 	const char *build_id;
 };
 
-void catalog_deinit(struct catalog *catalog)
+void dso_cache_deinit(struct dso_cache *dso_cache)
 {
-	hash_clear(catalog->binaries, binary_destroy);
+	hash_clear(dso_cache->binaries, binary_destroy);
 }
 
-void catalog_hold(struct catalog *catalog, struct binary *binary)
+void dso_cache_hold(struct dso_cache *dso_cache, struct binary *binary)
 {
 	if (!binary || binary->users++ || !binary->prev)
 		return;
-	DL_DELETE(catalog->idle, binary);
+	DL_DELETE(dso_cache->idle, binary);
 	binary->prev = NULL;
-	catalog->idle_count--;
+	dso_cache->idle_count--;
 }
 
-static void catalog_remove(struct catalog *catalog, struct binary *binary)
+static void dso_cache_remove(struct dso_cache *dso_cache, struct binary *binary)
 {
-	HASH_DEL(catalog->binaries, binary);
+	HASH_DEL(dso_cache->binaries, binary);
 	binary_destroy(binary);
 }
 
-void catalog_put(struct catalog *catalog, struct binary *binary)
+void dso_cache_put(struct dso_cache *dso_cache, struct binary *binary)
 {
 	if (!binary || --binary->users)
 		return;
 	if (!binary->loaded) {
-		catalog_remove(catalog, binary);
+		dso_cache_remove(dso_cache, binary);
 		return;
 	}
 
 	/* An open file would keep a container's file system alive. */
 	elf_file_release(binary->parts[PART_MAIN]);
-	DL_APPEND(catalog->idle, binary);
-	if (++catalog->idle_count > IDLE_MAX) {
-		binary = catalog->idle;
-		catalog_hold(catalog, binary);
-		catalog_remove(catalog, binary);
+	DL_APPEND(dso_cache->idle, binary);
+	if (++dso_cache->idle_count > IDLE_MAX) {
+		binary = dso_cache->idle;
+		dso_cache_hold(dso_cache, binary);
+		dso_cache_remove(dso_cache, binary);
 	}
 }
 
 /* Takes over the file. */
-static int catalog_add(struct catalog *catalog, const struct binary_key *key,
-		       struct elf_file *file, struct binary **binary)
+static int dso_cache_add(struct dso_cache *dso_cache,
+			 const struct binary_key *key, struct elf_file *file,
+			 struct binary **binary)
 {
 	*binary = binary_create(key, file);
 	if (!*binary)
 		return -ENOMEM;
-	if (!hash_add(catalog->binaries, key, *binary))
+	if (!hash_add(dso_cache->binaries, key, *binary))
 		return 0;
 	binary_destroy(take_pointer(*binary));
 	return -ENOMEM;
 }
 
-static int place_open(const struct catalog *catalog,
+static int place_open(const struct dso_cache *dso_cache,
 		      const struct request *request, enum place place,
 		      struct target_file *file)
 {
-	struct target_files *files = catalog->context->files->ops->files;
+	struct target_files *files = dso_cache->context->files->ops->files;
 	const char *id = request->build_id, *home = getenv("HOME");
 	const struct mmap_record *mapping = request->mapping;
-	bool live = catalog->context->live;
+	bool live = dso_cache->context->live;
 	char path[PATH_MAX];
 	struct target_path where = { .kind = TARGET_FILE_BINARY,
 				     .device = makedev(mapping->major,
@@ -145,11 +146,11 @@ static bool is_mapped_file(const struct request *request, enum place place,
 	       (uint32_t)inode == (uint32_t)stat->inode;
 }
 
-static struct binary *find_by_inode(const struct catalog *catalog,
+static struct binary *find_by_inode(const struct dso_cache *dso_cache,
 				    const struct request *request,
 				    const struct target_stat *stat)
 {
-	for (struct binary *binary = catalog->binaries; binary;
+	for (struct binary *binary = dso_cache->binaries; binary;
 	     binary = binary->hh.next)
 		if (binary->key.path == request->path &&
 		    binary->inode == stat->inode &&
@@ -161,7 +162,7 @@ static struct binary *find_by_inode(const struct catalog *catalog,
 }
 
 /* Reads the file's header, and so its build id. Takes over the source. */
-static int candidate_identify(struct catalog *catalog,
+static int candidate_identify(struct dso_cache *dso_cache,
 			      const struct request *request,
 			      struct target_file *source,
 			      struct binary **binary)
@@ -174,15 +175,16 @@ static int candidate_identify(struct catalog *catalog,
 		      !build_id_matches(key.build_id, file->build_id.text)))
 		return -ENOENT;
 	if (file->build_id.text[0]) {
-		key.build_id = pool_string(catalog->context->pool,
+		key.build_id = pool_string(dso_cache->context->pool,
 					   file->build_id.text);
 		if (!key.build_id)
 			return -ENOMEM;
 	}
 	key_describe(&key, &file->source.stat);
 	*source = target_file_take(&file->source);
-	*binary = hash_find(catalog->binaries, key);
-	if (!*binary && catalog_add(catalog, &key, take_pointer(file), binary))
+	*binary = hash_find(dso_cache->binaries, key);
+	if (!*binary &&
+	    dso_cache_add(dso_cache, &key, take_pointer(file), binary))
 		return -ENOMEM;
 	(*binary)->device = source->stat.device;
 	(*binary)->inode = source->stat.inode;
@@ -190,12 +192,12 @@ static int candidate_identify(struct catalog *catalog,
 }
 
 /* Gives -ENOENT unless the file that was mapped is there, or -ETIMEDOUT. */
-static int candidate_adopt(struct catalog *catalog,
+static int candidate_adopt(struct dso_cache *dso_cache,
 			   const struct request *request, enum place place,
 			   struct binary **binary)
 {
 	__cleanup(target_file_close) struct target_file source = {};
-	int error = place_open(catalog, request, place, &source);
+	int error = place_open(dso_cache, request, place, &source);
 	struct target_file *own;
 
 	if (error)
@@ -205,9 +207,10 @@ static int candidate_adopt(struct catalog *catalog,
 		return -ENOENT;
 	*binary = request->build_id ?
 			  NULL :
-			  find_by_inode(catalog, request, &source.stat);
-	error = *binary ? 0 :
-			  candidate_identify(catalog, request, &source, binary);
+			  find_by_inode(dso_cache, request, &source.stat);
+	error = *binary ?
+			0 :
+			candidate_identify(dso_cache, request, &source, binary);
 	if (error)
 		return error;
 
@@ -215,7 +218,7 @@ static int candidate_adopt(struct catalog *catalog,
 	if (!own->files || own->handle < 0) {
 		target_file_close(own);
 		*own = target_file_take(&source);
-		if (catalog->context->live)
+		if (dso_cache->context->live)
 			own->files->keep(own);
 	}
 	return 0;
@@ -254,14 +257,14 @@ static bool is_still_mapped(const struct binary *binary,
 }
 
 /* For what has no file to open: another process may have brought the build. */
-static int fileless_get(struct catalog *catalog, const struct request *request,
-			struct binary **binary)
+static int fileless_get(struct dso_cache *dso_cache,
+			const struct request *request, struct binary **binary)
 {
 	struct binary_key key = { request->path, request->build_id, .size = 0 };
 	bool vdso = !strcmp(request->path, "[vdso]");
 
-	*binary = hash_find(catalog->binaries, key);
-	for (struct binary *other = catalog->binaries; other && !*binary;
+	*binary = hash_find(dso_cache->binaries, key);
+	for (struct binary *other = dso_cache->binaries; other && !*binary;
 	     other = other->hh.next)
 		if (other->key.path == key.path &&
 		    (key.build_id ? other->key.build_id == key.build_id :
@@ -269,25 +272,25 @@ static int fileless_get(struct catalog *catalog, const struct request *request,
 			*binary = other;
 	if (*binary)
 		return 0;
-	return catalog_add(catalog, &key, vdso ? vdso_open(key.build_id) : NULL,
-			   binary);
+	return dso_cache_add(dso_cache, &key,
+			     vdso ? vdso_open(key.build_id) : NULL, binary);
 }
 
-static int binary_find(struct catalog *catalog, const struct request *request,
-		       struct binary **binary)
+static int binary_find(struct dso_cache *dso_cache,
+		       const struct request *request, struct binary **binary)
 {
 	int error = -ENOENT;
 
 	for (enum place place = 0;
 	     request->path[0] == '/' && place < PLACE_COUNT && error == -ENOENT;
 	     place++)
-		error = candidate_adopt(catalog, request, place, binary);
+		error = candidate_adopt(dso_cache, request, place, binary);
 	if (error != -ENOENT && error != -ETIMEDOUT)
 		return error;
 	/* It is no program, so it is a compiler's second view of its code. */
 	if (starts_with(request->path, "/memfd:"))
 		return 0;
-	if (fileless_get(catalog, request, binary))
+	if (fileless_get(dso_cache, request, binary))
 		return -ENOMEM;
 	(*binary)->timed_out = error == -ETIMEDOUT;
 	return 0;
@@ -303,16 +306,16 @@ static bool is_anonymous(const char *path)
 	return !*path || starts_with_any(path, names);
 }
 
-int catalog_get(struct catalog *catalog, int32_t pid,
-		const struct mmap_record *mapping, uint64_t mapped_ns,
-		struct binary **binary)
+int dso_cache_get(struct dso_cache *dso_cache, int32_t pid,
+		  const struct mmap_record *mapping, uint64_t mapped_ns,
+		  struct binary **binary)
 {
 	struct build_id id =
 		build_id_format(mapping->build_id, mapping->build_id_size);
 	struct request request = { .pid = pid,
 				   .mapping = mapping,
 				   .mapped_ns = mapped_ns };
-	struct pool *pool = catalog->context->pool;
+	struct pool *pool = dso_cache->context->pool;
 	size_t length = strlen(mapping->path);
 	int error;
 
@@ -327,8 +330,8 @@ int catalog_get(struct catalog *catalog, int32_t pid,
 	if (!request.path || (id.text[0] && !request.build_id))
 		return -ENOMEM;
 
-	error = binary_find(catalog, &request, binary);
+	error = binary_find(dso_cache, &request, binary);
 	if (!error)
-		catalog_hold(catalog, *binary);
+		dso_cache_hold(dso_cache, *binary);
 	return error;
 }

@@ -6,7 +6,7 @@
 #include "symbols/binary.h"
 
 /* All zeroes, but for the context, to begin with. */
-struct catalog {
+struct dso_cache {
 	struct stack_context *context;
 	struct binary *binaries;
 	/* Loaded, and mapped by nobody: the oldest first. */
@@ -14,19 +14,19 @@ struct catalog {
 	unsigned int idle_count;
 };
 
-void catalog_deinit(struct catalog *catalog);
+void dso_cache_deinit(struct dso_cache *dso_cache);
 
 /*
  * Opens the file at once, while the process and the file are still there.
  * *binary is held for the caller, or is NULL for code that no file holds.
  * mapped_ns is when it was mapped, or 0 if that is not known.
  */
-int catalog_get(struct catalog *catalog, int32_t pid,
-		const struct mmap_record *mapping, uint64_t mapped_ns,
-		struct binary **binary);
+int dso_cache_get(struct dso_cache *dso_cache, int32_t pid,
+		  const struct mmap_record *mapping, uint64_t mapped_ns,
+		  struct binary **binary);
 
 /* Both take NULL. */
-void catalog_hold(struct catalog *catalog, struct binary *binary);
-void catalog_put(struct catalog *catalog, struct binary *binary);
+void dso_cache_hold(struct dso_cache *dso_cache, struct binary *binary);
+void dso_cache_put(struct dso_cache *dso_cache, struct binary *binary);
 
 #endif

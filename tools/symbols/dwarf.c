@@ -19,7 +19,7 @@
 /* Entries and ranges that one look-up may visit. */
 #define WORK_MAX 20000000
 
-struct span {
+struct address_range {
 	uint64_t start;
 	uint64_t end;
 	Dwarf_Die die;
@@ -27,7 +27,7 @@ struct span {
 };
 
 struct spans {
-	ARRAY(struct span) list;
+	ARRAY(struct address_range) list;
 	bool built;
 };
 
@@ -218,7 +218,7 @@ Dwarf_CFI *dwarf_debug_frame(struct dwarf *dwarf)
 static void spans_add(struct dwarf *dwarf, struct spans *spans, Dwarf_Die *die,
 		      size_t unit)
 {
-	struct span span = { .die = *die, .unit = unit };
+	struct address_range span = { .die = *die, .unit = unit };
 	ptrdiff_t next = 0;
 	Dwarf_Addr base;
 
@@ -235,7 +235,7 @@ static void spans_add(struct dwarf *dwarf, struct spans *spans, Dwarf_Die *die,
 
 static int span_compare(const void *left, const void *right)
 {
-	const struct span *a = left, *b = right;
+	const struct address_range *a = left, *b = right;
 
 	return compare_numbers(a->start, b->start);
 }
@@ -243,25 +243,26 @@ static int span_compare(const void *left, const void *right)
 static void spans_finish(struct spans *spans)
 {
 	if (spans->list.count)
-		qsort(spans->list.items, spans->list.count, sizeof(struct span),
-		      span_compare);
+		qsort(spans->list.items, spans->list.count,
+		      sizeof(struct address_range), span_compare);
 	spans->built = true;
 }
 
 static int span_locate(const void *key, const void *item)
 {
 	const uint64_t *address = key;
-	const struct span *span = item;
+	const struct address_range *span = item;
 
 	return (*address >= span->end) - (*address < span->start);
 }
 
-static struct span *spans_find(const struct spans *spans, uint64_t address)
+static struct address_range *spans_find(const struct spans *spans,
+					uint64_t address)
 {
 	if (!spans->list.count)
 		return NULL;
 	return bsearch(&address, spans->list.items, spans->list.count,
-		       sizeof(struct span), span_locate);
+		       sizeof(struct address_range), span_locate);
 }
 
 static void units_index(struct dwarf *dwarf)
@@ -389,7 +390,7 @@ static void place_of_address(Dwarf_Die *unit, uint64_t address,
 unsigned int dwarf_scopes(struct dwarf *dwarf, uint64_t address, bool lines,
 			  struct scope scopes[SCOPE_MAX])
 {
-	struct span *unit, *function;
+	struct address_range *unit, *function;
 	unsigned int count = 1;
 	struct spans *functions;
 	Dwarf_Die die;

@@ -19,10 +19,10 @@ struct nameless {
 	const struct frame *frame;
 };
 
-struct generated {
+struct jit {
 	unsigned int users;
 	struct stack_context *context;
-	struct generated *parent;
+	struct jit *parent;
 	unsigned int ancestor_count;
 	int32_t pid;
 	struct perf_map_place *place; /* may be NULL */
@@ -32,196 +32,186 @@ struct generated {
 	struct nameless *nameless;
 };
 
-struct generated *generated_create(struct stack_context *context, int32_t pid,
-				   struct generated *parent)
+struct jit *jit_create(struct stack_context *context, int32_t pid,
+		       struct jit *parent)
 {
-	struct generated *generated = calloc(1, sizeof(*generated));
+	struct jit *jit = calloc(1, sizeof(*jit));
 
-	if (!generated)
+	if (!jit)
 		return NULL;
-	generated->pid = pid;
-	generated->users = 1;
-	generated->context = context;
-	generated->place = context->files->perf_map_locate(context->files, pid);
+	jit->pid = pid;
+	jit->users = 1;
+	jit->context = context;
+	jit->place = context->files->perf_map_locate(context->files, pid);
 	if (parent && parent->ancestor_count < ANCESTOR_MAX) {
-		generated->parent = generated_hold(parent);
-		generated->ancestor_count = parent->ancestor_count + 1;
+		jit->parent = jit_hold(parent);
+		jit->ancestor_count = parent->ancestor_count + 1;
 	}
-	return generated;
+	return jit;
 }
 
-struct generated *generated_hold(struct generated *generated)
+struct jit *jit_hold(struct jit *jit)
 {
-	if (generated)
-		generated->users++;
-	return generated;
+	if (jit)
+		jit->users++;
+	return jit;
 }
 
-void generated_put(struct generated *generated)
+void jit_put(struct jit *jit)
 {
-	while (generated && !--generated->users) {
-		struct generated *parent = generated->parent;
+	while (jit && !--jit->users) {
+		struct jit *parent = jit->parent;
 
-		hash_clear(generated->nameless, free);
-		perf_map_deinit(&generated->map);
-		target_file_close(&generated->file);
-		if (generated->place)
-			generated->context->files->perf_map_forget(
-				generated->place);
-		free(generated);
-		generated = parent;
+		hash_clear(jit->nameless, free);
+		perf_map_deinit(&jit->map);
+		target_file_close(&jit->file);
+		if (jit->place)
+			jit->context->files->perf_map_forget(jit->place);
+		free(jit);
+		jit = parent;
 	}
 }
 
-void generated_keep(struct generated *generated)
+void jit_keep(struct jit *jit)
 {
-	for (; generated; generated = generated->parent) {
-		struct pool *pool = generated->context->pool;
+	for (; jit; jit = jit->parent) {
+		struct pool *pool = jit->context->pool;
 
-		array_for_each(entry, &generated->map.entries)
+		array_for_each(entry, &jit->map.entries)
 			pool_keep_frame(pool, entry->frame);
-		for (const struct nameless *each = generated->nameless; each;
+		for (const struct nameless *each = jit->nameless; each;
 		     each = each->hh.next)
 			pool_keep_frame(pool, each->frame);
 	}
 }
 
-int generated_refresh(struct generated *generated)
+int jit_refresh(struct jit *jit)
 {
 	char text[1 << 16];
 	ssize_t size = sizeof(text);
 
-	while (generated->file.files && size == sizeof(text) &&
-	       generated->read_size < FILE_SIZE_MAX) {
-		size = generated->file.files->read(&generated->file,
-						   generated->read_size, text,
-						   sizeof(text));
+	while (jit->file.files && size == sizeof(text) &&
+	       jit->read_size < FILE_SIZE_MAX) {
+		size = jit->file.files->read(&jit->file, jit->read_size, text,
+					     sizeof(text));
 		if (size <= 0)
 			break;
-		generated->read_size += size;
-		if (perf_map_feed(&generated->map, text, size))
+		jit->read_size += size;
+		if (perf_map_feed(&jit->map, text, size))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
 /* The JVM writes the whole file anew each time. */
-static int file_reopen(struct generated *generated)
+static int file_reopen(struct jit *jit)
 {
-	const struct stack_files *files = generated->context->files;
+	const struct stack_files *files = jit->context->files;
 	__cleanup(target_file_close) struct target_file file = {};
 
-	if (!generated->place || files->perf_map_open(generated->place, &file))
+	if (!jit->place || files->perf_map_open(jit->place, &file))
 		return 0;
-	if (file.stat.modified_ns != generated->file.stat.modified_ns) {
-		target_file_close(&generated->file);
-		generated->file = target_file_take(&file);
-		generated->read_size = 0;
-		perf_map_deinit(&generated->map);
+	if (file.stat.modified_ns != jit->file.stat.modified_ns) {
+		target_file_close(&jit->file);
+		jit->file = target_file_take(&file);
+		jit->read_size = 0;
+		perf_map_deinit(&jit->map);
 	}
-	return generated_refresh(generated);
+	return jit_refresh(jit);
 }
 
-static const struct frame *frame_make(const struct generated *generated,
-				      const char *name, uint64_t address,
-				      uint32_t flags)
+static const struct frame *frame_make(const struct jit *jit, const char *name,
+				      uint64_t address, uint32_t flags)
 {
-	struct pool *pool = generated->context->pool;
+	struct pool *pool = jit->context->pool;
 	struct frame like = { .offset = address, .flags = flags };
 	char object[32];
 
-	snprintf(object, sizeof(object), "/tmp/perf-%d.map", generated->pid);
+	snprintf(object, sizeof(object), "/tmp/perf-%d.map", jit->pid);
 	like.object = pool_string(pool, object);
 	return like.object ? frame_named(pool, name, like) : NULL;
 }
 
 /* *frame is NULL if no map has the address. */
-static int frame_find(struct generated *generated, uint64_t address,
+static int frame_find(struct jit *jit, uint64_t address,
 		      const struct frame **frame)
 {
 	*frame = NULL;
-	for (; generated; generated = generated->parent) {
+	for (; jit; jit = jit->parent) {
 		struct perf_map_entry *entry =
-			perf_map_find(&generated->map, address);
+			perf_map_find(&jit->map, address);
 
 		if (!entry)
 			continue;
 		if (!entry->frame)
-			entry->frame = frame_make(generated,
-						  generated->map.names.items +
-							  entry->name,
-						  entry->start, 0);
+			entry->frame = frame_make(
+				jit, jit->map.names.items + entry->name,
+				entry->start, 0);
 		*frame = entry->frame;
 		return *frame ? 0 : -ENOMEM;
 	}
 	return 0;
 }
 
-static const struct frame *nameless_add(struct generated *generated,
-					uint64_t address)
+static const struct frame *nameless_add(struct jit *jit, uint64_t address)
 {
 	struct nameless *nameless = calloc(1, sizeof(*nameless));
 
 	if (!nameless)
 		return NULL;
 	nameless->address = address;
-	nameless->frame = frame_make(generated, "[generated code]", address,
-				     FRAME_UNNAMED);
-	if (nameless->frame &&
-	    !hash_add(generated->nameless, address, nameless))
+	nameless->frame =
+		frame_make(jit, "[generated code]", address, FRAME_UNNAMED);
+	if (nameless->frame && !hash_add(jit->nameless, address, nameless))
 		return nameless->frame;
 	free(nameless);
 	return NULL;
 }
 
-const struct frame *generated_frame(struct generated *generated,
-				    uint64_t address)
+const struct frame *jit_frame(struct jit *jit, uint64_t address)
 {
 	const struct nameless *nameless;
 	const struct frame *frame;
 
-	if (frame_find(generated, address, &frame) || frame)
+	if (frame_find(jit, address, &frame) || frame)
 		return frame;
-	nameless = hash_find(generated->nameless, address);
+	nameless = hash_find(jit->nameless, address);
 	if (nameless)
 		return nameless->frame;
 
-	if (HASH_COUNT(generated->nameless) == NAMELESS_MAX)
-		return frame_make(generated, "[generated code]", 0,
-				  FRAME_UNNAMED);
+	if (HASH_COUNT(jit->nameless) == NAMELESS_MAX)
+		return frame_make(jit, "[generated code]", 0, FRAME_UNNAMED);
 
 	/* New code is the occasion to see whether a file has appeared. */
-	for (struct generated *each = generated; each; each = each->parent)
-		if (each->file.files ? generated_refresh(each) :
-				       file_reopen(each))
+	for (struct jit *each = jit; each; each = each->parent)
+		if (each->file.files ? jit_refresh(each) : file_reopen(each))
 			return NULL;
-	if (frame_find(generated, address, &frame) || frame)
+	if (frame_find(jit, address, &frame) || frame)
 		return frame;
-	return nameless_add(generated, address);
+	return nameless_add(jit, address);
 }
 
-int generated_settle(struct generated *generated, bool last)
+int jit_settle(struct jit *jit, bool last)
 {
 	struct nameless *nameless, *next;
 
-	if (!generated->nameless)
+	if (!jit->nameless)
 		return 0;
 	/* The last line may lack its newline. */
-	if (file_reopen(generated) ||
-	    (last && perf_map_feed(&generated->map, "\n", 1)))
+	if (file_reopen(jit) || (last && perf_map_feed(&jit->map, "\n", 1)))
 		return -ENOMEM;
 
-	HASH_ITER(hh, generated->nameless, nameless, next) {
+	HASH_ITER(hh, jit->nameless, nameless, next) {
 		const struct frame *frame;
 
-		if (frame_find(generated, nameless->address, &frame))
+		if (frame_find(jit, nameless->address, &frame))
 			return -ENOMEM;
 		if (!frame)
 			continue;
-		if (late_rename(generated->context, nameless->frame, frame))
+		if (deferred_rename(jit->context, nameless->frame, frame))
 			return -ENOMEM;
-		HASH_DEL(generated->nameless, nameless);
+		HASH_DEL(jit->nameless, nameless);
 		free(nameless);
 	}
-	return (int)HASH_COUNT(generated->nameless);
+	return (int)HASH_COUNT(jit->nameless);
 }

@@ -5,30 +5,29 @@
 
 #include "symbols/context.h"
 
-struct generated;
+struct jit;
 
 /*
  * A forked process still runs its parent's code, so parent, which may be NULL,
  * is asked second. NULL when out of memory.
  */
-struct generated *generated_create(struct stack_context *context, int32_t pid,
-				   struct generated *parent);
+struct jit *jit_create(struct stack_context *context, int32_t pid,
+		       struct jit *parent);
 /* All three take NULL. */
-struct generated *generated_hold(struct generated *generated);
-void generated_put(struct generated *generated);
-void generated_keep(struct generated *generated);
+struct jit *jit_hold(struct jit *jit);
+void jit_put(struct jit *jit);
+void jit_keep(struct jit *jit);
 
 /* Reads what has been added to the file: once for a stack is enough. */
-int generated_refresh(struct generated *generated);
+int jit_refresh(struct jit *jit);
 
 /* NULL when out of memory. */
-const struct frame *generated_frame(struct generated *generated,
-				    uint64_t address);
+const struct frame *jit_frame(struct jit *jit, uint64_t address);
 
 /*
  * Tries again for the frames that got no name, as some runtimes write the file
  * only on request or at exit. Returns how many still have none, or -ENOMEM.
  */
-int generated_settle(struct generated *generated, bool last);
+int jit_settle(struct jit *jit, bool last);
 
 #endif

@@ -312,7 +312,7 @@ static const struct kernel_site *kernel_site_get(struct kernel *kernel,
 }
 
 static int addresses_push(struct kernel *kernel, const struct raw_stack *raw,
-			  struct trail *trail)
+			  struct callchain *callchain)
 {
 	struct cursor cursor =
 		cursor_over(raw->kernel, raw->kernel_count * sizeof(uint64_t));
@@ -334,21 +334,21 @@ static int addresses_push(struct kernel *kernel, const struct raw_stack *raw,
 		in_tracing = false;
 		if (from_event && site->traits & KERNEL_TRACED) {
 			if (i < OWN_DEPTH_MAX)
-				trail->count = 0;
+				callchain->count = 0;
 			from_event = false;
 		}
 		/* On arm64 a software event gives its own function twice. */
-		if (site->traits & KERNEL_TRACED && trail->count == 1 &&
-		    trail_root(trail)[0] == site->frame)
+		if (site->traits & KERNEL_TRACED && callchain->count == 1 &&
+		    callchain_root(callchain)[0] == site->frame)
 			continue;
-		trail_push(trail, site->frame);
+		callchain_push(callchain, site->frame);
 		traits |= site->traits;
 	}
 	return traits;
 }
 
 static int name_push(struct kernel *kernel, const char *text,
-		     struct trail *trail)
+		     struct callchain *callchain)
 {
 	const char *pooled = pool_string(kernel->context->pool, text);
 	const struct kernel_site *site =
@@ -359,13 +359,13 @@ static int name_push(struct kernel *kernel, const char *text,
 		return -ENOMEM;
 	/* Some kernels do list the leaf, and what it calls to switch. */
 	if (!strcmp(site->frame->name, "__schedule"))
-		trail->count = 0;
-	trail_push(trail, site->frame);
+		callchain->count = 0;
+	callchain_push(callchain, site->frame);
 	return site->traits;
 }
 
 static int marker_push(struct kernel *kernel, const char *name, enum note note,
-		       struct trail *trail)
+		       struct callchain *callchain)
 {
 	const struct frame *frame = frame_named(
 		kernel->context->pool, name,
@@ -373,7 +373,7 @@ static int marker_push(struct kernel *kernel, const char *name, enum note note,
 
 	if (!frame)
 		return -ENOMEM;
-	trail_push(trail, frame);
+	callchain_push(callchain, frame);
 	if (note != NOTE_COUNT)
 		notes_raise(&kernel->context->notes, note, NULL);
 	return 0;
@@ -381,34 +381,35 @@ static int marker_push(struct kernel *kernel, const char *name, enum note note,
 
 /* /proc leaves out the scheduler, in which every sleeping thread is. */
 static int names_push(struct kernel *kernel, const struct raw_stack *raw,
-		      struct trail *trail)
+		      struct callchain *callchain)
 {
 	uint32_t count = MIN(raw->kernel_name_count, KERNEL_DEPTH_MAX);
-	int traits = name_push(kernel, "__schedule", trail);
+	int traits = name_push(kernel, "__schedule", callchain);
 
 	for (uint32_t i = 0; traits >= 0 && i < count; i++) {
-		int more = name_push(kernel, raw->kernel_names[i], trail);
+		int more = name_push(kernel, raw->kernel_names[i], callchain);
 
 		traits = more < 0 ? more : traits | more;
 	}
 	if (traits >= 0 && raw->only_wchan &&
-	    marker_push(kernel, "[kernel path hidden]", NOTE_COUNT, trail))
+	    marker_push(kernel, "[kernel path hidden]", NOTE_COUNT, callchain))
 		return -ENOMEM;
 	return traits;
 }
 
 int kernel_resolve(struct kernel *kernel, const struct raw_stack *raw,
-		   struct trail *trail)
+		   struct callchain *callchain)
 {
-	trail->count = 0;
+	callchain->count = 0;
 	if (!raw->kernel_count)
-		return raw->kernel_name_count ? names_push(kernel, raw, trail) :
-						0;
+		return raw->kernel_name_count ?
+			       names_push(kernel, raw, callchain) :
+			       0;
 	if (kernel->differs)
 		return marker_push(kernel, "[another kernel]",
-				   NOTE_KERNEL_DIFFERS, trail);
+				   NOTE_KERNEL_DIFFERS, callchain);
 	if (!kernel->table.symbols.count)
 		return marker_push(kernel, "[kernel symbols hidden]",
-				   NOTE_KERNEL_HIDDEN, trail);
-	return addresses_push(kernel, raw, trail);
+				   NOTE_KERNEL_HIDDEN, callchain);
+	return addresses_push(kernel, raw, callchain);
 }

@@ -25,8 +25,8 @@ enum kernel_trait {
 	KERNEL_LEAVING = 1 << 1,
 };
 
-/* Begins an empty trail. Returns the traits, or -ENOMEM. */
+/* Begins an empty callchain. Returns the traits, or -ENOMEM. */
 int kernel_resolve(struct kernel *kernel, const struct raw_stack *raw,
-		   struct trail *trail);
+		   struct callchain *callchain);
 
 #endif

@@ -64,7 +64,7 @@ static const char *const texts[NOTE_COUNT][2] = {
 	[NOTE_JVM] = {
 		"Java methods are hidden: run java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or jcmd PID Compiler.perfmap. Only compiled methods get names.",
 	},
-	[NOTE_GENERATED_CODE] = {
+	[NOTE_JIT_CODE] = {
 		"Generated code has no names: have its runtime write /tmp/perf-PID.map, as a regular file of the process's user.",
 	},
 };

@@ -54,14 +54,14 @@ static void divert_output(void)
 }
 
 /* Runs in the new process. The gate closes with a successful exec. */
-static _Noreturn void await_exec(const struct child *child, int gate,
+static _Noreturn void await_exec(const struct child *child, int release_pipe,
 				 char **argv, bool divert)
 {
 	int error;
 	char go;
 
-	close(child->gate);
-	if (read(gate, &go, 1) != 1)
+	close(child->release_pipe);
+	if (read(release_pipe, &go, 1) != 1)
 		_exit(STATUS_NOT_RUN);
 	if (divert)
 		divert_output();
@@ -69,7 +69,7 @@ static _Noreturn void await_exec(const struct child *child, int gate,
 	sigprocmask(SIG_SETMASK, &child->old_mask, NULL);
 	execvp(argv[0], argv);
 	error = errno;
-	send(gate, &error, sizeof(error), MSG_NOSIGNAL);
+	send(release_pipe, &error, sizeof(error), MSG_NOSIGNAL);
 	_exit(STATUS_NOT_RUN);
 }
 
@@ -77,13 +77,13 @@ int child_init(struct child *child, char **argv, bool divert)
 {
 	int error, ends[2];
 
-	*child = (struct child){ .gate = -1 };
+	*child = (struct child){ .release_pipe = -1 };
 	error = take_over_signals(child, argv);
 	if (error || !argv)
 		return error;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return log_errno("cannot start %s", argv[0]);
-	child->gate = ends[0];
+	child->release_pipe = ends[0];
 	child->pid = fork();
 	if (!child->pid)
 		await_exec(child, ends[1], argv, divert);
@@ -97,11 +97,11 @@ int child_release(struct child *child)
 {
 	int error = 0;
 
-	if (send(child->gate, "", 1, MSG_NOSIGNAL) == 1 &&
-	    recv(child->gate, &error, sizeof(error), MSG_WAITALL) !=
+	if (send(child->release_pipe, "", 1, MSG_NOSIGNAL) == 1 &&
+	    recv(child->release_pipe, &error, sizeof(error), MSG_WAITALL) !=
 		    sizeof(error))
 		error = 0;
-	closep(&child->gate);
+	closep(&child->release_pipe);
 	return -error;
 }
 
@@ -167,7 +167,7 @@ void child_deinit(struct child *child)
 {
 	struct pollfd signals = { .fd = child->signal_fd, .events = POLLIN };
 
-	closep(&child->gate);
+	closep(&child->release_pipe);
 	while (child->running && !child_take_signals(child))
 		poll(&signals, 1, -1);
 	child_restore_signals(child);

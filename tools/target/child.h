@@ -18,7 +18,7 @@ struct child {
 	/* 0 if there is no command. */
 	pid_t pid;
 	/* Our end of a socket to the command, until it has called exec. */
-	int gate;
+	int release_pipe;
 	bool running;
 	int status; /* as a shell gives it */
 };

@@ -12,9 +12,9 @@
 #include "base/macros.h"
 
 /* Looks for each tick: at descriptors in use, after a sleep, and in scans. */
-#define BUSY_LOOKS 6
-#define LATE_LOOKS 16
-#define SCAN_LOOKS 2
+#define BUSY_POLLS 6
+#define LATE_POLLS 16
+#define SCAN_POLLS 2
 /* A scan takes a process's first descriptors. Unused looks add up to as many. */
 #define SCAN_LIMIT 64
 #define SCAN_PERIOD_NS NS_PER_S
@@ -31,8 +31,8 @@
  * A descriptor can be closed and reopened twice between two looks. The more
  * often it has been seen to change, the longer it must hold still to be trusted.
  */
-#define LEAST_LOOKS 3
-#define MOST_LOOKS 192
+#define LEAST_POLLS 3
+#define MOST_POLLS 192
 #define FILES_KEPT 3
 
 struct descriptor {
@@ -65,8 +65,8 @@ struct descriptors {
 	struct descriptor *busy;
 	struct table *gone;
 	uint64_t now_ns;
-	int late_looks;
-	int scan_looks;
+	int late_polls;
+	int scan_polls;
 	int64_t search_budget_ns;
 	int64_t socket_budget_ns;
 	uint64_t socket_count;
@@ -82,8 +82,8 @@ struct descriptors *descriptors_create(struct target_ops *ops)
 		return NULL;
 	descriptors->ops = ops;
 	descriptors->now_ns = target_now(ops);
-	descriptors->late_looks = LATE_LOOKS;
-	descriptors->scan_looks = SCAN_LIMIT;
+	descriptors->late_polls = LATE_POLLS;
+	descriptors->scan_polls = SCAN_LIMIT;
 	descriptors->search_budget_ns = SEARCH_BURST_NS;
 	descriptors->socket_budget_ns = SEARCH_BURST_NS;
 	descriptors->sockets = sockets_create(ops);
@@ -195,7 +195,7 @@ static int descriptor_change(struct target_ops *ops,
 {
 	struct open_file *latest = descriptor->files;
 	struct open_file file = { .link = strdup(link),
-				  .looks_needed = LEAST_LOOKS };
+				  .polls_needed = LEAST_POLLS };
 	struct target_node node;
 
 	if (!file.link)
@@ -213,8 +213,8 @@ static int descriptor_change(struct target_ops *ops,
 
 	file.reused = latest->link && (latest->reused || *latest->link);
 	if (latest->link &&
-	    latest->looks < MAX(latest->looks_needed, MOST_LOOKS / 4))
-		file.looks_needed = MIN(4 * latest->looks_needed, MOST_LOOKS);
+	    latest->polls < MAX(latest->polls_needed, MOST_POLLS / 4))
+		file.polls_needed = MIN(4 * latest->polls_needed, MOST_POLLS);
 	file_deinit(&latest[FILES_KEPT - 1]);
 	memmove(latest + 1, latest, (FILES_KEPT - 1) * sizeof(*latest));
 	*latest = file;
@@ -282,15 +282,15 @@ static int descriptor_glance(struct target_ops *ops,
 	} else {
 		if (descriptor_change(ops, descriptor, path, link))
 			return -ENOMEM;
-		file->first = (struct look){ before_ns, after_ns };
+		file->first = (struct poll_once){ before_ns, after_ns };
 	}
 	file->last_ns = before_ns;
-	file->recent[file->looks++ % ARRAY_SIZE(file->recent)] =
-		(struct look){ before_ns, after_ns };
+	file->recent[file->polls++ % ARRAY_SIZE(file->recent)] =
+		(struct poll_once){ before_ns, after_ns };
 	return 0;
 }
 
-static int descriptor_look(struct descriptors *descriptors,
+static int descriptor_poll(struct descriptors *descriptors,
 			   struct descriptor *descriptor)
 {
 	int error = descriptor_glance(descriptors->ops, descriptor);
@@ -319,10 +319,10 @@ static int table_scan(struct descriptors *descriptors, struct table *table)
 			descriptor_get(table, (int)strtol(name, NULL, 10));
 
 		count++;
-		error = descriptor ? descriptor_look(descriptors, descriptor) :
+		error = descriptor ? descriptor_poll(descriptors, descriptor) :
 				     -ENOMEM;
 	}
-	descriptors->scan_looks -= MAX(count, 1);
+	descriptors->scan_polls -= MAX(count, 1);
 	table->scan_period_ns = MIN(2 * table->scan_period_ns, SCAN_PERIOD_NS);
 	table->scan_ns = descriptors->now_ns + table->scan_period_ns;
 	return error;
@@ -332,10 +332,10 @@ static int tick_scans(struct descriptors *descriptors)
 {
 	int error = 0;
 
-	descriptors->scan_looks =
-		MIN(descriptors->scan_looks + SCAN_LOOKS, SCAN_LIMIT);
+	descriptors->scan_polls =
+		MIN(descriptors->scan_polls + SCAN_POLLS, SCAN_LIMIT);
 	for (int i = 0; i < SCAN_LIMIT / 8 && descriptors->scans &&
-			descriptors->scan_looks > 0 && !error;
+			descriptors->scan_polls > 0 && !error;
 	     i++) {
 		struct table *table = descriptors->scans;
 
@@ -351,7 +351,7 @@ static int tick_busy(struct descriptors *descriptors)
 {
 	int error = 0;
 
-	for (int i = 0; i < BUSY_LOOKS && descriptors->busy && !error; i++) {
+	for (int i = 0; i < BUSY_POLLS && descriptors->busy && !error; i++) {
 		struct descriptor *descriptor = descriptors->busy;
 
 		if (descriptor->files[0].last_ns >= descriptors->now_ns)
@@ -362,7 +362,7 @@ static int tick_busy(struct descriptors *descriptors)
 			continue;
 		}
 		DL_APPEND(descriptors->busy, descriptor);
-		error = descriptor_look(descriptors, descriptor);
+		error = descriptor_poll(descriptors, descriptor);
 	}
 	return error;
 }
@@ -378,7 +378,7 @@ int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns)
 	descriptors->socket_budget_ns =
 		MIN(descriptors->socket_budget_ns + earned_ns, SEARCH_BURST_NS);
 	descriptors->now_ns = now_ns;
-	descriptors->late_looks = LATE_LOOKS;
+	descriptors->late_polls = LATE_POLLS;
 	while (descriptors->gone && descriptors->gone->expiry_ns < now_ns)
 		table_expire(descriptors, descriptors->gone);
 	return tick_busy(descriptors) ?: tick_scans(descriptors);
@@ -402,12 +402,12 @@ static int descriptor_use(struct descriptors *descriptors, int32_t pid, int fd,
 	return 0;
 }
 
-int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd)
+int descriptors_poll(struct descriptors *descriptors, int32_t pid, int fd)
 {
 	struct descriptor *descriptor;
 	int error = descriptor_use(descriptors, pid, fd, &descriptor);
 
-	return descriptor ? descriptor_look(descriptors, descriptor) : error;
+	return descriptor ? descriptor_poll(descriptors, descriptor) : error;
 }
 
 int descriptors_glance(struct descriptors *descriptors, int32_t pid, int fd)
@@ -442,9 +442,9 @@ int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
 	if (!descriptor)
 		return error;
 	if (descriptor->files[0].last_ns < from_ns &&
-	    descriptors->late_looks > 0) {
-		descriptors->late_looks--;
-		error = descriptor_look(descriptors, descriptor);
+	    descriptors->late_polls > 0) {
+		descriptors->late_polls--;
+		error = descriptor_poll(descriptors, descriptor);
 	}
 
 	/* Another thread may close it during the sleep, which keeps the first. */
@@ -458,7 +458,7 @@ int descriptors_find(struct descriptors *descriptors, int32_t pid, int fd,
 		file->proven = file->inode ||
 			       file_seen_during(file, from_ns, to_ns);
 		if (file->type != OPEN_FILE_OTHER &&
-		    (file->proven || file->looks >= file->looks_needed))
+		    (file->proven || file->polls >= file->polls_needed))
 			*found = file;
 		break;
 	}

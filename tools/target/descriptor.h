@@ -21,7 +21,7 @@ enum open_file_type {
 	OPEN_FILE_SOCKET,
 };
 
-struct look {
+struct poll_once {
 	uint64_t from_ns;
 	uint64_t to_ns;
 };
@@ -40,13 +40,13 @@ struct open_file {
 	bool proven;
 
 	/* The looks that showed it, with no other thing in between. */
-	struct look first;
+	struct poll_once first;
 	uint64_t last_ns;
 	uint64_t widest_gap_ns;
-	struct look recent[4];
-	uint64_t looks;
+	struct poll_once recent[4];
+	uint64_t polls;
 	/* How many looks it takes to trust it between them. */
-	uint32_t looks_needed;
+	uint32_t polls_needed;
 	/* When to ask about the socket again, or to seek the other end again. */
 	uint64_t describe_ns;
 	uint64_t seek_ns;
@@ -72,7 +72,7 @@ void descriptors_drop_objects(struct descriptors *descriptors);
 int descriptors_tick(struct descriptors *descriptors, uint64_t now_ns);
 
 /* Looks now, whatever the budget, and keeps looking for a while. */
-int descriptors_look(struct descriptors *descriptors, int32_t pid, int fd);
+int descriptors_poll(struct descriptors *descriptors, int32_t pid, int fd);
 /* The same in one system call or two: it leaves a socket to be described later. */
 int descriptors_glance(struct descriptors *descriptors, int32_t pid, int fd);
 

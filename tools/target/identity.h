@@ -29,7 +29,7 @@ void identifier_deinit(struct identifier *identifier);
 int identifier_record(struct identifier *identifier,
 		      const struct record *record);
 
-/* As identity() in struct namer. */
+/* As identity() in struct resolver_ops. */
 int identifier_fill(struct identifier *identifier, struct thread *thread,
 		    const struct thread *creator);
 

@@ -133,7 +133,7 @@ static struct target_ops *live_create(void)
 
 	if (!live)
 		return NULL;
-	live->child = (struct child){ .signal_fd = -1, .gate = -1 };
+	live->child = (struct child){ .signal_fd = -1, .release_pipe = -1 };
 	live->ops = (struct target_ops){
 		.own_pids[0] = getpid(),
 		.clock = live_clock,

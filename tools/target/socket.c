@@ -33,7 +33,7 @@ struct row {
 	unsigned int inode;
 };
 
-struct table {
+struct socket_table {
 	ARRAY(struct row) rows;
 };
 
@@ -41,7 +41,7 @@ static const char *const table_names[] = { "tcp", "tcp6", "udp", "udp6" };
 
 struct sockets {
 	struct target_ops *ops;
-	struct table tables[ARRAY_SIZE(table_names)];
+	struct socket_table tables[ARRAY_SIZE(table_names)];
 };
 
 static void unix_path(struct socket_info *info, const char *path, size_t length)
@@ -182,7 +182,7 @@ static bool endpoint_equals(const struct endpoint *a, const struct endpoint *b)
 	return a->port == b->port && strcmp(a->address, b->address) == 0;
 }
 
-static bool is_listening(const struct table *table, unsigned int port)
+static bool is_listening(const struct socket_table *table, unsigned int port)
 {
 	array_for_each(row, &table->rows)
 		if (row->state == TCP_LISTEN && row->local.port == port)
@@ -190,7 +190,7 @@ static bool is_listening(const struct table *table, unsigned int port)
 	return false;
 }
 
-static enum socket_role inet_role(const struct table *table,
+static enum socket_role inet_role(const struct socket_table *table,
 				  const struct row *row, bool is_loop)
 {
 	bool from_high = row->local.port >= FIRST_CLIENT_PORT;
@@ -204,8 +204,8 @@ static enum socket_role inet_role(const struct table *table,
 	return from_high ? SOCKET_CLIENT : SOCKET_SERVER;
 }
 
-static void describe_row(const struct table *table, const struct row *own,
-			 struct socket_info *info)
+static void describe_row(const struct socket_table *table,
+			 const struct row *own, struct socket_info *info)
 {
 	bool is_loop = false;
 
@@ -233,7 +233,7 @@ static void describe_row(const struct table *table, const struct row *own,
 		endpoint_append(info, " from ", &own->remote, false);
 }
 
-static bool describe_inet(const struct table *table, uint32_t inode,
+static bool describe_inet(const struct socket_table *table, uint32_t inode,
 			  struct socket_info *info)
 {
 	array_for_each(row, &table->rows) {
@@ -245,8 +245,8 @@ static bool describe_inet(const struct table *table, uint32_t inode,
 	return false;
 }
 
-static int table_load(struct target_ops *ops, struct table *table, int32_t pid,
-		      const char *name)
+static int table_load(struct target_ops *ops, struct socket_table *table,
+		      int32_t pid, const char *name)
 {
 	__cleanup(freep) char *text = table_read(ops, pid, name);
 	char *rest = text, *line;

@@ -11,9 +11,9 @@
 #include "base/macros.h"
 #include "target/proc.h"
 
-#define LOOKS_PER_TICK 2
+#define POLLS_PER_TICK 2
 /* Unused looks add up to this many. */
-#define LOOK_BURST 64
+#define POLL_ONCE_BURST 64
 /* The pause between looks at a thread doubles while it does not move. */
 #define SHORTEST_PAUSE_NS (25 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (800 * NS_PER_MS)
@@ -22,7 +22,7 @@
 #define MUTEX_KIND_MASK 0x3ff
 
 /* What was behind a call's first argument: a mutex's holder, or a polled descriptor. */
-struct sighting {
+struct poll_result {
 	uint64_t argument;
 	uint64_t from_ns;
 	uint64_t to_ns;
@@ -37,40 +37,42 @@ struct watched {
 	uint64_t due_ns;
 	uint64_t pause_ns;
 	/* The latest first. A sleep is asked about when the next has begun. */
-	struct sighting sightings[2];
+	struct poll_result results[2];
 	struct watched *prev, *next;
 };
 
-struct lookout {
+struct syscall_poller {
 	struct target_ops *ops;
 	struct descriptors *descriptors;
 	struct watched *threads;
 	struct watched *round;
-	int looks;
+	int polls;
 };
 
-struct lookout *lookout_create(struct target_ops *ops,
-			       struct descriptors *descriptors)
+struct syscall_poller *syscall_poller_create(struct target_ops *ops,
+					     struct descriptors *descriptors)
 {
-	struct lookout *lookout = calloc(1, sizeof(*lookout));
+	struct syscall_poller *syscall_poller =
+		calloc(1, sizeof(*syscall_poller));
 
-	if (lookout) {
-		lookout->ops = ops;
-		lookout->descriptors = descriptors;
-		lookout->looks = LOOK_BURST;
+	if (syscall_poller) {
+		syscall_poller->ops = ops;
+		syscall_poller->descriptors = descriptors;
+		syscall_poller->polls = POLL_ONCE_BURST;
 	}
-	return lookout;
+	return syscall_poller;
 }
 
-void lookout_destroy(struct lookout *lookout)
+void syscall_poller_destroy(struct syscall_poller *syscall_poller)
 {
-	hash_clear(lookout->threads, free);
-	free(lookout);
+	hash_clear(syscall_poller->threads, free);
+	free(syscall_poller);
 }
 
-int lookout_follow(struct lookout *lookout, int32_t pid, int32_t tid)
+int syscall_poller_follow(struct syscall_poller *syscall_poller, int32_t pid,
+			  int32_t tid)
 {
-	struct watched *thread = hash_find(lookout->threads, tid);
+	struct watched *thread = hash_find(syscall_poller->threads, tid);
 
 	if (thread)
 		return 0;
@@ -79,22 +81,22 @@ int lookout_follow(struct lookout *lookout, int32_t pid, int32_t tid)
 		return -ENOMEM;
 	thread->pid = pid;
 	thread->tid = tid;
-	if (hash_add(lookout->threads, tid, thread)) {
+	if (hash_add(syscall_poller->threads, tid, thread)) {
 		free(thread);
 		return -ENOMEM;
 	}
-	DL_APPEND(lookout->round, thread);
+	DL_APPEND(syscall_poller->round, thread);
 	return 0;
 }
 
-void lookout_forget(struct lookout *lookout, int32_t tid)
+void syscall_poller_forget(struct syscall_poller *syscall_poller, int32_t tid)
 {
-	struct watched *thread = hash_find(lookout->threads, tid);
+	struct watched *thread = hash_find(syscall_poller->threads, tid);
 
 	if (!thread)
 		return;
-	DL_DELETE(lookout->round, thread);
-	HASH_DEL(lookout->threads, thread);
+	DL_DELETE(syscall_poller->round, thread);
+	HASH_DEL(syscall_poller->threads, thread);
 	free(thread);
 }
 
@@ -174,18 +176,19 @@ static int polled_descriptor(struct target_ops *ops, int32_t tid,
 	return entry.events & POLLOUT ? -1 : entry.fd;
 }
 
-static int look_at(struct lookout *lookout, struct watched *thread)
+static int poll_once_at(struct syscall_poller *syscall_poller,
+			struct watched *thread)
 {
-	uint64_t now_ns = target_now(lookout->ops);
+	uint64_t now_ns = target_now(syscall_poller->ops);
 	struct proc_call call =
-		current_call(lookout->ops, thread->pid, thread->tid);
+		current_call(syscall_poller->ops, thread->pid, thread->tid);
 	bool moved = call.number != thread->call.number ||
 		     call.arguments[0] != thread->call.arguments[0];
 	int32_t owner = call.number == SYS_futex ?
-				mutex_owner(lookout->ops, thread->tid,
+				mutex_owner(syscall_poller->ops, thread->tid,
 					    call.arguments[0]) :
 				0;
-	int fd = polled_descriptor(lookout->ops, thread->tid, &call);
+	int fd = polled_descriptor(syscall_poller->ops, thread->tid, &call);
 
 	thread->call = call;
 	if (moved || fd >= 0 || !thread->pause_ns)
@@ -195,44 +198,48 @@ static int look_at(struct lookout *lookout, struct watched *thread)
 	thread->due_ns = now_ns + thread->pause_ns;
 
 	if (owner || fd >= 0) {
-		thread->sightings[1] = thread->sightings[0];
-		thread->sightings[0] =
-			(struct sighting){ call.arguments[0], now_ns,
-					   target_now(lookout->ops),
-					   owner ?: fd };
+		thread->results[1] = thread->results[0];
+		thread->results[0] =
+			(struct poll_result){ call.arguments[0], now_ns,
+					      target_now(syscall_poller->ops),
+					      owner ?: fd };
 	}
 	if (takes_descriptor(call.number))
 		fd = (int)call.arguments[0];
 	return fd < 0 ? 0 :
-			descriptors_look(lookout->descriptors, thread->pid, fd);
+			descriptors_poll(syscall_poller->descriptors,
+					 thread->pid, fd);
 }
 
-int lookout_tick(struct lookout *lookout, uint64_t now_ns)
+int syscall_poller_tick(struct syscall_poller *syscall_poller, uint64_t now_ns)
 {
-	unsigned int turns = MIN(HASH_COUNT(lookout->threads), LOOK_BURST);
+	unsigned int turns =
+		MIN(HASH_COUNT(syscall_poller->threads), POLL_ONCE_BURST);
 	int error = 0;
 
-	lookout->looks = MIN(lookout->looks + LOOKS_PER_TICK, LOOK_BURST);
-	for (; turns && lookout->looks && !error; turns--) {
-		struct watched *thread = lookout->round;
+	syscall_poller->polls =
+		MIN(syscall_poller->polls + POLLS_PER_TICK, POLL_ONCE_BURST);
+	for (; turns && syscall_poller->polls && !error; turns--) {
+		struct watched *thread = syscall_poller->round;
 
-		DL_DELETE(lookout->round, thread);
-		DL_APPEND(lookout->round, thread);
+		DL_DELETE(syscall_poller->round, thread);
+		DL_APPEND(syscall_poller->round, thread);
 		if (now_ns < thread->due_ns)
 			continue;
-		lookout->looks--;
-		error = look_at(lookout, thread);
+		syscall_poller->polls--;
+		error = poll_once_at(syscall_poller, thread);
 	}
 	return error;
 }
 
-int32_t lookout_recall(struct lookout *lookout, int32_t tid, uint64_t argument,
-		       uint64_t from_ns, uint64_t to_ns)
+int32_t syscall_poller_recall(struct syscall_poller *syscall_poller,
+			      int32_t tid, uint64_t argument, uint64_t from_ns,
+			      uint64_t to_ns)
 {
-	const struct watched *thread = hash_find(lookout->threads, tid);
+	const struct watched *thread = hash_find(syscall_poller->threads, tid);
 
-	for (size_t i = 0; thread && i < ARRAY_SIZE(thread->sightings); i++) {
-		const struct sighting *seen = &thread->sightings[i];
+	for (size_t i = 0; thread && i < ARRAY_SIZE(thread->results); i++) {
+		const struct poll_result *seen = &thread->results[i];
 
 		if (seen->argument == argument && seen->from_ns >= from_ns &&
 		    seen->to_ns <= to_ns)

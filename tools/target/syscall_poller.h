@@ -11,26 +11,28 @@
 
 #include "target/descriptor.h"
 
-struct lookout;
+struct syscall_poller;
 
 /* It has descriptors look at those that threads are blocked on. */
-struct lookout *lookout_create(struct target_ops *ops,
-			       struct descriptors *descriptors);
-void lookout_destroy(struct lookout *lookout);
-DEFINE_CLEANUP(struct lookout *, lookout_destroy)
+struct syscall_poller *syscall_poller_create(struct target_ops *ops,
+					     struct descriptors *descriptors);
+void syscall_poller_destroy(struct syscall_poller *syscall_poller);
+DEFINE_CLEANUP(struct syscall_poller *, syscall_poller_destroy)
 
-int lookout_follow(struct lookout *lookout, int32_t pid, int32_t tid);
-void lookout_forget(struct lookout *lookout, int32_t tid);
+int syscall_poller_follow(struct syscall_poller *syscall_poller, int32_t pid,
+			  int32_t tid);
+void syscall_poller_forget(struct syscall_poller *syscall_poller, int32_t tid);
 
 /* Call it every 15 to 60 ms. */
-int lookout_tick(struct lookout *lookout, uint64_t now_ns);
+int syscall_poller_tick(struct syscall_poller *syscall_poller, uint64_t now_ns);
 
 /*
  * What was seen behind the first argument of a call that tid was blocked in for
  * this interval: a mutex's holder, or the one descriptor of a poll(). Or -1.
  */
-int32_t lookout_recall(struct lookout *lookout, int32_t tid, uint64_t argument,
-		       uint64_t from_ns, uint64_t to_ns);
+int32_t syscall_poller_recall(struct syscall_poller *syscall_poller,
+			      int32_t tid, uint64_t argument, uint64_t from_ns,
+			      uint64_t to_ns);
 
 /* Whether the thread is blocked now, in a system call with this first argument. */
 bool thread_is_blocked_on(struct target_ops *ops, int32_t pid, int32_t tid,

@@ -12,35 +12,34 @@
 
 #if defined(__x86_64__)
 
-#define MACHINE_COLUMN_COUNT 17
-#define MACHINE_RETURN_REG PERF_REG_X86_IP
-#define MACHINE_PRESERVED_REGS                                                 \
+#define ARCH_COLUMN_COUNT 17
+#define ARCH_RETURN_REG PERF_REG_X86_IP
+#define ARCH_PRESERVED_REGS                                                    \
 	(BIT(PERF_REG_X86_BX) | BIT(PERF_REG_X86_BP) | BIT(PERF_REG_X86_R12) | \
 	 BIT(PERF_REG_X86_R13) | BIT(PERF_REG_X86_R14) |                       \
 	 BIT(PERF_REG_X86_R15))
-#define MACHINE_CODE_MASK UINT64_MAX
+#define ARCH_CODE_MASK UINT64_MAX
 
 #else
 
-#define MACHINE_COLUMN_COUNT 32
-#define MACHINE_RETURN_REG PERF_REG_ARM64_LR
-#define MACHINE_PRESERVED_REGS \
-	(BIT(PERF_REG_ARM64_LR) - BIT(PERF_REG_ARM64_X19))
+#define ARCH_COLUMN_COUNT 32
+#define ARCH_RETURN_REG PERF_REG_ARM64_LR
+#define ARCH_PRESERVED_REGS (BIT(PERF_REG_ARM64_LR) - BIT(PERF_REG_ARM64_X19))
 /* Pointer authentication signs return addresses in the bits above. */
-#define MACHINE_CODE_MASK (BIT(48) - 1)
+#define ARCH_CODE_MASK (BIT(48) - 1)
 
 #endif
 
-static inline uint64_t machine_code_address(uint64_t pointer)
+static inline uint64_t arch_code_address(uint64_t pointer)
 {
-	return pointer & MACHINE_CODE_MASK;
+	return pointer & ARCH_CODE_MASK;
 }
 
 /* perf's number for a DWARF register, or -1. */
-static inline int machine_register(uint64_t column)
+static inline int arch_register(uint64_t column)
 {
 #if defined(__x86_64__)
-	static const uint8_t registers[MACHINE_COLUMN_COUNT] = {
+	static const uint8_t registers[ARCH_COLUMN_COUNT] = {
 		PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,
 		PERF_REG_X86_BX,  PERF_REG_X86_SI,  PERF_REG_X86_DI,
 		PERF_REG_X86_BP,  PERF_REG_X86_SP,  PERF_REG_X86_R8,
@@ -51,7 +50,7 @@ static inline int machine_register(uint64_t column)
 
 	return column < ARRAY_SIZE(registers) ? registers[column] : -1;
 #else
-	return column < MACHINE_COLUMN_COUNT ? (int)column : -1;
+	return column < ARCH_COLUMN_COUNT ? (int)column : -1;
 #endif
 }
 
@@ -61,17 +60,17 @@ struct code_window {
 	uint8_t after[16];
 };
 
-bool machine_follows_call(const struct code_window *code);
+bool arch_follows_call(const struct code_window *code);
 
 /* The length of the system call instruction that ends at the pc, or 0. */
-unsigned int machine_follows_syscall(const struct code_window *code);
+unsigned int arch_follows_syscall(const struct code_window *code);
 
 /* Gives the rule if the pc is at the code that returns from a signal. */
-bool machine_sigreturn_rule(const struct code_window *code,
-			    struct rule_buffer *buffer);
+bool arch_sigreturn_rule(const struct code_window *code,
+			 struct rule_buffer *buffer);
 
 /* For a function that keeps a frame pointer. */
-void machine_frame_pointer_rule(struct rule_buffer *buffer);
+void arch_frame_pointer_rule(struct rule_buffer *buffer);
 
 /* The start of a function, as far as it has been run. */
 struct prologue {
@@ -79,13 +78,13 @@ struct prologue {
 	size_t size;
 };
 
-bool machine_sets_frame_pointer(const struct prologue *prologue);
+bool arch_sets_frame_pointer(const struct prologue *prologue);
 
 /*
  * How far above the stack pointer a function's prologue leaves its frame
  * pointer, or -1. It is wrong after alloca(), so the caller must check it.
  */
-int64_t machine_frame_pointer_offset(const struct rule *rule,
-				     const struct prologue *prologue);
+int64_t arch_frame_pointer_offset(const struct rule *rule,
+				  const struct prologue *prologue);
 
 #endif

@@ -19,7 +19,7 @@ static uint32_t instruction_at(const uint8_t *bytes)
 	return instruction;
 }
 
-bool machine_follows_call(const struct code_window *code)
+bool arch_follows_call(const struct code_window *code)
 {
 	uint32_t instruction = instruction_at(code->before + 4);
 
@@ -28,13 +28,13 @@ bool machine_follows_call(const struct code_window *code)
 	       (instruction & 0xfefff000) == 0xd63f0000;
 }
 
-unsigned int machine_follows_syscall(const struct code_window *code)
+unsigned int arch_follows_syscall(const struct code_window *code)
 {
 	return instruction_at(code->before + 4) == INSTRUCTION_SVC ? 4 : 0;
 }
 
-bool machine_sigreturn_rule(const struct code_window *code,
-			    struct rule_buffer *buffer)
+bool arch_sigreturn_rule(const struct code_window *code,
+			 struct rule_buffer *buffer)
 {
 	if (instruction_at(code->after) != INSTRUCTION_MOV_X8_SIGRETURN ||
 	    instruction_at(code->after + 4) != INSTRUCTION_SVC)
@@ -51,7 +51,7 @@ bool machine_sigreturn_rule(const struct code_window *code,
 }
 
 /* The pair may lie anywhere in the frame, so it does not tell where that ends. */
-void machine_frame_pointer_rule(struct rule_buffer *buffer)
+void arch_frame_pointer_rule(struct rule_buffer *buffer)
 {
 	rule_begin(buffer, ARCH_REG_FP, 2 * WORD);
 	rule_save(buffer, PERF_REG_ARM64_LR, -WORD);
@@ -59,7 +59,7 @@ void machine_frame_pointer_rule(struct rule_buffer *buffer)
 	buffer->rule.loses_sp = true;
 }
 
-bool machine_sets_frame_pointer(const struct prologue *prologue)
+bool arch_sets_frame_pointer(const struct prologue *prologue)
 {
 	/* add x29, sp, #n */
 	for (size_t i = 0; i + 4 <= prologue->size; i += 4)
@@ -70,8 +70,8 @@ bool machine_sets_frame_pointer(const struct prologue *prologue)
 }
 
 /* Where the frame pointer is unknown so is the link register, which ends it. */
-int64_t machine_frame_pointer_offset(const struct rule *rule,
-				     const struct prologue *prologue)
+int64_t arch_frame_pointer_offset(const struct rule *rule,
+				  const struct prologue *prologue)
 {
 	return -1;
 }

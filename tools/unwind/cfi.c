@@ -80,8 +80,8 @@ static bool cfa_translate(Dwarf_Frame *frame, struct rule_buffer *buffer)
 	    count > OP_COUNT_MAX)
 		return false;
 	if (count == 1 && ops->atom == DW_OP_bregx &&
-	    machine_register(ops->number) >= 0) {
-		rule_begin(buffer, machine_register(ops->number),
+	    arch_register(ops->number) >= 0) {
+		rule_begin(buffer, arch_register(ops->number),
 			   (int64_t)ops->number2);
 		return true;
 	}
@@ -113,19 +113,18 @@ static void column_translate(struct rule_buffer *buffer, uint32_t reg,
 
 static int frame_translate(Dwarf_Frame *frame, struct rule **rule)
 {
-	Dwarf_Op scratch[MACHINE_COLUMN_COUNT][SCRATCH_OP_COUNT];
+	Dwarf_Op scratch[ARCH_COLUMN_COUNT][SCRATCH_OP_COUNT];
 	struct rule_buffer buffer;
 	int return_column;
 	bool signal;
 
 	return_column = dwarf_frame_info(frame, NULL, NULL, &signal);
-	if (machine_register(return_column) < 0 ||
-	    !cfa_translate(frame, &buffer))
+	if (arch_register(return_column) < 0 || !cfa_translate(frame, &buffer))
 		return -ENOENT;
-	buffer.rule.return_reg = machine_register(return_column);
+	buffer.rule.return_reg = arch_register(return_column);
 	buffer.rule.signal = signal;
 
-	for (int column = 0; column < MACHINE_COLUMN_COUNT; column++) {
+	for (int column = 0; column < ARCH_COLUMN_COUNT; column++) {
 		Dwarf_Op *ops;
 		size_t count;
 
@@ -139,7 +138,7 @@ static int frame_translate(Dwarf_Frame *frame, struct rule **rule)
 		 * alone.
 		 */
 		if (count)
-			column_translate(&buffer, machine_register(column), ops,
+			column_translate(&buffer, arch_register(column), ops,
 					 count);
 		else if (ops && column == return_column)
 			buffer.rule.outermost = true;

@@ -29,7 +29,7 @@ static enum step_result push(struct evaluation *state, uint64_t value)
 static enum step_result push_register(struct evaluation *state, uint64_t column,
 				      uint64_t offset)
 {
-	int reg = machine_register(column);
+	int reg = arch_register(column);
 
 	if (reg < 0 || !(state->registers->known & BIT(reg)))
 		return STEP_NO_REGISTER;

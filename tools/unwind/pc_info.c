@@ -19,7 +19,7 @@ struct unwind_table {
 	/* The runtime whose own tables the file has, or NULL. */
 	const struct runtime *runtime;
 	void *runtime_tables;
-	struct site *sites;
+	struct pc_info *infos;
 };
 
 /* A site in the making. */
@@ -35,7 +35,7 @@ struct survey {
 
 	const char *name; /* as in the file; NULL if there is none */
 	uint64_t function_start;
-	enum site_exit exit;
+	enum pc_info_exit exit;
 	struct rule *rule;
 	int64_t frame_pointer_offset;
 	bool returnable;
@@ -43,15 +43,15 @@ struct survey {
 	struct scope scopes[SCOPE_MAX];
 };
 
-static void site_destroy(struct site *site)
+static void pc_info_destroy(struct pc_info *info)
 {
-	free(site->rule);
-	free(site);
+	free(info->rule);
+	free(info);
 }
 
 static void unwind_table_destroy(struct unwind_table *table)
 {
-	hash_clear(table->sites, site_destroy);
+	hash_clear(table->infos, pc_info_destroy);
 	cfi_deinit(&table->cfi);
 	free(table->runtime_tables);
 	free(table);
@@ -84,13 +84,14 @@ int unwind_table_load(struct binary *binary, struct stack_context *context,
 
 void unwind_table_keep(const struct binary *binary, struct pool *pool)
 {
-	const struct site *site = binary->unwind ? binary->unwind->sites : NULL;
+	const struct pc_info *info = binary->unwind ? binary->unwind->infos :
+						      NULL;
 
 	pool_keep_string(pool, binary->key.path);
 	pool_keep_string(pool, binary->key.build_id);
-	for (; site; site = site->hh.next)
-		for (uint32_t i = 0; i < site->frame_count; i++)
-			pool_keep_frame(pool, site->frames[i]);
+	for (; info; info = info->hh.next)
+		for (uint32_t i = 0; i < info->frame_count; i++)
+			pool_keep_frame(pool, info->frames[i]);
 }
 
 static int rule_adopt(struct survey *survey, const struct rule_buffer *buffer)
@@ -143,7 +144,7 @@ static void survey_symbol(struct survey *survey, uint64_t address)
 	}
 }
 
-static enum site_exit exit_without_cfi(const struct survey *survey)
+static enum pc_info_exit exit_without_cfi(const struct survey *survey)
 {
 	static const char *const first[] = { "_start", "clone", "__clone",
 					     NULL };
@@ -164,13 +165,13 @@ static enum site_exit exit_without_cfi(const struct survey *survey)
 
 	/* Following someone else's frame pointer would skip callers. */
 	prologue = prologue_read(survey);
-	return machine_sets_frame_pointer(&prologue) ? EXIT_FRAME_POINTER :
-						       EXIT_NO_CFI;
+	return arch_sets_frame_pointer(&prologue) ? EXIT_FRAME_POINTER :
+						    EXIT_NO_CFI;
 }
 
 static int survey_cfi(struct survey *survey, const struct code_window *code)
 {
-	unsigned int syscall_length = machine_follows_syscall(code);
+	unsigned int syscall_length = arch_follows_syscall(code);
 	const struct cfi *cfi = &survey->binary->unwind->cfi;
 	uint64_t address = survey->address;
 	struct prologue prologue;
@@ -193,7 +194,7 @@ static int survey_cfi(struct survey *survey, const struct code_window *code)
 	} else if (survey->rule->cfa.reg == ARCH_REG_FP) {
 		prologue = prologue_read(survey);
 		survey->frame_pointer_offset =
-			machine_frame_pointer_offset(survey->rule, &prologue);
+			arch_frame_pointer_offset(survey->rule, &prologue);
 	}
 	return 0;
 }
@@ -210,13 +211,13 @@ static int survey_code(struct survey *survey)
 			 survey->offset + survey->is_return -
 				 sizeof(code.before),
 			 &code, sizeof(code));
-	if (machine_sigreturn_rule(&code, &buffer)) {
+	if (arch_sigreturn_rule(&code, &buffer)) {
 		survey->name = "[signal handler]";
 		survey->returnable = true;
 		return rule_adopt(survey, &buffer);
 	}
 
-	survey->returnable = machine_follows_call(&code);
+	survey->returnable = arch_follows_call(&code);
 	if (binary->dwarf)
 		survey->scope_count =
 			dwarf_scopes(binary->dwarf, survey->address,
@@ -269,37 +270,37 @@ static int frame_follow_up(const struct survey *survey,
 		return 0;
 	if (context->files->fetch && frame->build_id &&
 	    (unnamed || (context->lines && !survey->binary->dwarf)))
-		return late_want(context, frame, survey->address);
+		return deferred_want(context, frame, survey->address);
 	if (unnamed)
 		notes_raise(&context->notes, NOTE_NO_SYMBOLS, frame->object);
 	return 0;
 }
 
-static struct site *site_create(struct survey *survey)
+static struct pc_info *pc_info_create(struct survey *survey)
 {
 	uint32_t count = MAX(survey->scope_count, 1);
-	__cleanup(freep) struct site *site =
-		calloc(1, sizeof(*site) + count * sizeof(const struct frame *));
+	__cleanup(freep) struct pc_info *info =
+		calloc(1, sizeof(*info) + count * sizeof(const struct frame *));
 
-	if (!site)
+	if (!info)
 		return NULL;
 	for (uint32_t depth = count; depth--;) {
 		const struct frame *frame = frame_of_scope(survey, depth);
 
 		if (!frame || (!depth && frame_follow_up(survey, frame)))
 			return NULL;
-		site->frames[site->frame_count++] = frame;
+		info->frames[info->frame_count++] = frame;
 	}
-	site->exit = survey->exit;
-	site->frame_pointer_offset = survey->frame_pointer_offset;
-	site->returnable = survey->returnable;
-	site->rule = take_pointer(survey->rule);
-	return take_pointer(site);
+	info->exit = survey->exit;
+	info->frame_pointer_offset = survey->frame_pointer_offset;
+	info->returnable = survey->returnable;
+	info->rule = take_pointer(survey->rule);
+	return take_pointer(info);
 }
 
-static struct site *site_survey(struct binary *binary,
-				struct stack_context *context, uint64_t offset,
-				bool is_return)
+static struct pc_info *pc_info_survey(struct binary *binary,
+				      struct stack_context *context,
+				      uint64_t offset, bool is_return)
 {
 	const struct elf_file *file = binary->parts[PART_MAIN];
 	struct survey survey = {
@@ -310,7 +311,7 @@ static struct site *site_survey(struct binary *binary,
 		.address = offset - is_return,
 		.frame_pointer_offset = -1,
 	};
-	struct site *site = NULL;
+	struct pc_info *info = NULL;
 
 	if (file && elf_file_code_address(file, survey.offset, &survey.address))
 		survey.file = file;
@@ -320,29 +321,29 @@ static struct site *site_survey(struct binary *binary,
 	survey.function_start = survey.address;
 
 	if (!survey.file || !survey_code(&survey))
-		site = site_create(&survey);
+		info = pc_info_create(&survey);
 	free(survey.rule);
-	return site;
+	return info;
 }
 
-const struct site *site_get(struct binary *binary,
-			    struct stack_context *context, int32_t pid,
-			    uint64_t offset, bool is_return)
+const struct pc_info *pc_info_get(struct binary *binary,
+				  struct stack_context *context, int32_t pid,
+				  uint64_t offset, bool is_return)
 {
 	uint64_t key = offset << 1 | is_return;
-	struct site *site =
-		binary->unwind ? hash_find(binary->unwind->sites, key) : NULL;
+	struct pc_info *info =
+		binary->unwind ? hash_find(binary->unwind->infos, key) : NULL;
 
-	if (site)
-		return site;
+	if (info)
+		return info;
 	if (unwind_table_load(binary, context, pid))
 		return NULL;
-	site = site_survey(binary, context, offset, is_return);
-	if (!site)
+	info = pc_info_survey(binary, context, offset, is_return);
+	if (!info)
 		return NULL;
-	site->key = key;
-	if (!hash_add(binary->unwind->sites, key, site))
-		return site;
-	site_destroy(site);
+	info->key = key;
+	if (!hash_add(binary->unwind->infos, key, info))
+		return info;
+	pc_info_destroy(info);
 	return NULL;
 }

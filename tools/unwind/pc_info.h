@@ -6,7 +6,7 @@
 #include "symbols/binary.h"
 #include "unwind/rule.h"
 
-enum site_exit {
+enum pc_info_exit {
 	/* By its rule. */
 	EXIT_RULE,
 	/* There is no rule, but there may be a frame pointer. */
@@ -19,10 +19,10 @@ enum site_exit {
 	EXIT_OTHER_STACK,
 };
 
-struct site {
+struct pc_info {
 	UT_hash_handle hh;
 	uint64_t key;
-	enum site_exit exit;
+	enum pc_info_exit exit;
 	struct rule *rule;
 	/* As machine_frame_pointer_offset() gives it. */
 	int64_t frame_pointer_offset;
@@ -37,9 +37,9 @@ struct site {
  * For the pc at an offset in a file that pid maps. A return address stands for
  * the call before it. The binary owns the site. NULL when out of memory.
  */
-const struct site *site_get(struct binary *binary,
-			    struct stack_context *context, int32_t pid,
-			    uint64_t offset, bool is_return);
+const struct pc_info *pc_info_get(struct binary *binary,
+				  struct stack_context *context, int32_t pid,
+				  uint64_t offset, bool is_return);
 
 /* Loads the binary and its unwind tables, unless that has been done. */
 int unwind_table_load(struct binary *binary, struct stack_context *context,

@@ -6,27 +6,23 @@ struct process *processes_find(const struct processes *processes, int32_t pid)
 	return hash_find(processes->table, pid);
 }
 
-struct generated *process_generated(struct process *process,
-				    struct stack_context *context)
+struct jit *process_jit(struct process *process, struct stack_context *context)
 {
-	if (!process->generated)
-		process->generated = generated_create(context, process->pid,
-						      process->inherited);
-	return process->generated;
+	if (!process->jit)
+		process->jit =
+			jit_create(context, process->pid, process->inherited);
+	return process->jit;
 }
 
 static int process_settle(struct processes *processes, struct process *process,
 			  bool last)
 {
-	int nameless = process->generated ?
-			       generated_settle(process->generated, last) :
-			       0;
+	int nameless = process->jit ? jit_settle(process->jit, last) : 0;
 
 	if (nameless <= 0)
 		return nameless;
-	notes_raise(&processes->catalog.context->notes,
-		    process->runtime ? process->runtime->advice :
-				       NOTE_GENERATED_CODE,
+	notes_raise(&processes->dso_cache.context->notes,
+		    process->runtime ? process->runtime->advice : NOTE_JIT_CODE,
 		    NULL);
 	return 0;
 }
@@ -43,9 +39,9 @@ int processes_settle(struct processes *processes, bool last)
 
 static void process_clear(struct processes *processes, struct process *process)
 {
-	generated_put(take_pointer(process->generated));
-	generated_put(take_pointer(process->inherited));
-	space_put(take_pointer(process->space), &processes->catalog);
+	jit_put(take_pointer(process->jit));
+	jit_put(take_pointer(process->inherited));
+	space_put(take_pointer(process->space), &processes->dso_cache);
 	process->tids.count = 0;
 	process->compat = false;
 	process->runtime = NULL;
@@ -63,7 +59,7 @@ void processes_deinit(struct processes *processes)
 {
 	while (processes->table)
 		process_remove(processes, processes->table);
-	catalog_deinit(&processes->catalog);
+	dso_cache_deinit(&processes->dso_cache);
 }
 
 static struct process *process_get(struct processes *processes, int32_t pid)
@@ -129,8 +125,7 @@ static int process_fork(struct processes *processes, struct process *process,
 	if (!parent)
 		return error;
 	process->space = space_hold(parent->space);
-	process->inherited =
-		generated_hold(parent->generated ?: parent->inherited);
+	process->inherited = jit_hold(parent->jit ?: parent->inherited);
 	process->runtime = parent->runtime;
 	process->compat = parent->compat;
 	return error;
@@ -151,31 +146,31 @@ static bool mapping_is_known(const struct process *process,
 static int process_map(struct processes *processes, struct process *process,
 		       const struct mmap_record *record, uint64_t time_ns)
 {
-	struct catalog *catalog = &processes->catalog;
+	struct dso_cache *dso_cache = &processes->dso_cache;
 	struct mapping mapping = {
 		.start = record->start,
 		.end = record->start + record->length,
 		.offset = record->offset,
 	};
-	int error = catalog_get(catalog, process_member(process), record,
-				catalog->context->live ? time_ns : 0,
-				&mapping.binary);
+	int error = dso_cache_get(dso_cache, process_member(process), record,
+				  dso_cache->context->live ? time_ns : 0,
+				  &mapping.binary);
 
 	if (error)
 		return error;
-	for_each_runtime(runtime, catalog->context->runtimes)
+	for_each_runtime(runtime, dso_cache->context->runtimes)
 		if (runtime->detect && runtime->detect(record->path))
 			process->runtime = runtime;
 	if (!strcmp(record->path, "[vdso]"))
 		process->compat = mapping.end <= UINT32_MAX;
 	if (!mapping_is_known(process, &mapping))
-		error = space_map(&process->space, &mapping, catalog,
+		error = space_map(&process->space, &mapping, dso_cache,
 				  &processes->last_version);
-	catalog_put(catalog, mapping.binary);
+	dso_cache_put(dso_cache, mapping.binary);
 
 	/* Its /tmp can be found only while it lives. */
 	if (!error && !mapping.binary &&
-	    !process_generated(process, catalog->context))
+	    !process_jit(process, dso_cache->context))
 		return -ENOMEM;
 	return error;
 }

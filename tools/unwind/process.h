@@ -14,16 +14,16 @@ struct process {
 	ARRAY(int32_t) tids;
 	struct space *space;
 	/* NULL until needed. A fork begins with its parent's, as inherited. */
-	struct generated *generated;
-	struct generated *inherited;
+	struct jit *jit;
+	struct jit *inherited;
 	/* It runs 32-bit code, which a snapshot's registers do not show. */
 	bool compat;
 	const struct runtime *runtime; /* NULL if none has been detected */
 };
 
-/* All zeroes, but for the catalog's context, to begin with. */
+/* All zeroes, but for the DSO cache's context, to begin with. */
 struct processes {
-	struct catalog catalog;
+	struct dso_cache dso_cache;
 	struct process *table;
 	uint64_t last_version;
 };
@@ -42,7 +42,6 @@ static inline int32_t process_member(const struct process *process)
 }
 
 /* NULL when out of memory. */
-struct generated *process_generated(struct process *process,
-				    struct stack_context *context);
+struct jit *process_jit(struct process *process, struct stack_context *context);
 
 #endif

@@ -39,7 +39,7 @@ struct resolver {
 	struct kernel *kernel;
 	struct processes processes;
 	struct unwinder unwinder;
-	struct trail trail;
+	struct callchain callchain;
 	/* By the id of a stack: bits by enum note, to be raised if it is used. */
 	ARRAY(uint32_t) notes_if_used;
 };
@@ -58,7 +58,7 @@ struct resolver *resolver_create(const struct resolver_config *config)
 		.lines = config->lines,
 		.runtimes = config->runtimes,
 	};
-	resolver->processes.catalog.context = &resolver->context;
+	resolver->processes.dso_cache.context = &resolver->context;
 	resolver->unwinder.context = &resolver->context;
 	resolver->kernel = kernel_create(&resolver->context);
 	return resolver->kernel ? take_pointer(resolver) : NULL;
@@ -68,7 +68,7 @@ void resolver_destroy(struct resolver *resolver)
 {
 	processes_deinit(&resolver->processes);
 	kernel_destroy(resolver->kernel);
-	late_deinit(&resolver->context);
+	deferred_deinit(&resolver->context);
 	array_deinit(&resolver->notes_if_used);
 	free(resolver);
 }
@@ -76,14 +76,14 @@ void resolver_destroy(struct resolver *resolver)
 int resolver_preload(struct resolver *resolver, int32_t pid,
 		     const struct mmap_record *mapping)
 {
-	struct catalog *catalog = &resolver->processes.catalog;
+	struct dso_cache *dso_cache = &resolver->processes.dso_cache;
 	struct binary *binary;
-	int error = catalog_get(catalog, pid, mapping, 0, &binary);
+	int error = dso_cache_get(dso_cache, pid, mapping, 0, &binary);
 
 	if (error || !binary)
 		return error;
 	error = unwind_table_load(binary, &resolver->context, 0);
-	catalog_put(catalog, binary);
+	dso_cache_put(dso_cache, binary);
 	return error;
 }
 
@@ -108,7 +108,7 @@ static bool lacks_user_side(const struct process *process, enum ending ending,
 static int marker_push(struct resolver *resolver, const struct process *process,
 		       enum ending ending)
 {
-	struct trail *trail = &resolver->trail;
+	struct callchain *callchain = &resolver->callchain;
 	enum note note = endings[ending].note;
 	const struct frame *marker =
 		frame_named(resolver->context.pool, endings[ending].marker,
@@ -123,8 +123,10 @@ static int marker_push(struct resolver *resolver, const struct process *process,
 		note = NOTE_PERF_STACK_SIZE;
 	if (note != NO_NOTE)
 		notes_raise(&resolver->context.notes, note,
-			    trail->count ? trail_root(trail)[0]->object : NULL);
-	trail_push(trail, marker);
+			    callchain->count ?
+				    callchain_root(callchain)[0]->object :
+				    NULL);
+	callchain_push(callchain, marker);
 	return 0;
 }
 
@@ -132,28 +134,28 @@ const struct stack *resolver_stack(struct resolver *resolver, int32_t pid,
 				   const struct raw_stack *raw)
 {
 	struct process *process = processes_find(&resolver->processes, pid);
-	struct trail *trail = &resolver->trail;
+	struct callchain *callchain = &resolver->callchain;
 	const struct stack *stack;
 	uint32_t kernel_count;
 	int traits, ending;
 
-	traits = kernel_resolve(resolver->kernel, raw, trail);
+	traits = kernel_resolve(resolver->kernel, raw, callchain);
 	if (traits < 0)
 		return NULL;
-	kernel_count = trail->count;
-	ending = unwind(&resolver->unwinder, process, raw, trail);
+	kernel_count = callchain->count;
+	ending = unwind(&resolver->unwinder, process, raw, callchain);
 	if (ending < 0)
 		return NULL;
 
 	if (ending && kernel_count &&
 	    lacks_user_side(process, ending, traits)) {
-		trail->count = kernel_count;
+		callchain->count = kernel_count;
 		ending = ENDING_WHOLE;
 	}
 	if (ending && marker_push(resolver, process, ending))
 		return NULL;
-	stack = pool_stack(resolver->context.pool, trail_root(trail),
-			   trail->count, ending ? 0 : STACK_WHOLE);
+	stack = pool_stack(resolver->context.pool, callchain_root(callchain),
+			   callchain->count, ending ? 0 : STACK_WHOLE);
 	if (!stack ||
 	    array_reserve(&resolver->notes_if_used, (size_t)stack->id + 1))
 		return NULL;
@@ -178,16 +180,17 @@ void resolver_keep(struct resolver *resolver)
 {
 	struct stack_context *context = &resolver->context;
 
-	for (const struct binary *binary = resolver->processes.catalog.binaries;
+	for (const struct binary *binary =
+		     resolver->processes.dso_cache.binaries;
 	     binary; binary = binary->hh.next)
 		unwind_table_keep(binary, context->pool);
 	for (struct process *process = resolver->processes.table; process;
 	     process = process->hh.next) {
-		generated_keep(process->generated);
-		generated_keep(process->inherited);
+		jit_keep(process->jit);
+		jit_keep(process->inherited);
 	}
 	kernel_keep(resolver->kernel);
-	late_keep(context);
+	deferred_keep(context);
 	notes_keep(&context->notes, context->pool);
 }
 
@@ -249,8 +252,8 @@ int resolver_settle(struct resolver *resolver, struct sink *sink, bool last)
 	int error = processes_settle(&resolver->processes, last);
 
 	if (!error && last)
-		error = late_fetch(context);
+		error = deferred_fetch(context);
 	if (!error)
-		error = late_deliver(context, sink);
+		error = deferred_deliver(context, sink);
 	return error ?: notes_deliver(&context->notes, sink);
 }

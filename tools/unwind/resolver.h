@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Turns raw stacks into named ones. This is all that cmd/ needs of stack/. */
+/* Turns raw stacks into named ones. This is all that cmd/ needs of unwind/. */
 #ifndef UNWIND_RESOLVER_H
 #define UNWIND_RESOLVER_H
 

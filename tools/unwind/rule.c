@@ -13,7 +13,7 @@ void rule_begin(struct rule_buffer *buffer, uint32_t cfa_reg,
 	buffer->rule = (struct rule){
 		.cfa = { .reg = cfa_reg, .offset = cfa_offset },
 		.saved = buffer->saved,
-		.return_reg = MACHINE_RETURN_REG,
+		.return_reg = ARCH_RETURN_REG,
 	};
 }
 
@@ -118,7 +118,7 @@ static enum step_result saved_read(const struct location *saved,
 enum step_result rule_step(const struct rule *rule, struct registers *registers,
 			   struct memory *memory, uint64_t *cfa)
 {
-	uint64_t known = registers->known & MACHINE_PRESERVED_REGS;
+	uint64_t known = registers->known & ARCH_PRESERVED_REGS;
 	uint64_t values[RULE_SAVED_MAX];
 	enum step_result step;
 
@@ -148,7 +148,7 @@ enum step_result rule_step(const struct rule *rule, struct registers *registers,
 	for (unsigned int i = 0; i < rule->saved_count; i++)
 		registers->values[rule->saved[i].reg] = values[i];
 	registers->values[ARCH_REG_PC] =
-		machine_code_address(registers->values[rule->return_reg]);
+		arch_code_address(registers->values[rule->return_reg]);
 	registers->known = (known & ~BIT(rule->return_reg)) | BIT(ARCH_REG_PC) |
 			   (rule->loses_sp ? 0 : BIT(ARCH_REG_SP));
 	return STEP_DONE;

@@ -11,12 +11,12 @@ struct space *space_hold(struct space *space)
 	return space;
 }
 
-void space_put(struct space *space, struct catalog *catalog)
+void space_put(struct space *space, struct dso_cache *dso_cache)
 {
 	if (!space || --space->users)
 		return;
 	array_for_each(mapping, &space->mappings)
-		catalog_put(catalog, mapping->binary);
+		dso_cache_put(dso_cache, mapping->binary);
 	array_deinit(&space->mappings);
 	free(space);
 }
@@ -61,7 +61,7 @@ static bool space_has(const struct space *space, const struct mapping *new)
 	       old->start - old->offset == new->start - new->offset;
 }
 
-static int space_unshare(struct space **shared, struct catalog *catalog)
+static int space_unshare(struct space **shared, struct dso_cache *dso_cache)
 {
 	struct space *space = calloc(1, sizeof(*space));
 	size_t count = *shared ? (*shared)->mappings.count : 0;
@@ -74,16 +74,16 @@ static int space_unshare(struct space **shared, struct catalog *catalog)
 	space->mappings.count = count;
 	for (size_t i = 0; i < count; i++) {
 		space->mappings.items[i] = (*shared)->mappings.items[i];
-		catalog_hold(catalog, space->mappings.items[i].binary);
+		dso_cache_hold(dso_cache, space->mappings.items[i].binary);
 	}
-	space_put(*shared, catalog);
+	space_put(*shared, dso_cache);
 	*shared = space;
 	return 0;
 }
 
 /* Needs room for two more. Returns whether any code was replaced. */
 static bool space_insert(struct space *space, const struct mapping *new,
-			 struct catalog *catalog)
+			 struct dso_cache *dso_cache)
 {
 	struct mapping *items = space->mappings.items, parts[3];
 	size_t first = space_search(space, new->start), end = first, count = 0;
@@ -102,9 +102,9 @@ static bool space_insert(struct space *space, const struct mapping *new,
 	}
 
 	for (size_t i = 0; i < count; i++)
-		catalog_hold(catalog, parts[i].binary);
+		dso_cache_hold(dso_cache, parts[i].binary);
 	for (size_t i = first; i < end; i++)
-		catalog_put(catalog, items[i].binary);
+		dso_cache_put(dso_cache, items[i].binary);
 	memmove(items + first + count, items + end,
 		(space->mappings.count - end) * sizeof(*items));
 	memcpy(items + first, parts, count * sizeof(*items));
@@ -134,18 +134,18 @@ static struct mapping join_neighbours(const struct space *space,
 }
 
 int space_map(struct space **space, const struct mapping *mapping,
-	      struct catalog *catalog, uint64_t *last_version)
+	      struct dso_cache *dso_cache, uint64_t *last_version)
 {
 	struct mapping joined;
 
 	if (mapping->start >= mapping->end || space_has(*space, mapping))
 		return 0;
-	if ((!*space || (*space)->users > 1) && space_unshare(space, catalog))
+	if ((!*space || (*space)->users > 1) && space_unshare(space, dso_cache))
 		return -ENOMEM;
 	if (array_reserve(&(*space)->mappings, (*space)->mappings.count + 2))
 		return -ENOMEM;
 	joined = join_neighbours(*space, *mapping);
-	if (space_insert(*space, &joined, catalog) || !(*space)->version)
+	if (space_insert(*space, &joined, dso_cache) || !(*space)->version)
 		(*space)->version = ++*last_version;
 	return 0;
 }

@@ -22,7 +22,7 @@ struct space {
 
 /* NULL is the empty space, here and below. */
 struct space *space_hold(struct space *space);
-void space_put(struct space *space, struct catalog *catalog);
+void space_put(struct space *space, struct dso_cache *dso_cache);
 
 const struct mapping *space_find(const struct space *space, uint64_t address);
 
@@ -31,6 +31,6 @@ const struct mapping *space_find(const struct space *space, uint64_t address);
  * is how one shows. *last_version counts for all spaces together.
  */
 int space_map(struct space **space, const struct mapping *mapping,
-	      struct catalog *catalog, uint64_t *last_version);
+	      struct dso_cache *dso_cache, uint64_t *last_version);
 
 #endif

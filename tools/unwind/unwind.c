@@ -19,7 +19,7 @@ struct walk {
 	struct unwinder *unwinder;
 	struct process *process;
 	const struct raw_stack *raw;
-	struct trail *trail;
+	struct callchain *callchain;
 	struct registers registers;
 	struct memory memory;
 	/* The CFA of the last frame: callers lie above it. */
@@ -27,7 +27,7 @@ struct walk {
 	bool is_return;
 	/* How to end if the pc came from a guess and proves false. */
 	enum ending doubt;
-	/* Where the trail is cut back to, and why, unless it gets to be whole. */
+	/* Where the callchain is cut back to, and why, unless it gets to be whole. */
 	uint32_t certain_count;
 	enum ending fallback;
 	/* Where the frames begin that were read later, if any were. */
@@ -41,66 +41,66 @@ static size_t slot_of(uint64_t version, uint64_t key, unsigned int bits)
 }
 
 /* *site is NULL if no file is mapped there. */
-static int site_find(struct walk *walk, uint64_t pc, const struct site **site)
+static int pc_info_find(struct walk *walk, uint64_t pc,
+			const struct pc_info **info)
 {
 	const struct space *space = walk->process->space;
 	uint64_t key = pc << 1 | walk->is_return;
-	struct cached_site *cached =
-		&walk->unwinder
-			 ->cache[slot_of(space->version, key, SITE_CACHE_BITS)];
+	struct cached_pc_info *cached = &walk->unwinder->cache[slot_of(
+		space->version, key, PC_INFO_CACHE_BITS)];
 	const struct mapping *mapping;
 
-	*site = cached->site;
+	*info = cached->info;
 	if (cached->key == key && cached->version == space->version)
 		return 0;
 
-	*site = NULL;
+	*info = NULL;
 	mapping = space_find(space, pc - walk->is_return);
 	if (!mapping || !mapping->binary)
 		return 0;
-	*site = site_get(mapping->binary, walk->unwinder->context,
-			 process_member(walk->process),
-			 pc - mapping->start + mapping->offset,
-			 walk->is_return);
-	if (!*site)
+	*info = pc_info_get(mapping->binary, walk->unwinder->context,
+			    process_member(walk->process),
+			    pc - mapping->start + mapping->offset,
+			    walk->is_return);
+	if (!*info)
 		return -ENOMEM;
-	*cached = (struct cached_site){ space->version, key, *site };
+	*cached = (struct cached_pc_info){ space->version, key, *info };
 	return 0;
 }
 
-static int generated_push(struct walk *walk, uint64_t pc)
+static int jit_push(struct walk *walk, uint64_t pc)
 {
-	struct generated *generated =
-		process_generated(walk->process, walk->unwinder->context);
+	struct jit *jit = process_jit(walk->process, walk->unwinder->context);
 	const struct frame *frame;
 
-	if (!generated || (!walk->refreshed && generated_refresh(generated)))
+	if (!jit || (!walk->refreshed && jit_refresh(jit)))
 		return -ENOMEM;
 	walk->refreshed = true;
-	frame = generated_frame(generated, pc - walk->is_return);
+	frame = jit_frame(jit, pc - walk->is_return);
 	if (!frame)
 		return -ENOMEM;
-	trail_push(walk->trail, frame);
+	callchain_push(walk->callchain, frame);
 	return WALK_ON;
 }
 
 /* Adds the frames at a pc. *site is NULL for generated code. */
-static int frames_push(struct walk *walk, uint64_t pc, const struct site **site)
+static int frames_push(struct walk *walk, uint64_t pc,
+		       const struct pc_info **info)
 {
-	if (site_find(walk, pc, site))
+	if (pc_info_find(walk, pc, info))
 		return -ENOMEM;
-	if (!trail_has_room(walk->trail, SCOPE_MAX + 1))
+	if (!callchain_has_room(walk->callchain, SCOPE_MAX + 1))
 		return ENDING_TOO_DEEP;
-	if (!*site) {
+	if (!*info) {
 		if (space_find(walk->process->space, pc - walk->is_return))
-			return generated_push(walk, pc);
+			return jit_push(walk, pc);
 		return walk->doubt ?: ENDING_UNMAPPED;
 	}
-	if (walk->doubt && !(*site)->returnable)
+	if (walk->doubt && !(*info)->returnable)
 		return walk->doubt;
 
-	for (uint32_t i = 0; i < (*site)->frame_count; i++)
-		trail_push(walk->trail, (*site)->frames[i]);
+	for (uint32_t i = 0; i < (*info)->frame_count; i++)
+		callchain_push(walk->callchain, (*info)->frames[i]);
 	return WALK_ON;
 }
 
@@ -153,7 +153,7 @@ static void walk_venture(struct walk *walk, enum ending fallback)
 	if (walk->fallback)
 		return;
 	walk->fallback = fallback;
-	walk->certain_count = walk->trail->count;
+	walk->certain_count = walk->callchain->count;
 }
 
 /*
@@ -181,7 +181,7 @@ static int outer_frames_read(struct walk *walk)
 		return -ENOMEM;
 
 	walk_venture(walk, ENDING_FRAME_TOO_LARGE);
-	trail_push(walk->trail, marker);
+	callchain_push(walk->callchain, marker);
 	walk->outer_address = start;
 	walk->memory =
 		(struct memory){ walk->unwinder->memory, start, size, 0 };
@@ -194,7 +194,7 @@ static bool outer_frames_hold(const struct walk *walk)
 	uint64_t version = walk->process->space->version;
 	struct outer_frames *known = &walk->unwinder->outer[slot_of(
 		version, walk->outer_address, OUTER_CACHE_BITS)];
-	const struct frame *const *frames = trail_root(walk->trail);
+	const struct frame *const *frames = callchain_root(walk->callchain);
 	uint64_t hash = 0;
 
 	for (; !((*frames)->flags & FRAME_MARKER); frames++)
@@ -255,19 +255,19 @@ static int step_by_frame_pointer(struct walk *walk, enum ending doubt)
 	    (pointer < walk->floor || pointer % sizeof(pointer)))
 		return doubt;
 	walk->doubt = doubt;
-	machine_frame_pointer_rule(&buffer);
+	arch_frame_pointer_rule(&buffer);
 	return step_take(walk, &buffer.rule);
 }
 
-static int step_from_generated(struct walk *walk)
+static int step_from_jit(struct walk *walk)
 {
 	struct stack_context *context = walk->unwinder->context;
 	struct rule_buffer buffer;
 
 	for_each_runtime(runtime, context->runtimes) {
 		if (runtime->step &&
-		    runtime->step(trail_root(walk->trail)[0], &walk->registers,
-				  &buffer, &context->notes)) {
+		    runtime->step(callchain_root(walk->callchain)[0],
+				  &walk->registers, &buffer, &context->notes)) {
 			walk->doubt = ENDING_NO_FRAME_POINTER;
 			return step_take(walk, &buffer.rule);
 		}
@@ -276,29 +276,29 @@ static int step_from_generated(struct walk *walk)
 }
 
 /* /proc does not give the frame pointer, but the prologue tells where it is. */
-static void frame_pointer_recover(struct walk *walk, const struct site *site)
+static void frame_pointer_recover(struct walk *walk, const struct pc_info *info)
 {
 	struct registers *registers = &walk->registers;
 
 	if (registers->known & BIT(ARCH_REG_FP) ||
-	    site->frame_pointer_offset < 0)
+	    info->frame_pointer_offset < 0)
 		return;
 	registers->values[ARCH_REG_FP] =
-		registers->values[ARCH_REG_SP] + site->frame_pointer_offset;
+		registers->values[ARCH_REG_SP] + info->frame_pointer_offset;
 	registers->known |= BIT(ARCH_REG_FP);
 	walk_venture(walk, ENDING_PARTIAL);
 }
 
-static int step_from(struct walk *walk, const struct site *site)
+static int step_from(struct walk *walk, const struct pc_info *info)
 {
 	walk->doubt = ENDING_WHOLE;
-	if (!site)
-		return step_from_generated(walk);
+	if (!info)
+		return step_from_jit(walk);
 
-	switch (site->exit) {
+	switch (info->exit) {
 	case EXIT_RULE:
-		frame_pointer_recover(walk, site);
-		return step_take(walk, site->rule);
+		frame_pointer_recover(walk, info);
+		return step_take(walk, info->rule);
 	case EXIT_FRAME_POINTER:
 		return step_by_frame_pointer(walk, ENDING_NO_CFI);
 	case EXIT_OUTERMOST:
@@ -317,7 +317,7 @@ static int step_from(struct walk *walk, const struct site *site)
 static int walk_memory(struct walk *walk)
 {
 	const struct raw_stack *raw = walk->raw;
-	const struct site *site;
+	const struct pc_info *info;
 	int result;
 
 	walk->registers.known = raw->regs_mask;
@@ -328,9 +328,9 @@ static int walk_memory(struct walk *walk)
 					.size = raw->memory_size };
 	do {
 		result = frames_push(walk, walk->registers.values[ARCH_REG_PC],
-				     &site);
+				     &info);
 		if (result == WALK_ON)
-			result = step_from(walk, site);
+			result = step_from(walk, info);
 	} while (result == WALK_ON);
 
 	if (result < 0 || !walk->fallback)
@@ -338,7 +338,7 @@ static int walk_memory(struct walk *walk)
 	if (result == ENDING_WHOLE &&
 	    (!walk->outer_address || outer_frames_hold(walk)))
 		return result;
-	walk->trail->count = walk->certain_count;
+	walk->callchain->count = walk->certain_count;
 	return walk->fallback;
 }
 
@@ -349,13 +349,13 @@ static int walk_chain(struct walk *walk)
 		walk->raw->user, walk->raw->user_count * sizeof(uint64_t));
 
 	while (cursor.left) {
-		uint64_t pc = machine_code_address(cursor_u64(&cursor));
-		const struct site *site;
-		int result = frames_push(walk, pc, &site);
+		uint64_t pc = arch_code_address(cursor_u64(&cursor));
+		const struct pc_info *info;
+		int result = frames_push(walk, pc, &info);
 
 		if (result != WALK_ON)
 			return result;
-		if (site && site->exit == EXIT_OUTERMOST)
+		if (info && info->exit == EXIT_OUTERMOST)
 			return ENDING_WHOLE;
 		walk->is_return = true;
 		walk->doubt = ENDING_CHAIN;
@@ -364,7 +364,7 @@ static int walk_chain(struct walk *walk)
 }
 
 int unwind(struct unwinder *unwinder, struct process *process,
-	   const struct raw_stack *raw, struct trail *trail)
+	   const struct raw_stack *raw, struct callchain *callchain)
 {
 	const uint64_t needed = BIT(ARCH_REG_PC) | BIT(ARCH_REG_SP);
 	bool has_registers = (raw->regs_mask & needed) == needed;
@@ -372,7 +372,7 @@ int unwind(struct unwinder *unwinder, struct process *process,
 		.unwinder = unwinder,
 		.process = process,
 		.raw = raw,
-		.trail = trail,
+		.callchain = callchain,
 	};
 
 	if (!has_registers && !raw->user_count)

@@ -27,18 +27,18 @@ enum ending {
 	ENDING_COUNT,
 };
 
-#define SITE_CACHE_BITS 12
+#define PC_INFO_CACHE_BITS 12
 #define OUTER_CACHE_BITS 8
 
 /* All zeroes, but for the context, to begin with. */
 struct unwinder {
 	struct stack_context *context;
 	/* Saves a repeated stack the search for each mapping and site. */
-	struct cached_site {
+	struct cached_pc_info {
 		uint64_t version;
 		uint64_t key;
-		const struct site *site;
-	} cache[1 << SITE_CACHE_BITS];
+		const struct pc_info *info;
+	} cache[1 << PC_INFO_CACHE_BITS];
 	/* What was last found above a frame that is too large for any copy. */
 	struct outer_frames {
 		uint64_t version;
@@ -50,8 +50,8 @@ struct unwinder {
 	uint8_t memory[1 << 16];
 };
 
-/* Adds to the trail. Returns an enum ending, or -ENOMEM. */
+/* Adds to the callchain. Returns an enum ending, or -ENOMEM. */
 int unwind(struct unwinder *unwinder, struct process *process,
-	   const struct raw_stack *raw, struct trail *trail);
+	   const struct raw_stack *raw, struct callchain *callchain);
 
 #endif

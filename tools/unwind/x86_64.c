@@ -27,7 +27,7 @@ static size_t indirect_call_length(const uint8_t *operand)
 	return mod == 2 || base == 5 ? length + 4 : length;
 }
 
-bool machine_follows_call(const struct code_window *code)
+bool arch_follows_call(const struct code_window *code)
 {
 	const uint8_t *end = (const uint8_t *)code + sizeof(code->before);
 
@@ -43,18 +43,18 @@ bool machine_follows_call(const struct code_window *code)
 	return false;
 }
 
-unsigned int machine_follows_syscall(const struct code_window *code)
+unsigned int arch_follows_syscall(const struct code_window *code)
 {
 	return code->before[6] == 0x0f && code->before[7] == 0x05 ? 2 : 0;
 }
 
-bool machine_sigreturn_rule(const struct code_window *code,
-			    struct rule_buffer *buffer)
+bool arch_sigreturn_rule(const struct code_window *code,
+			 struct rule_buffer *buffer)
 {
 	/* mov $__NR_rt_sigreturn, %rax; syscall */
 	static const uint8_t sigreturn[] = { 0x48, 0xc7, 0xc0, 0x0f, 0x00,
 					     0x00, 0x00, 0x0f, 0x05 };
-	static const uint8_t slots[MACHINE_COLUMN_COUNT] = {
+	static const uint8_t slots[ARCH_COLUMN_COUNT] = {
 		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
 		REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
 		REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
@@ -64,20 +64,19 @@ bool machine_sigreturn_rule(const struct code_window *code,
 		return false;
 	rule_begin(buffer, ARCH_REG_SP, offsetof(ucontext_t, uc_mcontext));
 	for (unsigned int column = 0; column < ARRAY_SIZE(slots); column++)
-		rule_save(buffer, machine_register(column),
-			  slots[column] * WORD);
+		rule_save(buffer, arch_register(column), slots[column] * WORD);
 	buffer->rule.signal = true;
 	return true;
 }
 
-void machine_frame_pointer_rule(struct rule_buffer *buffer)
+void arch_frame_pointer_rule(struct rule_buffer *buffer)
 {
 	rule_begin(buffer, ARCH_REG_FP, 2 * WORD);
 	rule_save(buffer, ARCH_REG_PC, -WORD);
 	rule_save(buffer, ARCH_REG_FP, -2 * WORD);
 }
 
-bool machine_sets_frame_pointer(const struct prologue *prologue)
+bool arch_sets_frame_pointer(const struct prologue *prologue)
 {
 	/* mov %rsp, %rbp, in either encoding. */
 	return memmem(prologue->code, prologue->size, "\x48\x89\xe5", 3) ||
@@ -103,8 +102,8 @@ static int64_t locals_size(const struct prologue *prologue)
 	return 0;
 }
 
-int64_t machine_frame_pointer_offset(const struct rule *rule,
-				     const struct prologue *prologue)
+int64_t arch_frame_pointer_offset(const struct rule *rule,
+				  const struct prologue *prologue)
 {
 	int64_t locals = locals_size(prologue);
 	int64_t pushed = (rule->saved_count - 2) * WORD;

@@ -8,7 +8,7 @@
 #include "base/macros.h"
 #include "wait/rules.h"
 
-struct span {
+struct name_span {
 	const char *text;
 	size_t length;
 };
@@ -39,7 +39,7 @@ struct evidence {
 	uint64_t kernel_rules;
 	uint64_t user_rules;
 	uint64_t caller_rules;
-	struct span syscall;
+	struct name_span syscall;
 	bool in_pthread;
 };
 
@@ -66,7 +66,7 @@ void classifier_forget(struct classifier *classifier, const struct frame *frame)
 	classifier->generation++;
 }
 
-static bool span_skip(struct span *span, const char *prefix)
+static bool span_skip(struct name_span *span, const char *prefix)
 {
 	size_t length = strlen(prefix);
 
@@ -77,18 +77,18 @@ static bool span_skip(struct span *span, const char *prefix)
 	return true;
 }
 
-static struct span span_of(const char *text)
+static struct name_span span_of(const char *text)
 {
-	return (struct span){ text, strlen(text) };
+	return (struct name_span){ text, strlen(text) };
 }
 
 /* "__GI___pthread_cond_wait@@GLIBC_2.3.2" gives "pthread_cond_wait". */
-static struct span frame_stem(const struct frame *frame)
+static struct name_span frame_stem(const struct frame *frame)
 {
 	static const char *const suffixes[] = { "@",	 ".isra",      ".part",
 						".cold", ".constprop", ".llvm",
 						".lto_", ".abi0" };
-	struct span stem = span_of(frame->name);
+	struct name_span stem = span_of(frame->name);
 
 	while (span_skip(&stem, "_") || span_skip(&stem, "GI_"))
 		;
@@ -102,7 +102,7 @@ static struct span frame_stem(const struct frame *frame)
 	return stem;
 }
 
-static bool pattern_matches(struct span pattern, struct span name)
+static bool pattern_matches(struct name_span pattern, struct name_span name)
 {
 	const char *star = memchr(pattern.text, '*', pattern.length);
 	size_t head = star ? (size_t)(star - pattern.text) : pattern.length;
@@ -112,24 +112,26 @@ static bool pattern_matches(struct span pattern, struct span name)
 	if (!star)
 		return head == name.length;
 
-	pattern = (struct span){ star + 1, pattern.length - head - 1 };
+	pattern = (struct name_span){ star + 1, pattern.length - head - 1 };
 	if (!pattern.length)
 		return true;
 	for (size_t i = head; i < name.length; i++)
 		if (name.text[i] == pattern.text[0] &&
-		    pattern_matches(pattern, (struct span){ name.text + i,
-							    name.length - i }))
+		    pattern_matches(pattern,
+				    (struct name_span){ name.text + i,
+							name.length - i }))
 			return true;
 	return false;
 }
 
-static bool list_has(const char *list, struct span name)
+static bool list_has(const char *list, struct name_span name)
 {
 	while (list && *list && name.length) {
 		const char *end = strchrnul(list, ' ');
 
 		if ((*list == '*' || *list == name.text[0]) &&
-		    pattern_matches((struct span){ list, end - list }, name))
+		    pattern_matches((struct name_span){ list, end - list },
+				    name))
 			return true;
 		list = end + (*end == ' ');
 	}
@@ -137,7 +139,7 @@ static bool list_has(const char *list, struct span name)
 }
 
 /* Whether it only passes a wait on: the C library, or a language's own. */
-static bool frame_in_library(const struct frame *frame, struct span stem)
+static bool frame_in_library(const struct frame *frame, struct name_span stem)
 {
 	const char *file = frame->object ? strrchr(frame->object, '/') : NULL;
 
@@ -153,7 +155,7 @@ static const struct frame_facts *frame_facts(struct classifier *classifier,
 					     const struct frame *frame)
 {
 	struct frame_facts *facts;
-	struct span stem;
+	struct name_span stem;
 
 	if (array_reserve(&classifier->frames, (size_t)frame->id + 1))
 		return NULL;
@@ -170,7 +172,7 @@ static const struct frame_facts *frame_facts(struct classifier *classifier,
 	if (frame->flags & (FRAME_UNNAMED | FRAME_MARKER))
 		return facts;
 	for (unsigned int i = 0; i < wait_rule_count; i++) {
-		const struct rule *rule = &wait_rules[i];
+		const struct wait_rule *rule = &wait_rules[i];
 
 		if (list_has(frame->flags & FRAME_KERNEL ? rule->kernel :
 							   rule->user,
@@ -183,13 +185,13 @@ static const struct frame_facts *frame_facts(struct classifier *classifier,
 }
 
 /* An entry point that ends in a tail call leaves only its helper's frame. */
-static struct span kernel_syscall(const struct frame *frame)
+static struct name_span kernel_syscall(const struct frame *frame)
 {
 	static const char *const prefixes[] = { "x64_sys_",  "arm64_sys_",
 						"ia32_sys_", "se_sys_",
 						"do_sys_",   "ksys_",
 						"sys_" };
-	struct span stem = frame_stem(frame);
+	struct name_span stem = frame_stem(frame);
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (span_skip(&stem, prefixes[i]) && !list_has("call", stem))
@@ -203,9 +205,9 @@ static struct span kernel_syscall(const struct frame *frame)
 }
 
 /* Where the kernel's frames have no names, the C library's wrapper tells. */
-static struct span wrapper_syscall(const struct frame *frame)
+static struct name_span wrapper_syscall(const struct frame *frame)
 {
-	struct span stem = frame_stem(frame);
+	struct name_span stem = frame_stem(frame);
 
 	if (list_has("pthread_* lll_* futex_* *sem_*wait*", stem))
 		return span_of("futex");
@@ -299,7 +301,7 @@ static void find_functions(const struct classifier *classifier,
 static unsigned int first_fit(const struct evidence *evidence)
 {
 	for (unsigned int i = 0; i < wait_rule_count; i++) {
-		const struct rule *rule = &wait_rules[i];
+		const struct wait_rule *rule = &wait_rules[i];
 
 		if ((!rule->kernel || evidence->kernel_rules & BIT(i)) &&
 		    (!rule->user || evidence->user_rules & BIT(i)) &&
@@ -311,7 +313,8 @@ static unsigned int first_fit(const struct evidence *evidence)
 	return wait_rule_count;
 }
 
-static enum wait_argument argument_of(enum wait_kind kind, struct span syscall)
+static enum wait_argument argument_of(enum wait_kind kind,
+				      struct name_span syscall)
 {
 	/* A page fault or a kernel lock inside a call is not about its object. */
 	if (kind == WAIT_PAGE_FAULT || kind == WAIT_KERNEL_LOCK ||

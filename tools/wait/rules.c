@@ -9,7 +9,7 @@
 #define POLLS "poll ppoll select pselect* epoll_* io_uring_enter io_*getevents"
 #define TIMERS "nanosleep clock_nanosleep*"
 
-const struct rule wait_rules[] = {
+const struct wait_rule wait_rules[] = {
 	/* What can befall any system call comes before the call itself. */
 	{ WAIT_STOPPED,
 	  .kernel = "do_signal_stop ptrace_stop do_freezer_trap refrigerator" },

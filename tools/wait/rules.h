@@ -13,7 +13,7 @@
  * name '*' stands for any text. Frames are compared without leading underscores
  * and without a compiler's suffix.
  */
-struct rule {
+struct wait_rule {
 	enum wait_kind kind;
 	const char *syscall;
 	const char *kernel; /* any kernel frame */
@@ -21,7 +21,7 @@ struct rule {
 	const char *caller; /* the named function that called the C library */
 };
 
-extern const struct rule wait_rules[];
+extern const struct wait_rule wait_rules[];
 extern const unsigned int wait_rule_count;
 
 #endif

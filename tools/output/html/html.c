@@ -200,10 +200,10 @@ static json_t *json_threads(const struct profile *profile)
 	return threads;
 }
 
-static json_t *json_ledger(const struct profile *profile)
+static json_t *json_thread_times(const struct profile *profile)
 {
 	const struct totals *totals = &profile->totals;
-	bool cpu = profile->info.knows & KNOWS_CPU_TIME;
+	bool cpu = profile->info.capabilities & CAPABILITY_CPU_TIME;
 	const struct json_member members[] = {
 		{ "blocked", json_u64(totals->blocked_ns) },
 		{ "on CPU", json_u64_if(cpu, totals->on_cpu_ns) },
@@ -278,7 +278,7 @@ static json_t *json_side(const struct side *side, const struct report *asked)
 		{ "empty", json_text(summary_empty(profile).text) },
 		{ "foldsIdle",
 		  json_boolean(outline_folds_idle(&side->outline, asked)) },
-		{ "ledger", json_ledger(profile) },
+		{ "ledger", json_thread_times(profile) },
 		{ "findings", json_findings(report->diagnosis) },
 		{ "remarks", json_remarks(report) },
 		{ "details", json_details(report->diagnosis) },

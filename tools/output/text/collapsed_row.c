@@ -56,42 +56,45 @@ static bool joins(const struct node *parent, const struct node *child)
 	}
 }
 
-static int route_extend(struct route *route, const struct outline *outline,
-			uint64_t least_ns)
+static int collapsed_extend(struct collapsed_row *collapsed,
+			    const struct outline *outline, uint64_t least_ns)
 {
 	for (;;) {
-		struct node *last = route->last, *biggest;
+		struct node *last = collapsed->last, *biggest;
 
 		if (calltree_expand(&outline->tree, last))
 			return -ENOMEM;
-		route->branches = 0;
+		collapsed->branches = 0;
 		array_for_each(child, &last->children)
-			route->branches += node_is_shown(child, least_ns);
+			collapsed->branches += node_is_shown(child, least_ns);
 
 		biggest = last->children.items;
-		if (route->branches != 1 || !node_is_shown(biggest, least_ns) ||
+		if (collapsed->branches != 1 ||
+		    !node_is_shown(biggest, least_ns) ||
 		    last->time_ns - biggest->time_ns > least_ns ||
 		    !joins(last, biggest))
 			return 0;
-		route->last = biggest;
+		collapsed->last = biggest;
 	}
 }
 
-int route_follow(struct route *route, const struct outline *outline,
-		 struct node *first, uint64_t least_ns)
+int collapsed_follow(struct collapsed_row *collapsed,
+		     const struct outline *outline, struct node *first,
+		     uint64_t least_ns)
 {
-	*route = (struct route){ .first = first,
-				 .last = first,
-				 .telling = node_is_telling(first) ? first :
-								     NULL };
-	if (route_extend(route, outline, least_ns))
+	*collapsed = (struct collapsed_row){ .first = first,
+					     .last = first,
+					     .telling = node_is_telling(first) ?
+								first :
+								NULL };
+	if (collapsed_extend(collapsed, outline, least_ns))
 		return -ENOMEM;
 
 	/* A group and a call site are too much for one row. */
-	if (first->hop.role == HOP_GROUP && route->last != first &&
-	    (!route->branches || route->last->hop.role > HOP_FRAME)) {
-		route->last = first;
-		route->branches = 1;
+	if (first->hop.role == HOP_GROUP && collapsed->last != first &&
+	    (!collapsed->branches || collapsed->last->hop.role > HOP_FRAME)) {
+		collapsed->last = first;
+		collapsed->branches = 1;
 	}
 	return 0;
 }

@@ -6,7 +6,7 @@
 #include "output/text/line.h"
 #include "output/outline.h"
 
-struct route {
+struct collapsed_row {
 	const struct node *first;
 	struct node *last;
 	/* The frame that sets the row apart from those around it, or NULL. */
@@ -19,8 +19,9 @@ struct route {
  * Goes on for as long as the tree does not branch, where children under
  * least_ns do not count. Gives 0 or -ENOMEM.
  */
-int route_follow(struct route *route, const struct outline *outline,
-		 struct node *first, uint64_t least_ns);
+int collapsed_follow(struct collapsed_row *collapsed,
+		     const struct outline *outline, struct node *first,
+		     uint64_t least_ns);
 
 /* Whether it is a frame whose name sets it apart from its siblings. */
 bool node_is_telling(const struct node *node);
@@ -32,15 +33,16 @@ bool node_is_shown(const struct node *node, uint64_t least_ns);
 struct label label_members(const struct node *group);
 
 /* Leaves out the middle, so that the line ends by column end. */
-void route_add_fitted(const struct route *route, struct line *line,
-		      unsigned int end, const struct glyphs *glyphs);
+void collapsed_add_fitted(const struct collapsed_row *collapsed,
+			  struct line *line, unsigned int end,
+			  const struct glyphs *glyphs);
 
 /*
  * Adds nodes from *next on, at least one, for as long as they fit. *next is NULL
- * when the route is done.
+ * when the collapsed row is done.
  */
-void route_add_some(const struct route *route, const struct node **next,
-		    struct line *line, unsigned int end,
-		    const struct glyphs *glyphs);
+void collapsed_add_some(const struct collapsed_row *collapsed,
+			const struct node **next, struct line *line,
+			unsigned int end, const struct glyphs *glyphs);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/duration.h"
 
 /* When wrapping, what is left for names however deep the tree is. */
-#define NARROWEST_ROUTE 60
+#define NARROWEST_COLLAPSED 60
 #define HISTOGRAM_BAR 24
 
 void printer_end_line(struct printer *printer)
@@ -17,33 +17,34 @@ void printer_end_line(struct printer *printer)
 
 /* For a line that belongs to the row above it. */
 static void begin_continuation(struct printer *printer,
-			       const struct route *route)
+			       const struct collapsed_row *collapsed)
 {
 	const struct glyphs *glyphs = printer->screen->glyphs;
 
 	line_pad_to(&printer->line, printer->figures.width);
 	line_add(&printer->line, INK_FAINT, "%s%s", printer->indent.text,
-		 route->branches ? glyphs->trunk : glyphs->gap);
+		 collapsed->branches ? glyphs->trunk : glyphs->gap);
 }
 
-static int print_histogram(struct printer *printer, const struct route *route)
+static int print_histogram(struct printer *printer,
+			   const struct collapsed_row *collapsed)
 {
 	__cleanup(stats_deinit) struct stats stats = {};
 	struct line *line = &printer->line;
 	struct octaves octaves;
 	uint64_t most = 1;
 
-	if (node_stats(route->last, &stats))
+	if (node_stats(collapsed->last, &stats))
 		return -ENOMEM;
 	octaves = stats_octaves(&stats);
 	for (int i = octaves.first; i <= octaves.last; i++)
 		most = MAX(most, octaves.counts[i]);
 	for (int i = octaves.first; i <= octaves.last; i++) {
-		begin_continuation(printer, route);
+		begin_continuation(printer, collapsed);
 		line_add(line, INK_FAINT, "from %7s %7s ",
 			 duration_format(BIT(i)).text,
 			 label_count(octaves.counts[i]).text);
-		line_add_bar(line, node_family(route->last), HISTOGRAM_BAR,
+		line_add_bar(line, node_family(collapsed->last), HISTOGRAM_BAR,
 			     (double)octaves.counts[i] / (double)most,
 			     printer->screen->glyphs);
 		printer_end_line(printer);
@@ -51,45 +52,49 @@ static int print_histogram(struct printer *printer, const struct route *route)
 	return 0;
 }
 
-static void print_route(struct printer *printer, const struct route *route)
+static void print_collapsed(struct printer *printer,
+			    const struct collapsed_row *collapsed)
 {
 	const struct glyphs *glyphs = printer->screen->glyphs;
-	const struct node *next = route->first;
+	const struct node *next = collapsed->first;
 	unsigned int end = printer->screen->columns;
 
 	if (!printer->full) {
-		route_add_fitted(route, &printer->line, end, glyphs);
+		collapsed_add_fitted(collapsed, &printer->line, end, glyphs);
 		printer_end_line(printer);
 		return;
 	}
-	end = MAX(end, printer->line.columns + NARROWEST_ROUTE);
+	end = MAX(end, printer->line.columns + NARROWEST_COLLAPSED);
 	for (;;) {
-		route_add_some(route, &next, &printer->line, end, glyphs);
+		collapsed_add_some(collapsed, &next, &printer->line, end,
+				   glyphs);
 		printer_end_line(printer);
 		if (!next)
 			return;
-		begin_continuation(printer, route);
+		begin_continuation(printer, collapsed);
 	}
 }
 
 /* Whether the row has the call in it. */
-static bool route_has_call(const struct route *route)
+static bool collapsed_has_call(const struct collapsed_row *collapsed)
 {
-	return route->first->hop.role <= HOP_CALL &&
-	       route->last->hop.role >= HOP_CALL;
+	return collapsed->first->hop.role <= HOP_CALL &&
+	       collapsed->last->hop.role >= HOP_CALL;
 }
 
 /* Writes the row up to its names. */
-static int begin_row(struct printer *printer, const struct route *route,
-		     const char *branch)
+static int begin_row(struct printer *printer,
+		     const struct collapsed_row *collapsed, const char *branch)
 {
 	/* The kernel's only path would just repeat the call's figures. */
-	bool repeats = route->first->hop.role > HOP_OBJECT &&
-		       route->last->time_ns == route->first->parent->time_ns;
+	bool repeats = collapsed->first->hop.role > HOP_OBJECT &&
+		       collapsed->last->time_ns ==
+			       collapsed->first->parent->time_ns;
 
 	if (repeats)
 		line_pad_to(&printer->line, printer->figures.width);
-	else if (figures_add(&printer->figures, &printer->line, route->last))
+	else if (figures_add(&printer->figures, &printer->line,
+			     collapsed->last))
 		return -ENOMEM;
 	line_add(&printer->line, INK_FAINT, "%s%s", printer->indent.text,
 		 branch);
@@ -102,36 +107,39 @@ int printer_node(struct printer *printer, struct node *node, bool last)
 	const char *branch = last ? glyphs->last_branch : glyphs->branch;
 	size_t indent = strlen(printer->indent.text);
 	bool top = node->hop.role == HOP_GROUP;
-	struct route route;
+	struct collapsed_row collapsed;
 	int error;
 
-	if (route_follow(&route, printer->outline, node, printer->least_ns))
+	if (collapsed_follow(&collapsed, printer->outline, node,
+			     printer->least_ns))
 		return -ENOMEM;
 	printer->rows++;
-	if (printer->emit && begin_row(printer, &route, top ? "" : branch))
+	if (printer->emit && begin_row(printer, &collapsed, top ? "" : branch))
 		return -ENOMEM;
 	if (!top)
 		label_append(&printer->indent, "%s",
 			     last ? glyphs->gap : glyphs->trunk);
 	if (printer->emit)
-		print_route(printer, &route);
-	if (printer->emit && printer->histogram && route_has_call(&route) &&
-	    print_histogram(printer, &route))
+		print_collapsed(printer, &collapsed);
+	if (printer->emit && printer->histogram &&
+	    collapsed_has_call(&collapsed) &&
+	    print_histogram(printer, &collapsed))
 		return -ENOMEM;
 
 	if (node->hop.role <= HOP_CALL &&
-	    (route_has_call(&route) || !route.branches))
-		printer->shown_ns += route.last->time_ns;
-	error = printer_children(printer, &route);
+	    (collapsed_has_call(&collapsed) || !collapsed.branches))
+		printer->shown_ns += collapsed.last->time_ns;
+	error = printer_children(printer, &collapsed);
 	printer->indent.text[indent] = '\0';
 	return error;
 }
 
-int printer_children(struct printer *printer, const struct route *route)
+int printer_children(struct printer *printer,
+		     const struct collapsed_row *collapsed)
 {
-	size_t left = route->branches;
+	size_t left = collapsed->branches;
 
-	array_for_each(child, &route->last->children)
+	array_for_each(child, &collapsed->last->children)
 		if (node_is_shown(child, printer->least_ns) &&
 		    printer_node(printer, child, !--left))
 			return -ENOMEM;

@@ -33,6 +33,7 @@ void printer_end_line(struct printer *printer);
 
 /* With all below them. last is for the last of siblings. 0 or -ENOMEM. */
 int printer_node(struct printer *printer, struct node *node, bool last);
-int printer_children(struct printer *printer, const struct route *route);
+int printer_children(struct printer *printer,
+		     const struct collapsed_row *collapsed);
 
 #endif

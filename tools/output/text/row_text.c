@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The words of a route, in as much room as there is. */
+/* The words of a collapsed row, in as much room as there is. */
 #include <string.h>
 
 #include "output/text/figures.h"
 #include "output/text/collapsed_row.h"
 
-/* Of a longer route, no screen shows more than its first and these last. */
+/* Of a longer collapsed row, no screen shows more than its first and these last. */
 #define MOST_PIECES 24
 #define SHORTEST_NAME 12
 
@@ -82,7 +82,8 @@ static struct label label_woken_by(const struct node *waker)
 	return label;
 }
 
-static struct piece piece_of(const struct route *route, const struct node *node,
+static struct piece piece_of(const struct collapsed_row *collapsed,
+			     const struct node *node,
 			     const struct glyphs *glyphs)
 {
 	struct piece piece = {
@@ -95,7 +96,7 @@ static struct piece piece_of(const struct route *route, const struct node *node,
 	switch (node->hop.role) {
 	case HOP_GROUP:
 		/* Not all of the group need wait at one call. */
-		if (route->last->hop.role < HOP_CALL)
+		if (collapsed->last->hop.role < HOP_CALL)
 			label_append(&piece.text, "%s",
 				     label_members(node).text);
 		piece.ink = INK_STRONG;
@@ -121,10 +122,10 @@ static struct piece piece_of(const struct route *route, const struct node *node,
 	return piece;
 }
 
-static const struct node *route_next(const struct route *route,
-				     const struct node *node)
+static const struct node *collapsed_next(const struct collapsed_row *collapsed,
+					 const struct node *node)
 {
-	const struct node *next = route->last;
+	const struct node *next = collapsed->last;
 
 	while (next && next->parent != node)
 		next = next->parent;
@@ -147,27 +148,28 @@ static void add_piece(struct line *line, const struct piece *piece, bool joined,
 		 fit(piece->text, piece_room(piece), glyphs).text);
 }
 
-static void add_preamble(const struct route *route, struct line *line)
+static void add_preamble(const struct collapsed_row *collapsed,
+			 struct line *line)
 {
-	if (route->first->hop.role == HOP_KERNEL)
+	if (collapsed->first->hop.role == HOP_KERNEL)
 		line_add(line, INK_FAINT, "kernel: ");
 }
 
-void route_add_some(const struct route *route, const struct node **next,
-		    struct line *line, unsigned int end,
-		    const struct glyphs *glyphs)
+void collapsed_add_some(const struct collapsed_row *collapsed,
+			const struct node **next, struct line *line,
+			unsigned int end, const struct glyphs *glyphs)
 {
-	if (*next == route->first)
-		add_preamble(route, line);
+	if (*next == collapsed->first)
+		add_preamble(collapsed, line);
 	for (bool added = false; *next; added = true) {
-		struct piece piece = piece_of(route, *next, glyphs);
+		struct piece piece = piece_of(collapsed, *next, glyphs);
 		unsigned int room =
 			text_columns(piece.joint) + piece_room(&piece);
 
 		if (added && line->columns + room > end)
 			return;
-		add_piece(line, &piece, *next != route->first, glyphs);
-		*next = route_next(route, *next);
+		add_piece(line, &piece, *next != collapsed->first, glyphs);
+		*next = collapsed_next(collapsed, *next);
 	}
 }
 
@@ -204,68 +206,72 @@ struct pieces {
 };
 
 /* The program's innermost frame that has a name: what a reader looks for. */
-static const struct node *route_call_site(const struct route *route)
+static const struct node *
+collapsed_call_site(const struct collapsed_row *collapsed)
 {
-	const struct node *node = route->last;
+	const struct node *node = collapsed->last;
 
-	while (node != route->first &&
+	while (node != collapsed->first &&
 	       (node->hop.role > HOP_FRAME || node->hop.unnamed))
 		node = node->parent;
 	return node->hop.role == HOP_FRAME ? node : NULL;
 }
 
-static enum worth node_worth(const struct route *route, const struct node *node)
+static enum worth node_worth(const struct collapsed_row *collapsed,
+			     const struct node *node)
 {
 	switch (node->hop.role) {
 	case HOP_LIBRARY:
 		return WORTH_LIBRARY;
 	case HOP_OBJECT:
 		/* A bare address tells objects apart, and no more. */
-		return node != route->first && strstr(node->hop.name, "0x") ?
+		return node != collapsed->first &&
+				       strstr(node->hop.name, "0x") ?
 			       WORTH_HEAD :
 			       WORTH_KEEPING;
 	case HOP_FRAME:
-		if (node == route->telling)
+		if (node == collapsed->telling)
 			return WORTH_KEEPING;
-		if (node != route_call_site(route))
+		if (node != collapsed_call_site(collapsed))
 			break;
-		return route->telling ? WORTH_SITE : WORTH_KEEPING;
+		return collapsed->telling ? WORTH_SITE : WORTH_KEEPING;
 	case HOP_KERNEL:
 	case HOP_WAKER_FRAME:
-		if (node == route->last)
+		if (node == collapsed->last)
 			return WORTH_KEEPING;
-		if (node == route->last->parent)
+		if (node == collapsed->last->parent)
 			return WORTH_LIBRARY;
 		break;
 	default:
 		return WORTH_KEEPING;
 	}
-	return node == route->first ? WORTH_HEAD : WORTH_MIDDLE;
+	return node == collapsed->first ? WORTH_HEAD : WORTH_MIDDLE;
 }
 
-static void pieces_init(struct pieces *pieces, const struct route *route,
+static void pieces_init(struct pieces *pieces,
+			const struct collapsed_row *collapsed,
 			const struct glyphs *glyphs)
 {
-	const struct node *last = route->last;
+	const struct node *last = collapsed->last;
 	bool skipped = false;
 
 	pieces->count = 0;
-	for (const struct node *node = route->first; node;
-	     node = route_next(route, node)) {
+	for (const struct node *node = collapsed->first; node;
+	     node = collapsed_next(collapsed, node)) {
 		struct piece *piece = &pieces->items[pieces->count];
 
-		if (node != route->first &&
+		if (node != collapsed->first &&
 		    last->depth - node->depth >= MOST_PIECES) {
 			skipped = true;
 			continue;
 		}
-		*piece = piece_of(route, node, glyphs);
-		piece->worth = node_worth(route, node);
+		*piece = piece_of(collapsed, node, glyphs);
+		piece->worth = node_worth(collapsed, node);
 		piece->after_gap |= skipped;
 		skipped = false;
 		pieces->count++;
 	}
-	if (!route->branches && last->children.count &&
+	if (!collapsed->branches && last->children.count &&
 	    last->hop.role < HOP_CALL)
 		pieces->items[pieces->count++] = piece_beyond(last);
 }
@@ -338,13 +344,14 @@ static bool pieces_shorten(struct pieces *pieces)
 	return widest;
 }
 
-void route_add_fitted(const struct route *route, struct line *line,
-		      unsigned int end, const struct glyphs *glyphs)
+void collapsed_add_fitted(const struct collapsed_row *collapsed,
+			  struct line *line, unsigned int end,
+			  const struct glyphs *glyphs)
 {
 	struct pieces pieces;
 
-	add_preamble(route, line);
-	pieces_init(&pieces, route, glyphs);
+	add_preamble(collapsed, line);
+	pieces_init(&pieces, collapsed, glyphs);
 	while (line->columns + pieces_columns(&pieces, glyphs) > end)
 		if (!pieces_drop(&pieces) && !pieces_shorten(&pieces))
 			break;

@@ -16,20 +16,26 @@ static void add_time(struct line *line, unsigned int columns, bool known,
 }
 
 static void add_thread(struct line *line, const struct profile_thread *own,
-		       uint32_t knows)
+		       uint32_t capabilities)
 {
 	const struct totals *totals = &own->totals;
 	const struct thread *thread = &own->thread;
 
 	add_time(line, FIELD, true, totals->lifetime_ns);
-	add_time(line, FIELD, knows & KNOWS_CPU_TIME, totals->on_cpu_ns);
-	add_time(line, FIELD, knows & KNOWS_CPU_TIME, totals->preempted_ns);
+	add_time(line, FIELD, capabilities & CAPABILITY_CPU_TIME,
+		 totals->on_cpu_ns);
+	add_time(line, FIELD, capabilities & CAPABILITY_CPU_TIME,
+		 totals->preempted_ns);
 	add_time(line, FIELD, true, totals->blocked_ns);
 	add_time(line, WIDE_FIELD, true, totals_unaccounted(totals));
-	add_time(line, FIELD, knows & KNOWS_STATES, totals->state_ns[STATE_S]);
-	add_time(line, FIELD, knows & KNOWS_STATES, totals->state_ns[STATE_D]);
-	add_time(line, FIELD, knows & KNOWS_IOWAIT, totals->iowait_ns);
-	add_time(line, FIELD, knows & KNOWS_RUNQUEUE, totals->runqueue_ns);
+	add_time(line, FIELD, capabilities & CAPABILITY_STATES,
+		 totals->state_ns[STATE_S]);
+	add_time(line, FIELD, capabilities & CAPABILITY_STATES,
+		 totals->state_ns[STATE_D]);
+	add_time(line, FIELD, capabilities & CAPABILITY_IOWAIT,
+		 totals->iowait_ns);
+	add_time(line, FIELD, capabilities & CAPABILITY_RUNQUEUE,
+		 totals->runqueue_ns);
 	line_add_right(line, INK_PLAIN, FIELD,
 		       label_count(totals->sleeps).text);
 	line_add(line, INK_PLAIN, "  %s, pid %s", thread->comm,
@@ -56,7 +62,7 @@ void threads_write(FILE *out, const struct profile *profile,
 	array_for_each(thread, &profile->threads) {
 		if (!(*thread)->selected)
 			continue;
-		add_thread(&line, *thread, profile->info.knows);
+		add_thread(&line, *thread, profile->info.capabilities);
 		line_print(&line, out, screen);
 	}
 	fputc('\n', out);

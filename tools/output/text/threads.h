@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Each thread's ledger, as a table. */
+/* Each thread's thread times, as a table. */
 #ifndef OUTPUT_TEXT_THREADS_H
 #define OUTPUT_TEXT_THREADS_H
 

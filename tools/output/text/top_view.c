@@ -10,10 +10,10 @@
 #define SMALLEST_PART 2000
 #define MOST_THREADS 20
 
-void board_deinit(struct board *board)
+void top_view_deinit(struct top_view *top_view)
 {
-	outline_deinit(&board->outline);
-	array_deinit(&board->sites);
+	outline_deinit(&top_view->outline);
+	array_deinit(&top_view->rows);
 }
 
 static uint64_t identity_with(uint64_t identity, const struct node *node)
@@ -29,130 +29,133 @@ static double share_of_parent(const struct node *node)
 }
 
 /* like has what is known of a site from the nodes above this one. */
-static int find_sites(struct board *board, struct node *node, struct site like)
+static int find_sites(struct top_view *top_view, struct node *node,
+		      struct top_row like)
 {
-	uint64_t least_ns =
-		board->outline.sections[like.section]->time_ns / SMALLEST_PART;
-	struct route below;
-	size_t found = board->sites.count;
+	uint64_t least_ns = top_view->outline.sections[like.section]->time_ns /
+			    SMALLEST_PART;
+	struct collapsed_row below;
+	size_t found = top_view->rows.count;
 
-	if (calltree_expand(&board->outline.tree, node))
+	if (calltree_expand(&top_view->outline.tree, node))
 		return -ENOMEM;
 	like.identity = identity_with(like.identity, node);
 	if (node_is_telling(node) &&
-	    (!like.route.telling ||
-	     share_of_parent(node) < share_of_parent(like.route.telling)))
-		like.route.telling = node;
+	    (!like.collapsed.telling ||
+	     share_of_parent(node) < share_of_parent(like.collapsed.telling)))
+		like.collapsed.telling = node;
 	array_for_each(child, &node->children)
 		if (node->hop.role != HOP_CALL && child->time_ns >= least_ns &&
-		    find_sites(board, child, like))
+		    find_sites(top_view, child, like))
 			return -ENOMEM;
-	if (board->sites.count > found)
+	if (top_view->rows.count > found)
 		return 0;
 
 	like.call = node;
-	if (route_follow(&below, &board->outline, node, node->time_ns / 10))
+	if (collapsed_follow(&below, &top_view->outline, node,
+			     node->time_ns / 10))
 		return -ENOMEM;
-	like.route.last = below.last;
-	like.route.branches = below.branches;
-	return array_push(&board->sites, like);
+	like.collapsed.last = below.last;
+	like.collapsed.branches = below.branches;
+	return array_push(&top_view->rows, like);
 }
 
 static int compare_sites(const void *first, const void *second)
 {
-	const struct site *a = first, *b = second;
+	const struct top_row *a = first, *b = second;
 
 	return compare_numbers(a->section, b->section)			   ?:
 		       compare_numbers(b->call->time_ns, a->call->time_ns) ?:
 		       compare_numbers(a->identity, b->identity);
 }
 
-static int add_section(struct board *board, enum verdict verdict)
+static int add_section(struct top_view *top_view, enum verdict verdict)
 {
-	struct node *section = board->outline.sections[verdict];
+	struct node *section = top_view->outline.sections[verdict];
 
 	if (!section)
 		return 0;
 	if (verdict == VERDICT_IDLE &&
-	    outline_folds_idle(&board->outline, &board->report)) {
-		board->folded_ns = section->time_ns;
+	    outline_folds_idle(&top_view->outline, &top_view->report)) {
+		top_view->folded_ns = section->time_ns;
 		return 0;
 	}
-	board->whole_ns += section->time_ns;
-	if (calltree_expand(&board->outline.tree, section))
+	top_view->whole_ns += section->time_ns;
+	if (calltree_expand(&top_view->outline.tree, section))
 		return -ENOMEM;
 	array_for_each(group, &section->children) {
-		struct site like = { .route.first = group, .section = verdict };
+		struct top_row like = { .collapsed.first = group,
+					.section = verdict };
 
-		if (find_sites(board, group, like))
+		if (find_sites(top_view, group, like))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-int board_update(struct board *board, const struct report *report)
+int top_view_update(struct top_view *top_view, const struct report *report)
 {
-	board_deinit(board);
-	board->report = *report;
-	board->whole_ns = board->folded_ns = 0;
-	if (outline_build(&board->outline, report))
+	top_view_deinit(top_view);
+	top_view->report = *report;
+	top_view->whole_ns = top_view->folded_ns = 0;
+	if (outline_build(&top_view->outline, report))
 		return -ENOMEM;
 	for (int verdict = 0; verdict <= VERDICT_IDLE; verdict++)
-		if (add_section(board, verdict))
+		if (add_section(top_view, verdict))
 			return -ENOMEM;
-	if (board->sites.count)
-		qsort(board->sites.items, board->sites.count,
-		      sizeof(struct site), compare_sites);
+	if (top_view->rows.count)
+		qsort(top_view->rows.items, top_view->rows.count,
+		      sizeof(struct top_row), compare_sites);
 	return 0;
 }
 
-long board_chosen(const struct board *board)
+long top_view_chosen(const struct top_view *top_view)
 {
-	array_for_each(site, &board->sites)
-		if (!board->chosen || site->identity == board->chosen)
-			return site - board->sites.items;
+	array_for_each(row, &top_view->rows)
+		if (!top_view->chosen || row->identity == top_view->chosen)
+			return row - top_view->rows.items;
 	return -1;
 }
 
-void board_move(struct board *board, long steps)
+void top_view_move(struct top_view *top_view, long steps)
 {
-	long last = (long)board->sites.count - 1;
-	long place = board_chosen(board) + steps;
+	long last = (long)top_view->rows.count - 1;
+	long place = top_view_chosen(top_view) + steps;
 
 	if (last >= 0)
-		board->chosen =
-			board->sites.items[MAX(MIN(place, last), 0)].identity;
+		top_view->chosen =
+			top_view->rows.items[MAX(MIN(place, last), 0)].identity;
 }
 
-static void prepare(struct board *board, struct printer *printer)
+static void prepare(struct top_view *top_view, struct printer *printer)
 {
-	printer->outline = &board->outline;
-	printer->figures =
-		figures_for(printer->screen, &board->report, board->whole_ns);
+	printer->outline = &top_view->outline;
+	printer->figures = figures_for(printer->screen, &top_view->report,
+				       top_view->whole_ns);
 }
 
-void board_print_titles(struct board *board, struct printer *printer)
+void top_view_print_titles(struct top_view *top_view, struct printer *printer)
 {
-	prepare(board, printer);
+	prepare(top_view, printer);
 	figures_add_titles(&printer->figures, &printer->line);
 	printer_end_line(printer);
 }
 
-int board_print_list(struct board *board, struct printer *printer, size_t first,
-		     size_t count)
+int top_view_print_list(struct top_view *top_view, struct printer *printer,
+			size_t first, size_t count)
 {
 	const struct screen *screen = printer->screen;
 
-	prepare(board, printer);
-	for (size_t i = first; i < MIN(first + count, board->sites.count);
+	prepare(top_view, printer);
+	for (size_t i = first; i < MIN(first + count, top_view->rows.count);
 	     i++) {
-		const struct site *site = &board->sites.items[i];
+		const struct top_row *row = &top_view->rows.items[i];
 
-		if (figures_add(&printer->figures, &printer->line, site->call))
+		if (figures_add(&printer->figures, &printer->line, row->call))
 			return -ENOMEM;
-		route_add_fitted(&site->route, &printer->line, screen->columns,
-				 screen->glyphs);
-		if (site->section == VERDICT_IDLE)
+		collapsed_add_fitted(&row->collapsed, &printer->line,
+				     screen->columns, screen->glyphs);
+		if (row->section == VERDICT_IDLE)
 			memset(printer->line.inks, INK_FAINT,
 			       printer->line.size);
 		printer_end_line(printer);
@@ -203,10 +206,10 @@ static int compare_thread_times(const void *first, const void *second)
 	return compare_numbers(b->time_ns, a->time_ns);
 }
 
-static int print_threads(const struct board *board, struct printer *printer,
-			 const struct node *call)
+static int print_threads(const struct top_view *top_view,
+			 struct printer *printer, const struct node *call)
 {
-	size_t count = board->report.profile->threads.count;
+	size_t count = top_view->report.profile->threads.count;
 	__cleanup(freep) struct thread_time *times =
 		calloc(count, sizeof(*times));
 
@@ -233,12 +236,12 @@ static int print_threads(const struct board *board, struct printer *printer,
 	return 0;
 }
 
-int board_print_detail(struct board *board, struct printer *printer)
+int top_view_print_detail(struct top_view *top_view, struct printer *printer)
 {
-	long place = board_chosen(board);
-	struct node *call = place < 0 ? NULL : board->sites.items[place].call;
+	long place = top_view_chosen(top_view);
+	struct node *call = place < 0 ? NULL : top_view->rows.items[place].call;
 
-	prepare(board, printer);
+	prepare(top_view, printer);
 	if (!call) {
 		line_add(&printer->line, INK_PLAIN,
 			 "This call site has no time just now.");
@@ -250,5 +253,5 @@ int board_print_detail(struct board *board, struct printer *printer)
 	print_callers(printer, call->parent);
 	return printer_node(printer, call, true)    ?:
 		       print_lengths(printer, call) ?:
-		       print_threads(board, printer, call);
+		       print_threads(top_view, printer, call);
 }

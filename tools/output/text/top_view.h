@@ -8,20 +8,20 @@
 
 #include "output/text/printer.h"
 
-struct site {
+struct top_row {
 	/* From its group on. */
-	struct route route;
+	struct collapsed_row collapsed;
 	struct node *call;
 	enum verdict section;
 	/* The same from one report to the next. */
 	uint64_t identity;
 };
 
-/* All zeroes is the empty board. */
-struct board {
+/* All zeroes is the empty view. */
+struct top_view {
 	struct report report;
 	struct outline outline;
-	ARRAY(struct site) sites;
+	ARRAY(struct top_row) rows;
 	uint64_t whole_ns;
 	uint64_t folded_ns; /* idle time that is not listed */
 	/* A site's identity; 0 follows the first in the list. */
@@ -29,22 +29,22 @@ struct board {
 	bool detailed;
 };
 
-void board_deinit(struct board *board);
+void top_view_deinit(struct top_view *top_view);
 
 /* The report's profile must last until the next call. Gives 0 or -ENOMEM. */
-int board_update(struct board *board, const struct report *report);
+int top_view_update(struct top_view *top_view, const struct report *report);
 
 /* The place in the list of the chosen site, or -1 if it is not there now. */
-long board_chosen(const struct board *board);
-void board_move(struct board *board, long steps);
+long top_view_chosen(const struct top_view *top_view);
+void top_view_move(struct top_view *top_view, long steps);
 
 /*
  * Each emits lines through the printer, of which the caller sets emit and
  * screen: the columns' titles; these rows of the list; all of the detail.
  */
-void board_print_titles(struct board *board, struct printer *printer);
-int board_print_list(struct board *board, struct printer *printer, size_t first,
-		     size_t count);
-int board_print_detail(struct board *board, struct printer *printer);
+void top_view_print_titles(struct top_view *top_view, struct printer *printer);
+int top_view_print_list(struct top_view *top_view, struct printer *printer,
+			size_t first, size_t count);
+int top_view_print_detail(struct top_view *top_view, struct printer *printer);
 
 #endif

@@ -84,24 +84,24 @@ static int print_sections(struct tree *tree, double share)
 	tree->printer.shown_ns = 0;
 	for (int verdict = 0; verdict <= last; verdict++) {
 		struct node *section = tree->outline.sections[verdict];
-		struct route route;
+		struct collapsed_row collapsed;
 
 		if (!section)
 			continue;
 		tree->printer.least_ns =
 			(uint64_t)(share *
 				   (double)section_scale(tree, verdict));
-		if (route_follow(&route, &tree->outline, section,
-				 tree->printer.least_ns))
+		if (collapsed_follow(&collapsed, &tree->outline, section,
+				     tree->printer.least_ns))
 			return -ENOMEM;
-		if (!route.branches)
+		if (!collapsed.branches)
 			continue;
 		tree->printer.rows++;
 		if (tree->printer.emit) {
 			add_heading(tree, section);
 			end_heading(tree);
 		}
-		if (printer_children(&tree->printer, &route))
+		if (printer_children(&tree->printer, &collapsed))
 			return -ENOMEM;
 	}
 	return 0;
@@ -197,7 +197,8 @@ static int print_head(struct tree *tree, FILE *out)
 	line_add(&tree->printer.line, INK_STRONG, "%s", title.text);
 	line_add(&tree->printer.line, INK_PLAIN, ": %s", scope.text);
 	line_print(&tree->printer.line, out, screen);
-	paragraph_print(summary_ledger(profile).text, INK_PLAIN, out, screen);
+	paragraph_print(summary_thread_times(profile).text, INK_PLAIN, out,
+			screen);
 	fputc('\n', out);
 	return findings_write(out, tree->report->diagnosis, screen->columns);
 }

@@ -16,34 +16,34 @@ static const struct {
 	{ 100000, 2, 125 }, { 100000, 50, 500 }, { 100000, 5000, 1000 },
 };
 
-static void pass_time(struct pace *pace, uint64_t *now_ns, uint64_t ns,
-		      double sleep_rate)
+static void pass_time(struct rate_limiter *limiter, uint64_t *now_ns,
+		      uint64_t ns, double sleep_rate)
 {
-	pace->demand[0] += sleep_rate * (double)ns / NS_PER_S;
+	limiter->demand[0] += sleep_rate * (double)ns / NS_PER_S;
 	*now_ns += ns;
-	ck_assert_int_eq(pace_decide(pace, *now_ns), 1);
+	ck_assert_int_eq(rate_limiter_decide(limiter, *now_ns), 1);
 }
 
 START_TEST(windows_grow_rarer_with_the_load)
 {
 	double rate = loads[_i].sleep_rate, stacks = 0;
 	uint64_t now_ns = 0;
-	struct pace pace;
+	struct rate_limiter limiter;
 
-	pace_init(&pace, NULL, 0, now_ns);
-	pace.overflowed = true;
-	pass_time(&pace, &now_ns, NS_PER_MS, rate);
+	rate_limiter_init(&limiter, NULL, 0, now_ns);
+	limiter.overflowed = true;
+	pass_time(&limiter, &now_ns, NS_PER_MS, rate);
 	while (now_ns < SECONDS * NS_PER_S) {
-		uint64_t window_ns = pace_window_ns(&pace);
+		uint64_t window_ns = rate_limiter_burst_ns(&limiter);
 		double taken = rate * (double)window_ns / NS_PER_S;
-		double restraint;
+		double backoff;
 
-		pass_time(&pace, &now_ns, window_ns, rate);
-		pace.tokens -= taken;
+		pass_time(&limiter, &now_ns, window_ns, rate);
+		limiter.tokens -= taken;
 		stacks += taken;
-		restraint = pace_restraint(&pace, loads[_i].threads);
-		pass_time(&pace, &now_ns, pace_pause_ns(&pace, restraint),
-			  rate);
+		backoff = rate_limiter_backoff(&limiter, loads[_i].threads);
+		pass_time(&limiter, &now_ns,
+			  rate_limiter_pause_ns(&limiter, backoff), rate);
 	}
 	/* The windows themselves take time, and a pause may pay for a debt. */
 	ck_assert_double_le(stacks / SECONDS, 1.1 * loads[_i].stack_rate);

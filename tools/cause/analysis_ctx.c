@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cause/inquiry.h"
+#include "cause/analysis_ctx.h"
 
-void inquiry_add(struct inquiry *inquiry, const struct finding *finding,
+void finding_add(struct analysis_ctx *ctx, const struct finding *finding,
 		 double weight)
 {
-	struct diagnosis *diagnosis = inquiry->diagnosis;
+	struct diagnosis *diagnosis = ctx->diagnosis;
 	size_t i = diagnosis->findings.count;
 	struct finding *findings;
 
-	inquiry_push(inquiry, &diagnosis->findings, *finding);
-	if (inquiry->error)
+	ctx_push(ctx, &diagnosis->findings, *finding);
+	if (ctx->error)
 		return;
 	findings = diagnosis->findings.items;
 	for (; i && findings[i - 1].weight < weight; i--)

@@ -17,7 +17,7 @@
 
 static struct pool *pool;
 static struct target_ops *ops;
-static struct naming *naming;
+static struct resolvers *resolvers;
 static struct raw_stack raw;
 static char memory[1 << 16], notes[4096];
 static int some_table[64];
@@ -33,7 +33,7 @@ static void feed(struct record record)
 {
 	record.pid = getpid();
 	record.tid = record.tid ?: record.pid;
-	ck_assert_int_eq(naming_record(naming, &record), 0);
+	ck_assert_int_eq(resolvers_record(resolvers, &record), 0);
 }
 
 static int mapping_feed(void *build_id, const struct proc_mapping *mapping)
@@ -58,8 +58,8 @@ static void setup(void)
 
 	pool = pool_create();
 	ck_assert_int_eq(live_target_create(&ops), 0);
-	ck_assert_int_eq(naming_create(&(struct naming_options){}, pool, ops,
-				       true, &sink, &naming),
+	ck_assert_int_eq(resolvers_create(&(struct resolver_options){}, pool,
+					  ops, true, &sink, &resolvers),
 			 0);
 	feed((struct record){ RECORD_FOUND, .comm.name = "naming" });
 	ck_assert(!proc_visit_mappings(ops, getpid(), mapping_feed, NULL));
@@ -67,7 +67,7 @@ static void setup(void)
 
 static void teardown(void)
 {
-	naming_destroy(naming);
+	resolvers_destroy(resolvers);
 	live_target_destroy(ops);
 	pool_destroy(pool);
 }
@@ -121,7 +121,7 @@ FRAME static void with_alloca(size_t size)
 /* The names, root first, each between semicolons. */
 static const char *resolve(bool whole)
 {
-	const struct stack *stack = naming_stack(naming, getpid(), &raw);
+	const struct stack *stack = resolvers_stack(resolvers, getpid(), &raw);
 	static char text[8192];
 	char *end = stpcpy(text, ";");
 
@@ -129,7 +129,7 @@ static const char *resolve(bool whole)
 		end = stpcpy(stpcpy(end, stack->frames[i]->name), ";");
 	ck_assert_msg(!!(stack->flags & STACK_WHOLE) == whole, "%s", text);
 	ck_assert(!(stack->frames[0]->flags & FRAME_MARKER) == whole);
-	ck_assert_int_eq(naming_settle(naming, false), 0);
+	ck_assert_int_eq(resolvers_settle(resolvers, false), 0);
 	return text;
 }
 
@@ -204,7 +204,7 @@ static void child_live_and_die(int32_t pid)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(records); i++)
-		ck_assert(!naming_record(naming, &records[i]));
+		ck_assert(!resolvers_record(resolvers, &records[i]));
 }
 
 /* No kernel gives out these pids. */
@@ -231,7 +231,8 @@ START_TEST(kernel_names_from_proc)
 	raw.only_wchan = true;
 	assert_has(resolve(true), ";[kernel path hidden];ep_poll;__schedule;");
 	ck_assert_str_eq(notes, "");
-	naming_stack_used(naming, naming_stack(naming, getpid(), &raw));
+	resolvers_stack_used(resolvers,
+			     resolvers_stack(resolvers, getpid(), &raw));
 	resolve(true);
 	assert_has(notes, "CAP_SYS_ADMIN");
 }
@@ -241,12 +242,14 @@ START_TEST(variables)
 {
 	__cleanup(freep) char *block = malloc(8);
 
-	ck_assert_str_eq(naming_data(naming, getpid(), (uintptr_t)some_table),
+	ck_assert_str_eq(resolvers_variable(resolvers, getpid(),
+					    (uintptr_t)some_table),
 			 "some_table");
-	ck_assert_str_eq(naming_data(naming, getpid(),
-				     (uintptr_t)&some_table[16]),
+	ck_assert_str_eq(resolvers_variable(resolvers, getpid(),
+					    (uintptr_t)&some_table[16]),
 			 "some_table+0x40");
-	assert_has(naming_data(naming, getpid(), (uintptr_t)block), "] 0x");
+	assert_has(resolvers_variable(resolvers, getpid(), (uintptr_t)block),
+		   "] 0x");
 }
 END_TEST
 

@@ -4,30 +4,30 @@
  * time of the others is shared out among the stacks that the same thread showed
  * for sleeps of about the same length, so the totals stay exact.
  */
-#ifndef SLEEP_STRATA_H
-#define SLEEP_STRATA_H
+#ifndef SLEEP_DURATION_BUCKETS_H
+#define SLEEP_DURATION_BUCKETS_H
 
 #include "sleep/deliver.h"
 
-struct strata;
+struct duration_buckets;
 
 /* Both take NULL too. */
-void strata_destroy(struct strata *strata);
+void buckets_destroy(struct duration_buckets *buckets);
 
-void strata_keep(const struct strata *strata, struct pool *pool);
+void buckets_keep(const struct duration_buckets *buckets, struct pool *pool);
 
 /* Takes a sleep with no stack. */
-int strata_add_time(struct task *task, enum sleep_kind kind,
-		    const struct part *part);
+int buckets_add_time(struct task *task, enum sleep_kind kind,
+		     const struct interval_part *part);
 
 /* Takes a delivered sleep as an example of its kind. */
-int strata_add_example(struct tracker *tracker, struct task *task,
-		       const struct sleep *sleep);
+int buckets_add_example(struct tracker *tracker, struct task *task,
+			const struct sleep *sleep);
 
 /* Delivers the time that has new examples, or with all set, all of it. */
-int strata_flush(struct tracker *tracker, struct task *task, bool all);
+int buckets_flush(struct tracker *tracker, struct task *task, bool all);
 
 /* Whether much time waits for an example. Says so once for that time. */
-bool strata_take_hunger(struct strata *strata);
+bool buckets_need_sample(struct duration_buckets *buckets);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The steps from the model to a diagnosis, in their order, and what they share. */
-#ifndef CAUSE_INQUIRY_H
-#define CAUSE_INQUIRY_H
+#ifndef CAUSE_ANALYSIS_CTX_H
+#define CAUSE_ANALYSIS_CTX_H
 
 #include "base/duration.h"
 #include "base/macros.h"
@@ -15,26 +15,26 @@
 #define FINDING_SHARE 0.1
 #define FINDING_LEAST_NS (50 * NS_PER_MS)
 
-struct hop {
+struct chain_hop {
 	const struct link *link;
 	/* The link's own, unless its time has been shared out. */
-	const struct spot *spot;
+	const struct wait_site *wait_site;
 };
 
 /* Equal chains, summed over the stacks that they pass through. */
-struct route {
+struct chain_sum {
 	UT_hash_handle hh;
 	uint64_t key;
 	unsigned int count;
 	/* Of the largest part. */
-	struct hop hops[CHAIN_LIMIT];
+	struct chain_hop hops[CHAIN_LIMIT];
 	double largest_ns;
 	struct vote tasks[CHAIN_LIMIT];
 	double time_ns;
 	double partial_ns;
 };
 
-/* Harmful spots that make one finding. */
+/* Harmful wait sites that make one finding. */
 struct group {
 	UT_hash_handle hh;
 	struct group_key {
@@ -44,7 +44,7 @@ struct group {
 		const char *caller;
 		uint64_t role;
 	} key;
-	struct spot *largest;
+	struct wait_site *largest;
 	uint64_t all_ns;
 	/* Of the threads that it weighs on. */
 	uint32_t threads;
@@ -53,14 +53,14 @@ struct group {
 	uint64_t count; /* times COUNT_ONE */
 	uint64_t busy_ns;
 	uint64_t life_ns;
-	struct task *worst;
+	struct model_task *worst;
 	uint64_t worst_ns;
 	/* Of the thread that is being summed. */
 	uint64_t task_ns;
 	uint64_t task_count;
 	/* The two largest chains that do not end in a wait for a CPU. */
-	const struct route *route;
-	const struct route *second_route;
+	const struct chain_sum *chain_sum;
+	const struct chain_sum *second_chain_sum;
 	/* The time of those that do, and of all. */
 	double queued_ns;
 	double routed_ns;
@@ -69,38 +69,38 @@ struct group {
 	bool explained;
 };
 
-struct inquiry {
+struct analysis_ctx {
 	struct model *model;
 	struct diagnosis *diagnosis;
 	/* Holds the diagnosis's sentences. */
 	struct pool *words;
 	/* The first failure. The steps go on after one, to no harm. */
 	int error;
-	struct path path;
-	struct route *routes;
+	struct critical_path path;
+	struct chain_sum *chain_sums;
 	struct group *groups;
 };
 
-void verdicts_decide(struct inquiry *inquiry);
-void groups_collect(struct inquiry *inquiry);
-void routes_collect(struct inquiry *inquiry);
-void stuck_report(struct inquiry *inquiry);
-void processes_report(struct inquiry *inquiry);
-void limits_report_child(struct inquiry *inquiry);
-void groups_report(struct inquiry *inquiry);
-void limits_report(struct inquiry *inquiry);
-void routes_report(struct inquiry *inquiry);
+void verdicts_decide(struct analysis_ctx *ctx);
+void groups_collect(struct analysis_ctx *ctx);
+void chain_sums_collect(struct analysis_ctx *ctx);
+void stuck_report(struct analysis_ctx *ctx);
+void processes_report(struct analysis_ctx *ctx);
+void limits_report_child(struct analysis_ctx *ctx);
+void groups_report(struct analysis_ctx *ctx);
+void limits_report(struct analysis_ctx *ctx);
+void chain_sums_report(struct analysis_ctx *ctx);
 
-#define inquiry_push(inquiry, array, value)         \
-	do {                                        \
-		if (array_push(array, value))       \
-			(inquiry)->error = -ENOMEM; \
+#define ctx_push(ctx, array, value)             \
+	do {                                    \
+		if (array_push(array, value))   \
+			(ctx)->error = -ENOMEM; \
 	} while (0)
 
-static inline bool inquiry_matters(const struct inquiry *inquiry, double ns)
+static inline bool time_matters(const struct analysis_ctx *ctx, double ns)
 {
 	return ns >= FINDING_LEAST_NS &&
-	       ns >= FINDING_SHARE * (double)inquiry->diagnosis->window_ns;
+	       ns >= FINDING_SHARE * (double)ctx->diagnosis->window_ns;
 }
 
 static inline double share(double part, double whole)
@@ -115,36 +115,39 @@ static inline int percent(double part, double whole)
 }
 
 /* Keeps the findings in order of weight, the earlier first among equals. */
-void inquiry_add(struct inquiry *inquiry, const struct finding *finding,
+void finding_add(struct analysis_ctx *ctx, const struct finding *finding,
 		 double weight);
 
-/* Marks the finding on a spot as told by another, and returns its time. */
-uint64_t group_explain(const struct spot *spot, double by_ns);
+/* Marks the finding on a wait site as told by another, and returns its time. */
+uint64_t group_explain(const struct wait_site *wait_site, double by_ns);
 
-struct chain route_chain(struct inquiry *inquiry, const struct route *route);
+struct chain chain_sum_chain(struct analysis_ctx *ctx,
+			     const struct chain_sum *chain_sum);
 
 /* The result lives as long as the diagnosis, and is "" when out of memory. */
 __printf(2, 3) const
-	char *say(struct inquiry *inquiry, const char *format, ...);
+	char *say(struct analysis_ctx *ctx, const char *format, ...);
 
 /* "worker (1234)", or for several "worker (several)". */
-const char *say_actor(struct inquiry *inquiry, const struct actor *actor);
+const char *say_actor(struct analysis_ctx *ctx, const struct actor *actor);
 
-/* What woke a spot's sleeps from outside the target, if mostly one thing did. */
-const char *say_outsider(struct inquiry *inquiry, const struct spot *spot);
+/* What woke a wait site's sleeps from outside the target, if mostly one thing did. */
+const char *say_external_waker(struct analysis_ctx *ctx,
+			       const struct wait_site *wait_site);
 
 /* "waiting for mutex cache_lock at lookup()". The object may be NULL. */
-const char *say_doing(struct inquiry *inquiry, const struct wait *wait,
+const char *say_doing(struct analysis_ctx *ctx, const struct wait *wait,
 		      const char *object);
 
 /* The same for a step, where "running" has not been told apart from "ready". */
-const char *say_step(struct inquiry *inquiry, const struct task *task,
-		     const struct spot *spot);
+const char *say_step(struct analysis_ctx *ctx, const struct model_task *task,
+		     const struct wait_site *wait_site);
 
-struct actor actor_of_task(struct inquiry *inquiry, const struct task *task);
-struct actor actor_of_process(struct inquiry *inquiry,
-			      const struct process *process);
-struct step step_of(struct inquiry *inquiry, const struct task *task,
-		    const struct spot *spot);
+struct actor actor_of_task(struct analysis_ctx *ctx,
+			   const struct model_task *task);
+struct actor actor_of_process(struct analysis_ctx *ctx,
+			      const struct model_process *process);
+struct step step_of(struct analysis_ctx *ctx, const struct model_task *task,
+		    const struct wait_site *wait_site);
 
 #endif

@@ -19,7 +19,7 @@ struct sums {
 	/* Of the sleeps: all blocked ones, by site, and with a lost stack. */
 	uint64_t delivered_ns, site_ns[SITE_LIMIT], stack_lost_ns;
 	uint64_t delivered_preempted_ns, delivered_on_cpu_ns;
-	uint64_t sleep_end_ns, ledger_end_ns;
+	uint64_t sleep_end_ns, thread_times_end_ns;
 };
 
 static struct run_info info;
@@ -29,7 +29,8 @@ static const struct stack *sites[SITE_LIMIT];
 static uint64_t window_end_ns;
 
 /* A raw stack is just the number of its site. */
-static inline const struct stack *name_site(struct namer *namer, int32_t pid,
+static inline const struct stack *name_site(struct resolver_ops *resolver,
+					    int32_t pid,
 					    const struct raw_stack *raw)
 {
 	return sites[raw->kernel_count];
@@ -69,50 +70,51 @@ static inline void sum_sleep(const struct sleep *sleep)
 			sum->site_ns[i] += sleep->time_ns;
 }
 
-static inline void sum_ledger(const struct ledger *ledger)
+static inline void sum_thread_times(const struct thread_times *thread_times)
 {
-	struct sums *sum = &sums[ledger->thread->tid];
+	struct sums *sum = &sums[thread_times->thread->tid];
 	uint64_t blocked_ns = 0;
 
 	for (int state = 0; state < BLOCKED_STATE_COUNT; state++)
-		blocked_ns += ledger->blocked_ns[state];
-	REQUIRE(MAX(START_NS, sum->ledger_end_ns) <= ledger->from_ns);
-	REQUIRE(ledger->from_ns <= ledger->to_ns &&
-		ledger->to_ns <= window_end_ns);
-	REQUIRE(ledger->on_cpu_ns + ledger->preempted_ns + blocked_ns +
-			ledger->lost_ns <=
-		ledger->to_ns - ledger->from_ns);
-	sum->ledger_end_ns = ledger->to_ns;
-	sum->life_ns += ledger->to_ns - ledger->from_ns;
-	sum->on_cpu_ns += ledger->on_cpu_ns;
-	sum->preempted_ns += ledger->preempted_ns;
+		blocked_ns += thread_times->blocked_ns[state];
+	REQUIRE(MAX(START_NS, sum->thread_times_end_ns) <=
+		thread_times->from_ns);
+	REQUIRE(thread_times->from_ns <= thread_times->to_ns &&
+		thread_times->to_ns <= window_end_ns);
+	REQUIRE(thread_times->on_cpu_ns + thread_times->preempted_ns +
+			blocked_ns + thread_times->lost_ns <=
+		thread_times->to_ns - thread_times->from_ns);
+	sum->thread_times_end_ns = thread_times->to_ns;
+	sum->life_ns += thread_times->to_ns - thread_times->from_ns;
+	sum->on_cpu_ns += thread_times->on_cpu_ns;
+	sum->preempted_ns += thread_times->preempted_ns;
 	sum->blocked_ns += blocked_ns;
-	sum->lost_ns += ledger->lost_ns;
-	sum->filtered_ns += ledger->filtered_ns;
+	sum->lost_ns += thread_times->lost_ns;
+	sum->filtered_ns += thread_times->filtered_ns;
 }
 
 static inline int sum_item(struct sink *sink, const struct item *item)
 {
 	if (item->type == ITEM_SLEEP)
 		sum_sleep(item->sleep);
-	else if (item->type == ITEM_LEDGER)
-		sum_ledger(item->ledger);
+	else if (item->type == ITEM_THREAD_TIMES)
+		sum_thread_times(item->thread_times);
 	return 0;
 }
 
-static inline void replay_begin(uint32_t knows, uint32_t states,
-				uint64_t end_ns)
+static inline void feed_begin(uint32_t capabilities, uint32_t states,
+			      uint64_t end_ns)
 {
-	static struct namer namer = { .stack = name_site };
+	static struct resolver_ops resolver = { .stack = name_site };
 	static struct sink sink = { .put = sum_item };
 	struct tracker_config config = { .info = &info,
-					 .namer = &namer,
+					 .resolver = &resolver,
 					 .sink = &sink,
 					 .global_ids = true,
 					 .module_clock = true };
 
 	info = (struct run_info){ .pool = pool_create(),
-				  .knows = knows,
+				  .capabilities = capabilities,
 				  .selection.states = states,
 				  .start_ns = START_NS };
 	for (int i = 0; i < SITE_LIMIT; i++)
@@ -123,7 +125,7 @@ static inline void replay_begin(uint32_t knows, uint32_t states,
 	tracker_close_window(tracker, end_ns);
 }
 
-static inline struct progress replay_end(void)
+static inline struct progress feed_end(void)
 {
 	struct progress progress;
 

@@ -3,20 +3,20 @@
  * The switch-in record is written at the end of a context switch, but the kernel
  * charges the incoming thread from its start. That is a microsecond or more,
  * which in a storm is a good part of a thread's CPU time. So each busy thread's
- * lead is measured against the kernel's own count, and its switch-ins are dated
+ * skew is measured against the kernel's own count, and its switch-ins are dated
  * back by that much.
  *
  * The same readings show stolen time: a hypervisor, or on some kernels an
  * interrupt, had the CPU between two switches, and the kernel did not charge it.
  */
-#ifndef SLEEP_LEAD_H
-#define SLEEP_LEAD_H
+#ifndef SLEEP_SKEW_H
+#define SLEEP_SKEW_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
 /* All zeroes is a thread of which nothing is known. */
-struct lead {
+struct skew {
 	/* Our count of its CPU time is comparable with the kernel's. */
 	bool aligned;
 	uint64_t counted_ns;
@@ -32,19 +32,19 @@ struct lead {
 };
 
 /* Gives how far to date a switch-in back, room_ns at the most. */
-uint64_t lead_take(struct lead *lead, uint64_t room_ns);
+uint64_t skew_take(struct skew *skew, uint64_t room_ns);
 
-static inline void lead_count_run(struct lead *lead, uint64_t length_ns)
+static inline void skew_count_run(struct skew *skew, uint64_t length_ns)
 {
-	lead->counted_ns += length_ns;
-	lead->ran_ns += length_ns;
+	skew->counted_ns += length_ns;
+	skew->ran_ns += length_ns;
 }
 
 /* Whether to read the kernel's count now, as one of so many threads. */
-bool lead_is_due(struct lead *lead, bool off_cpu, uint64_t now_ns,
+bool skew_is_due(struct skew *skew, bool off_cpu, uint64_t now_ns,
 		 uint64_t thread_count);
 
 /* Gives the time that was stolen since the last reading. */
-uint64_t lead_measure(struct lead *lead, uint64_t kernel_ns);
+uint64_t skew_measure(struct skew *skew, uint64_t kernel_ns);
 
 #endif

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turns the trees of links into the chains that a report shows. */
+#include "cause/analysis_ctx.h"
+
+/* Of the window, for a chain to be listed. */
+#define CHAIN_SHARE 0.05
+#define CHAINS_LISTED 20
+
+static uint64_t chain_sum_key(const struct chain_hop *hops, unsigned int count)
+{
+	const struct group *group = hops[0].wait_site->group;
+	uint64_t key = (uintptr_t)group;
+
+	/* A group's chains are summed, whichever of its wait sites they begin at. */
+	for (unsigned int i = group ? 1 : 0; i < count; i++) {
+		const struct wait_site *wait_site = hops[i].wait_site;
+		const uint64_t parts[] = {
+			wait_site->wait.kind,
+			(uintptr_t)wait_site->wait.function,
+			wait_site_has(wait_site, TRAIT_LOCK) ?
+				(uintptr_t)wait_site->key.object :
+				0,
+			hops[i].link->role,
+		};
+
+		key = XXH3_64bits_withSeed(parts, sizeof(parts), key);
+	}
+	return key;
+}
+
+static struct chain_sum *chain_sum_get(struct analysis_ctx *ctx, uint64_t key)
+{
+	struct chain_sum *chain_sum = hash_find(ctx->chain_sums, key);
+
+	if (chain_sum)
+		return chain_sum;
+	chain_sum = calloc(1, sizeof(*chain_sum));
+	if (chain_sum) {
+		chain_sum->key = key;
+		if (!hash_add(ctx->chain_sums, key, chain_sum))
+			return chain_sum;
+	}
+	free(chain_sum);
+	ctx->error = -ENOMEM;
+	return NULL;
+}
+
+static void chain_sum_add(struct analysis_ctx *ctx,
+			  const struct chain_hop *hops, unsigned int count,
+			  double ns)
+{
+	const struct link *last = hops[count - 1].link;
+	struct chain_sum *chain_sum =
+		ns > 0 ? chain_sum_get(ctx, chain_sum_key(hops, count)) : NULL;
+
+	if (!chain_sum)
+		return;
+	chain_sum->time_ns += ns;
+	chain_sum->partial_ns += ns * share(last->partial_ns, last->time_ns);
+	for (unsigned int i = 0; i < count; i++) {
+		const struct link *link = hops[i].link;
+
+		vote_cast(&chain_sum->tasks[i], link->task.leader,
+			  ns * MIN(share(link->task.margin, link->time_ns), 1));
+		if (ns > chain_sum->largest_ns)
+			chain_sum->hops[i] = hops[i];
+	}
+	chain_sum->count = count;
+	chain_sum->largest_ns = MAX(chain_sum->largest_ns, ns);
+}
+
+/* Gives the sleeps that came only as sums their share of a thread's gaps. */
+static double add_unseen(struct analysis_ctx *ctx, struct chain_hop *hops,
+			 unsigned int count, double gaps_ns)
+{
+	struct chain_hop *last = &hops[count - 1];
+	const struct model_task *task = last->link->task.leader;
+	double all_ns = (double)task->on_cpu_ns + (double)task->preempted_ns,
+	       given_ns = 0;
+	const struct thread_wait *site;
+
+	for (site = task->sites; site; site = site->same_task)
+		all_ns += (double)site->summed_ns;
+	for (site = task->sites; site; site = site->same_task) {
+		double ns = gaps_ns * share((double)site->summed_ns, all_ns);
+
+		last->wait_site = site->wait_site;
+		chain_sum_add(ctx, hops, count, ns);
+		given_ns += ns;
+	}
+	last->wait_site = last->link->wait_site;
+	return given_ns;
+}
+
+/* Estimates below a link are scaled to the time that it is known to have. */
+static void collect(struct analysis_ctx *ctx, struct chain_hop *hops,
+		    unsigned int count, double scale)
+{
+	const struct link *link = hops[count - 1].link;
+	double parts_ns = link->own_ns, unseen_ns = 0;
+
+	for (const struct link *child = link->children; child;
+	     child = child->next)
+		parts_ns += MAX(child->time_ns, 0);
+	if (parts_ns > link->time_ns || ctx->model->partial)
+		scale *= share(link->time_ns, parts_ns);
+
+	if (link->blurred_ns > 0 && ctx->model->partial)
+		unseen_ns =
+			add_unseen(ctx, hops, count,
+				   MIN(link->blurred_ns, link->own_ns) * scale);
+	if (count > 1)
+		chain_sum_add(ctx, hops, count,
+			      link->own_ns * scale - unseen_ns);
+	for (const struct link *child = link->children; child;
+	     child = child->next) {
+		if (child->time_ns <= 0 || count == CHAIN_LIMIT)
+			continue;
+		hops[count] = (struct chain_hop){ child, child->wait_site };
+		collect(ctx, hops, count + 1, scale);
+	}
+}
+
+static int chain_sum_compare(const struct chain_sum *a,
+			     const struct chain_sum *b)
+{
+	bool a_harms = a->hops[0].wait_site->verdict == VERDICT_HARMFUL;
+	bool b_harms = b->hops[0].wait_site->verdict == VERDICT_HARMFUL;
+
+	if (a_harms != b_harms)
+		return b_harms - a_harms;
+	return (a->time_ns < b->time_ns) - (a->time_ns > b->time_ns);
+}
+
+static struct step chain_sum_step(struct analysis_ctx *ctx,
+				  const struct chain_sum *chain_sum,
+				  unsigned int i)
+{
+	const struct chain_hop *hop = &chain_sum->hops[i];
+	const struct model_task *task = chain_sum->tasks[i].leader ?:
+						hop->link->task.leader;
+	struct step step = step_of(ctx, task, hop->wait_site);
+
+	if (chain_sum->tasks[i].margin < chain_sum->time_ns / 2)
+		step.actor = (struct actor){ .name = task->comm };
+	step.doing = say_step(ctx, task, hop->wait_site);
+	return step;
+}
+
+struct chain chain_sum_chain(struct analysis_ctx *ctx,
+			     const struct chain_sum *chain_sum)
+{
+	struct chain chain = {
+		.count = chain_sum->count,
+		.ended_by = say_external_waker(
+			ctx, chain_sum->hops[chain_sum->count - 1].wait_site),
+		.time_ns = whole_ns(chain_sum->time_ns),
+		.partial = chain_sum->partial_ns > chain_sum->time_ns / 10 ||
+			   ctx->model->partial,
+	};
+
+	for (unsigned int i = 0; i < chain_sum->count; i++)
+		chain.steps[i] = chain_sum_step(ctx, chain_sum, i);
+	return chain;
+}
+
+static void chain_sum_offer(const struct chain_sum *chain_sum,
+			    struct group *group)
+{
+	group->routed_ns += chain_sum->time_ns;
+	if (chain_sum->hops[chain_sum->count - 1].wait_site->wait.kind ==
+	    WAIT_CPU)
+		group->queued_ns += chain_sum->time_ns;
+	else if (!group->chain_sum)
+		group->chain_sum = chain_sum;
+	else if (!group->second_chain_sum)
+		group->second_chain_sum = chain_sum;
+}
+
+void chain_sums_collect(struct analysis_ctx *ctx)
+{
+	struct chain_hop hops[CHAIN_LIMIT];
+
+	for (struct wait_site *wait_site = ctx->model->wait_sites; wait_site;
+	     wait_site = wait_site->hh.next) {
+		hops[0] = (struct chain_hop){ wait_site->chains, wait_site };
+		/* The sleeps that came one by one stand for the sums of their like. */
+		if (wait_site->chains && wait_site->verdict != VERDICT_IDLE)
+			collect(ctx, hops, 1,
+				1 + share((double)wait_site->summed_ns,
+					  wait_site->chains->time_ns));
+	}
+	HASH_SORT(ctx->chain_sums, chain_sum_compare);
+	for (const struct chain_sum *chain_sum = ctx->chain_sums; chain_sum;
+	     chain_sum = chain_sum->hh.next)
+		if (chain_sum->hops[0].wait_site->group)
+			chain_sum_offer(chain_sum,
+					chain_sum->hops[0].wait_site->group);
+}
+
+/* Whether a chain from this wait site tells what the rest of the report does not. */
+static bool is_telling(const struct analysis_ctx *ctx,
+		       const struct wait_site *wait_site)
+{
+	if (wait_site->group)
+		return !wait_site->group->explained;
+	if (wait_site->wait.kind == WAIT_JOIN ||
+	    wait_site->wait.kind == WAIT_CHILD)
+		return !ctx->path.count;
+	return wait_site->peer_ns > wait_site->time_ns / 2;
+}
+
+void chain_sums_report(struct analysis_ctx *ctx)
+{
+	struct diagnosis *diagnosis = ctx->diagnosis;
+
+	for (const struct chain_sum *chain_sum = ctx->chain_sums; chain_sum;
+	     chain_sum = chain_sum->hh.next)
+		if (diagnosis->chains.count < CHAINS_LISTED &&
+		    is_telling(ctx, chain_sum->hops[0].wait_site) &&
+		    chain_sum->time_ns >=
+			    CHAIN_SHARE * (double)diagnosis->window_ns)
+			ctx_push(ctx, &diagnosis->chains,
+				 chain_sum_chain(ctx, chain_sum));
+}
