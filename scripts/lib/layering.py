@@ -1,49 +1,92 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Data moves one way through tools/: check that the includes do too."""
+"""The shape of tools/: who includes whom, who calls whom, and struct tags."""
 
+import graphlib
 import re
-from collections.abc import Iterator
-from fnmatch import fnmatch
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-# The stages in order, each with the headers that later ones may include.
-DATA_HEADERS: dict[str, list[str]] = {
-    "base": ["*"],
-    "source": ["event.h", "perf_format.h"],
-    "record": ["record.h"],
-    "sleep": ["stream.h"],
-    "stack": [],
+# What each folder may include beside itself, base/ and model/: a whole folder,
+# or a header.
+ALLOWED: dict[str, list[str]] = {
+    "base": [],
+    "model": [],
+    "target": [],
+    "perf": [],
+    "perfdata": ["perf"],
+    "capture": ["perf", "target", "rules"],
+    "sleep": ["rules"],
+    "symbols": [],
+    "unwind": ["symbols"],
+    "runtime": ["unwind", "symbols"],
+    "wait": [],
     "store": [],
-    "cause": ["wait.h", "diagnosis.h"],
-    "profile": ["profile.h", "merge.h", "calltree.h", "comparison.h"],
-    "output": [],
+    "session": ["target", "perfdata", "capture/capture.h", "sleep/tracker.h",
+                "unwind/resolver.h", "runtime/runtimes.h", "wait", "store"],
+    "cause": ["wait"],
+    "profile": ["wait"],
+    "output": ["profile", "perfdata/writer.h", "wait"],
+    "cmd": ["capture/check.h", "cause/cause.h", "output", "perfdata/inject.h",
+            "session/input.h", "session/resolvers.h", "session/session.h",
+            "store/interval.h", "store/record_file.h", "target/live.h"],
+    "main.c": ["cmd/commands.h"],
 }
-STAGES = list(DATA_HEADERS)
-WIRING = "cmd"
+COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.S)
+EXPORTED = re.compile(r"^(?!static\b)[a-z][^;(){}=]*?\b(\w+)\([^;{}]*\)\n\{",
+                      re.M)
+TAG = re.compile(r"\b(?:struct|enum|union) (\w+) \{")
 
 
-def objection(stage: str, header: str) -> str | None:
-    other, _, name = header.partition("/")
-    if other == "..":
-        return "name it from tools/"
-    if other == stage or other not in (*STAGES, WIRING):
-        return None
-    if other == WIRING or STAGES.index(other) > STAGES.index(stage):
-        return f"{other}/ comes after {stage}/"
-    if not any(fnmatch(name, pattern) for pattern in DATA_HEADERS[other]):
-        return f"it is not a data header of {other}/"
-    return None
+def may_include(folder: str, header: str) -> bool:
+    other = header.partition("/")[0]
+    if other not in (*ALLOWED, "rules", ".."):
+        return True
+    common = [folder, "base"] + ["model"] * (folder != "base")
+    return bool({other, header} & {*common, *ALLOWED[folder]})
 
 
-def complaints(path: Path, text: str) -> Iterator[str]:
-    """path is relative to the checkout, and under tools/."""
-    stage = path.parts[1]
-    if stage in (WIRING, "main.c"):
-        return
-    if stage not in STAGES:
-        yield f"{path}: {stage} is not a stage"
+def wrong_includes(path: Path, text: str) -> Iterator[str]:
+    folder = path.parts[1]
+    if folder not in ALLOWED:
+        yield f"{path}: {folder} is not in scripts/lib/layering.py"
         return
     for number, line in enumerate(text.splitlines(), 1):
         include = re.match(r'\s*#\s*include\s*["<](.+?)[">]', line)
-        if include and (reason := objection(stage, include[1])):
-            yield f"{path}:{number}: may not include {include[1]}: {reason}"
+        if include and not may_include(folder, include[1]):
+            yield f"{path}:{number}: {folder} may not include {include[1]}"
+
+
+def repeated_tags(code: Mapping[Path, str]) -> Iterator[str]:
+    places = defaultdict(list)
+    for path, text in code.items():
+        for tag in TAG.findall(text):
+            places[tag].append(str(path))
+    for tag, paths in places.items():
+        if len(paths) > 1:
+            yield f"{' and '.join(paths)}: each defines the tag {tag}"
+
+
+def call_circle(code: Mapping[Path, str]) -> Iterator[str]:
+    units = {str(path): text for path, text in code.items()
+             if path.suffix == ".c"}
+    home = {name: path for path, text in units.items()
+            for name in EXPORTED.findall(text)}
+    calls = {path: {home[name]
+                    for name in re.findall(r"(?<![.>\w])(\w+)\(", text)
+                    if name in home} - {path}
+             for path, text in units.items()}
+    try:
+        graphlib.TopologicalSorter(calls).prepare()
+    except graphlib.CycleError as error:
+        yield "calls run in a circle: " + " <- ".join(error.args[1])
+
+
+def complaints(texts: Mapping[Path, str]) -> Iterator[str]:
+    """Takes all the C of tools/, by paths relative to the checkout."""
+    code = {path: COMMENT_OR_STRING.sub("", text)
+            for path, text in texts.items()}
+    for path, text in texts.items():
+        yield from wrong_includes(path, text)
+    yield from repeated_tags(code)
+    yield from call_circle(code)

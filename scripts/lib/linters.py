@@ -121,7 +121,8 @@ def clang_format(files: Files) -> str:
 
 def checkpatch(files: Files) -> str:
     def check(path: Path) -> str:
-        in_kernel = any(map(path.is_relative_to, ("module", "tests/kunit")))
+        in_kernel = any(map(path.is_relative_to,
+                            ("module", "include", "tests/kunit")))
         flags = [] if in_kernel else ["--ignore", ",".join(KERNEL_ONLY)]
         return remembered(
             [str(path), ROOT / path, ROOT / ".checkpatch.conf"],
@@ -171,9 +172,12 @@ def sparse(files: Files) -> str:
 
 
 def layers(files: Files) -> str:
-    return "".join(
-        f"{complaint}\n" for path in select(files, "c", "tools")
-        for complaint in layering.complaints(path, (ROOT / path).read_text()))
+    """A change in one file can close a circle through others."""
+    if not select(files, "c", "tools"):
+        return ""
+    texts = {path: (ROOT / path).read_text()
+             for path in select(project_files(), "c", "tools")}
+    return "".join(f"{each}\n" for each in layering.complaints(texts))
 
 
 def shellcheck(files: Files) -> str:

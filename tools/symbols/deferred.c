@@ -21,7 +21,7 @@ struct deferred_file {
 };
 
 int frame_place(struct pool *pool, struct frame *like,
-		const struct scope *scope)
+		const struct dwarf_scope *scope)
 {
 	if (!scope->source || !scope->line)
 		return 0;
@@ -96,7 +96,7 @@ static int wanted_name(struct stack_context *context,
 {
 	const struct symbol *symbol = symbols_find(symbols, wanted->address);
 	struct frame like = *wanted->frame;
-	struct scope scopes[SCOPE_MAX];
+	struct dwarf_scope scopes[SCOPE_MAX];
 
 	if (like.flags & FRAME_UNNAMED && symbol && symbol->size) {
 		like.name = demangle(context->pool, symbol->name);

@@ -8,7 +8,7 @@
 
 /* Sets a frame's source and line. Gives 0 or -ENOMEM. */
 int frame_place(struct pool *pool, struct frame *like,
-		const struct scope *scope);
+		const struct dwarf_scope *scope);
 
 /* The frame takes on like's name at the next late_deliver(). */
 int deferred_rename(struct stack_context *context, const struct frame *frame,

@@ -364,7 +364,8 @@ static Dwarf_Word die_number(Dwarf_Die *die, unsigned int name)
 	return value;
 }
 
-static void place_of_call(Dwarf_Die *unit, Dwarf_Die *call, struct scope *scope)
+static void place_of_call(Dwarf_Die *unit, Dwarf_Die *call,
+			  struct dwarf_scope *scope)
 {
 	Dwarf_Files *files;
 
@@ -376,7 +377,7 @@ static void place_of_call(Dwarf_Die *unit, Dwarf_Die *call, struct scope *scope)
 }
 
 static void place_of_address(Dwarf_Die *unit, uint64_t address,
-			     struct scope *scope)
+			     struct dwarf_scope *scope)
 {
 	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
 	int number;
@@ -388,7 +389,7 @@ static void place_of_address(Dwarf_Die *unit, uint64_t address,
 }
 
 unsigned int dwarf_scopes(struct dwarf *dwarf, uint64_t address, bool lines,
-			  struct scope scopes[SCOPE_MAX])
+			  struct dwarf_scope scopes[SCOPE_MAX])
 {
 	struct address_range *unit, *function;
 	unsigned int count = 1;
@@ -408,7 +409,7 @@ unsigned int dwarf_scopes(struct dwarf *dwarf, uint64_t address, bool lines,
 		functions_index(dwarf, functions, &unit->die);
 
 	function = spans_find(functions, address);
-	scopes[0] = (struct scope){};
+	scopes[0] = (struct dwarf_scope){};
 	if (function) {
 		die = function->die;
 		scopes[0].name = die_name(&die);
@@ -421,7 +422,8 @@ unsigned int dwarf_scopes(struct dwarf *dwarf, uint64_t address, bool lines,
 			continue;
 		if (lines)
 			place_of_call(&unit->die, &die, &scopes[count - 1]);
-		scopes[count++] = (struct scope){ .name = die_name(&die) };
+		scopes[count++] =
+			(struct dwarf_scope){ .name = die_name(&die) };
 	}
 	if (lines)
 		place_of_address(&unit->die, address, &scopes[count - 1]);

@@ -28,7 +28,7 @@ Dwarf_CFI *dwarf_debug_frame(struct dwarf *dwarf);
 #define SCOPE_MAX 64
 
 /* A function, and the place in it. The strings may be NULL. */
-struct scope {
+struct dwarf_scope {
 	const char *name; /* mangled */
 	const char *source;
 	uint32_t line;
@@ -39,6 +39,6 @@ struct scope {
  * Returns how many there are, which may be none.
  */
 unsigned int dwarf_scopes(struct dwarf *dwarf, uint64_t address, bool lines,
-			  struct scope scopes[SCOPE_MAX]);
+			  struct dwarf_scope scopes[SCOPE_MAX]);
 
 #endif

@@ -40,7 +40,7 @@ struct survey {
 	int64_t frame_pointer_offset;
 	bool returnable;
 	unsigned int scope_count;
-	struct scope scopes[SCOPE_MAX];
+	struct dwarf_scope scopes[SCOPE_MAX];
 };
 
 static void pc_info_destroy(struct pc_info *info)
@@ -233,7 +233,7 @@ static const struct frame *frame_of_scope(const struct survey *survey,
 					  unsigned int depth)
 {
 	const struct binary_key *key = &survey->binary->key;
-	const struct scope *scope = &survey->scopes[depth];
+	const struct dwarf_scope *scope = &survey->scopes[depth];
 	const char *name = depth ? scope->name : survey->name ?: scope->name;
 	struct pool *pool = survey->context->pool;
 	struct frame like = {
