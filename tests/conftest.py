@@ -9,15 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from harness.machines import GuestMachine, Host, SharedGuest
+from harness import mounts
+from harness.machines import (BACKENDS, DEFAULT_KERNEL, ICOUNT, GuestMachine,
+                              Host, SharedGuest)
 from harness.stage import Stage
 from lib import toolchain
 from lib.kernels import KERNELS
 
-DEFAULT_KERNEL = "6.1"
-EVERYDAY_KERNELS = "6.1", "6.12", "latest"
-# Tests run in this order, so that each shared guest boots once.
-PLACES = "host", *KERNELS, "fresh"
+# These also run the tests marked `smoke` without --full.
+SMOKE_KERNELS = "6.12", "latest"
+# Tests start in this order: the long groups first, so that the workers finish
+# together, and each place in one run, so that its guest boots once.
+PLACES = tuple(dict.fromkeys(
+    ["debug", ICOUNT, DEFAULT_KERNEL, "fresh", *KERNELS, "host"]))
 
 
 def pytest_addoption(parser):
@@ -30,26 +34,34 @@ def pytest_addoption(parser):
 def pytest_configure():
     # Whatever the developer has set, no test may ask a real server.
     os.environ.pop("DEBUGINFOD_URLS", None)
+    os.environ.update(toolchain.SANITIZER_OPTIONS)
 
 
 def pytest_generate_tests(metafunc):
     if "each_kernel" not in metafunc.fixturenames:
         return
     marker = metafunc.definition.get_closest_marker("kernels")
+    everyday = [DEFAULT_KERNEL]
+    if metafunc.definition.get_closest_marker("smoke"):
+        everyday += SMOKE_KERNELS
     metafunc.parametrize("each_kernel", [
-        pytest.param(name, marks=() if name in EVERYDAY_KERNELS
-                     else pytest.mark.full)
+        pytest.param(name, marks=() if name in everyday else pytest.mark.full)
         for name in (marker.args if marker else KERNELS)], indirect=True)
 
 
+def parameters(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
 def place(item):
-    parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    if ("fresh_guest" in item.fixturenames
-            or parameters.get("fast_backend") == "module"):
+    if "fresh_guest" in item.fixturenames:
         return "fresh"
-    if "each_kernel" in parameters:
-        return parameters["each_kernel"]
-    if "guest" in item.fixturenames or parameters.get("backend") == "module":
+    if "icount_guest" in item.fixturenames:
+        return ICOUNT
+    if "each_kernel" in parameters(item):
+        return parameters(item)["each_kernel"]
+    if ("guest" in item.fixturenames
+            or parameters(item).get("backend", Host.backend) != Host.backend):
         return DEFAULT_KERNEL
     return "host"
 
@@ -57,6 +69,13 @@ def place(item):
 def architecture(item):
     kernel = KERNELS.get(place(item))
     return kernel.arch if kernel else toolchain.HOST
+
+
+def pytest_itemcollected(item):
+    """Keep on one worker the tests that share a guest or a file's fixtures."""
+    if place(item) != "fresh":
+        item.add_marker(pytest.mark.xdist_group(
+            item.path.stem if place(item) == "host" else place(item)))
 
 
 @pytest.hookimpl(trylast=True)
@@ -72,6 +91,21 @@ def pytest_collection_modifyitems(config, items):
                       key=lambda item: PLACES.index(place(item)))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_mounts():
+    private = mounts.make_private()
+    if private:
+        mounts.unmount_tracefs()
+    return private
+
+
+@pytest.fixture(autouse=True)
+def no_tracefs_left(private_mounts):
+    yield
+    if private_mounts:
+        mounts.unmount_tracefs()
+
+
 @pytest.fixture(scope="session")
 def stage():
     with tempfile.TemporaryDirectory(prefix="sleepprof-", dir="/tmp") as name:
@@ -85,6 +119,12 @@ def shared_guest(stage):
     shared.close()
 
 
+@pytest.fixture(autouse=True)
+def no_idle_guest(request, shared_guest):
+    """An idle --icount guest runs through its timers, and takes a CPU."""
+    shared_guest.close_unless(place(request.node))
+
+
 @pytest.fixture
 def tmp_path(stage):
     """Replaces pytest's own with a folder that guests share."""
@@ -95,11 +135,14 @@ def tmp_path(stage):
 
 @pytest.fixture
 def sleepprof(request, stage):
-    return stage.tool(architecture(request.node))
+    return stage.tool(architecture(request.node),
+                      sanitized=place(request.node) == "host")
 
 
 @pytest.fixture
 def build(request, stage):
+    if place(request.node) == ICOUNT:
+        return request.getfixturevalue("icount_guest").build
     return functools.partial(stage.build, architecture(request.node))
 
 
@@ -123,18 +166,20 @@ def each_kernel(request, shared_guest):
     yield from watched(shared_guest.get(request.param))
 
 
-@pytest.fixture(params=["stock", "module"])
+@pytest.fixture(params=BACKENDS)
 def backend(request):
-    return request.getfixturevalue(
-        "host" if request.param == "stock" else "guest")
+    machine = "host" if request.param == Host.backend else "guest"
+    return request.getfixturevalue(machine).using(request.param)
 
 
-@pytest.fixture(params=["stock", "module"])
-def fast_backend(request):
-    """By the host's clock, an emulated guest may be too slow for a storm."""
-    if request.param == "stock":
-        return request.getfixturevalue("host")
-    return request.getfixturevalue("fresh_guest")(icount=True)
+@pytest.fixture
+def icount_guest(shared_guest):
+    yield from watched(shared_guest.get(ICOUNT))
+
+
+@pytest.fixture(params=BACKENDS)
+def timed(request, icount_guest):
+    return icount_guest.using(request.param)
 
 
 @pytest.fixture

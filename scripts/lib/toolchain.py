@@ -11,6 +11,10 @@ HOST = "amd64"
 TRIPLETS = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}
 PROGRAMS = ("bash", "busybox-static", "coreutils", "dash", "findutils", "grep",
             "kmod", "mount", "sed", "util-linux")
+SANITIZED = BUILD / "asan"
+# An exit status of their own, since some tests expect 1.
+SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99",
+                     "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1"}
 
 
 def prefix(arch: str) -> str:
@@ -50,11 +54,21 @@ def cross_flags(arch: str) -> list[str]:
             f"PKG_CONFIG_LIBDIR={search} pkg-config"]
 
 
-def build_tool(arch: str) -> Path:
-    """Return an up-to-date sleepprof."""
-    folder = BUILD if arch == HOST else BUILD / arch
-    flags = [] if arch == HOST else cross_flags(arch)
+def make(folder: Path, *words: str) -> Path:
     with locked(folder / "sleepprof"):
         run("make", "-s", f"-j{JOBS}", f"BUILD={folder.relative_to(ROOT)}",
-            *flags, cwd=ROOT)
+            "all", *words, cwd=ROOT)
     return folder / "sleepprof"
+
+
+def build_tool(arch: str, *make_words: str) -> Path:
+    """Return an up-to-date sleepprof."""
+    if arch == HOST:
+        return make(BUILD, *make_words)
+    return make(BUILD / arch, *cross_flags(arch), *make_words)
+
+
+def build_sanitized(*make_words: str) -> Path:
+    """Return an up-to-date sleepprof for the host, with ASan and UBSan."""
+    return make(SANITIZED, "SANITIZE=address,undefined", "CFLAGS=-O1 -g",
+                *make_words)

@@ -7,32 +7,22 @@ from pathlib import Path
 
 import pytest
 
+from harness.attach import attach
+from harness.machines import BACKENDS
+from harness.timing import MS, check_ledgers
+
 WORKLOADS = Path(__file__).parent.parent / "workloads"
+# Long enough that starting up is a small part of the run.
+MILLISECONDS = 600
 
-# Guests are slow, so the everyday suite runs only the short tests in one.
-module_if_full = pytest.mark.parametrize(
-    "backend", ["stock", pytest.param("module", marks=pytest.mark.full)],
-    indirect=True)
-
-
-@pytest.fixture
-def disk(backend):
-    """A folder whose files are on a disk, which /tmp may not be."""
-    if backend.backend == "module":
-        yield backend.disk
-        return
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
-        yield name
-
-
-def milliseconds(machine):
-    """Long enough that starting up is a small part of the run."""
-    return "600" if machine.backend == "stock" else "1500"
+others_if_full = pytest.mark.parametrize("timed", [
+    pytest.param(name, marks=() if name == "stock" else pytest.mark.full)
+    for name in BACKENDS], indirect=True)
 
 
 def plant(machine, scenario, folder="/", options=(), source="planted.c"):
     return machine.profile(*options, "--", machine.build(source), scenario,
-                           milliseconds(machine), str(folder))
+                           MILLISECONDS, folder)
 
 
 def first_finding(done):
@@ -64,42 +54,77 @@ PLANTED = {
 }
 
 
-@module_if_full
+@others_if_full
 @pytest.mark.parametrize("scenario", PLANTED)
-def test_planted_cause_comes_first(backend, disk, scenario):
-    done = plant(backend, scenario, disk)
+def test_planted_cause_comes_first(timed, scenario):
+    done = plant(timed, scenario, timed.disk)
     printed = dict(line.split() for line in done.stdout.splitlines())
     text = first_finding(done)["text"]
     assert re.search(PLANTED[scenario].format(**printed), text), text
     idle = [stack for stack in done.report["stacks"]
             if stack["comm"] in ("pool", "events", "control")
-            and stack["time_ns"] > int(milliseconds(backend)) * 500_000]
+            and stack["time_ns"] > MILLISECONDS * MS / 2]
     assert {stack["verdict"] for stack in idle} == {"idle"}
 
 
-@module_if_full
-def test_threads_that_fight_for_the_gil(backend):
-    seconds = "1" if backend.backend == "stock" else "4"
-    done = backend.profile("--", "/usr/bin/python3", "-I", "-S", "-", seconds,
-                           input=(WORKLOADS / "gil.py").read_text())
+WAITS = {
+    "hot_mutex": ("handler", "mutex"),
+    "lock_over_fsync": ("reader", "mutex"),
+    "pipe_stage": ("source", "pipe_write"),
+    "queue_stage": ("sink", "condition"),
+    "socket_peer": ("client", "socket_read"),
+    "polled_peer": ("client", "socket_read"),
+    "file_lock": ("updater", "file_lock"),
+    "child_per_job": ("planted", "child"),
+    "deadlock": ("credit", "mutex"),
+    "timer_loop": ("loader", "timer"),
+    "chain": ("alpha", "condition"),
+}
+
+
+@pytest.mark.parametrize("scenario", WAITS)
+def test_planted_wait_is_recognised_natively(host, scenario):
+    """Which cause comes first depends on the host's load. Its kind cannot."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        report = plant(host, scenario, folder, ["--wakers"]).report
+    assert WAITS[scenario] in {(stack["comm"], stack["wait"])
+                               for stack in report["stacks"]}
+    check_ledgers(report)
+
+
+@others_if_full
+def test_threads_that_fight_for_the_gil(timed):
+    python = "/usr/bin/python3", "-I", "-S", "-"
+    script = (WORKLOADS / "gil.py").read_text()
+    # Brings Python's files into the guest's cache.
+    timed.run([*python, "0"], input=script, check=True)
+    done = timed.profile("--", *python, "1", input=script)
     finding = first_finding(done)
     assert finding["subject"]["wait"] == "gil"
     assert finding["threads"] >= 3
 
 
-@module_if_full
+@others_if_full
 @pytest.mark.parametrize("scenario", [
     "idle", "paced_pool", "compute_and_log", "joined_ticker",
-    "watched_worker", "even_children"])
-def test_healthy_program_has_no_finding(backend, scenario):
-    done = plant(backend, scenario, source="planted_healthy.c")
+    "watched_worker"])
+def test_healthy_program_has_no_finding(timed, scenario):
+    done = plant(timed, scenario, source="planted_healthy.c")
     assert [finding["text"] for finding in done.report["findings"]] == []
 
 
-def test_one_stall_comes_before_fifty_idle_workers(backend):
-    text = backend.run([
-        backend.sleepprof, "--backend", backend.backend, "--",
-        backend.build("planted.c"), "one_stall", milliseconds(backend), "/",
+@others_if_full
+def test_neither_of_two_even_children_is_blamed(timed):
+    """They do share the guest's one CPU."""
+    done = plant(timed, "even_children", source="planted_healthy.c")
+    finding, = done.report["findings"]
+    assert finding["text"].startswith("Too few CPUs: 2 threads (solver)")
+
+
+def test_one_stall_comes_before_fifty_idle_workers(timed):
+    text = timed.run([
+        timed.sleepprof, "--backend", timed.backend, "--",
+        timed.build("planted.c"), "one_stall", MILLISECONDS, "/",
         "50"], check=True).stdout
     assert re.search(r"1\. pool \(\d+\) spent .* mutex\s+cache_lock", text,
                      re.DOTALL)
@@ -108,21 +133,22 @@ def test_one_stall_comes_before_fifty_idle_workers(backend):
     assert "pthread_cond_wait" not in tree
 
 
-def test_of_two_mutexes_on_one_path_the_contended_is_named(backend):
-    finding = first_finding(plant(backend, "hot_mutex"))
+@others_if_full
+def test_of_two_mutexes_on_one_path_the_contended_is_named(timed):
+    finding = first_finding(plant(timed, "hot_mutex"))
     assert finding["subject"]["object"] == "cache_lock"
     assert "quiet_lock" not in finding["text"]
 
 
-def test_chain_through_three_threads(backend):
-    report = plant(backend, "chain").report
+def test_chain_through_three_threads(timed):
+    report = plant(timed, "chain").report
     chain = [("alpha", "condition"), ("beta", "condition"), ("gamma", "timer")]
     assert chain in [steps(each) for each in report["chains"]]
     assert steps(report["critical_path"])[0] == ("gamma", "timer")
 
 
-def test_waker_has_its_tid_and_stack(backend):
-    done = plant(backend, "chain", options=["--wakers"])
+def test_waker_has_its_tid_and_stack(timed):
+    done = plant(timed, "chain", options=["--wakers"])
     waker = max((stack for stack in done.report["stacks"]
                  if stack["comm"] == "beta"),
                 key=lambda stack: stack["time_ns"])["waker"]
@@ -131,21 +157,17 @@ def test_waker_has_its_tid_and_stack(backend):
     assert names.index("last_in_line") < names.index("queue_put")
 
 
-def test_deadlock_in_a_running_process(backend):
-    done = backend.run(f"""
-        {backend.build("planted.c")} deadlock 600000 >/dev/null & pid=$!
-        until [ $(grep -lE 'credit|debit' /proc/$pid/task/*/comm | wc -l) = 2 ]
-        do sleep 0.1; done
-        {backend.sleepprof} --backend {backend.backend} -p $pid --duration 1s
-        kill $pid""", check=True)
-    text = " ".join(done.stdout.split())
-    assert re.search(r"1\. Deadlock.* debit \((\d+)\) is waiting for mutex "
-                     r"left_lock at \S+ held by credit", text)
-    assert "Blocked the whole time" in text
+def test_deadlock_in_a_running_process(backend, build):
+    report = attach(backend, [build("planted.c"), "lasting_deadlock"],
+                    "-p $pid --duration 1s", during="").report
+    assert re.search(r"^Deadlock.* debit \(\d+\) is waiting for mutex "
+                     r"left_lock at \S+ held by credit",
+                     report["findings"][0]["text"])
+    assert {"credit", "debit"} <= {each["name"] for each in report["stuck"]}
 
 
-def test_objects_are_named(backend):
-    done = plant(backend, "each_kind", source="planted_objects.c")
+def test_objects_are_named(timed):
+    done = plant(timed, "each_kind", source="planted_objects.c")
     stacks = sorted(done.report["stacks"], key=lambda stack: stack["time_ns"])
     named = {stack["comm"]: (stack["wait"], stack["object"])
              for stack in stacks}
@@ -162,20 +184,23 @@ def test_objects_are_named(backend):
     assert f"writer {pipe['owner_tid']}\n" == done.stdout
 
 
-@module_if_full
-def test_reused_descriptor_is_not_misnamed(backend):
-    """No run may give a wrong name. The second file gets its right one only if
-    a look falls inside a sampled sleep, which is likely but not certain."""
-    right = {("from_first", "first.fifo"), ("from_second", "second.fifo")}
-    for _ in range(4):
-        done = backend.profile("--", backend.build("planted_objects.c"),
-                               "reuse", "4500", backend.stage.scratch())
-        seen = {(frame["name"], Path(stack["object"]).name)
-                for stack in done.report["stacks"]
-                if stack["wait"] == "pipe_read" and stack["object"]
-                for frame in stack["frames"]
-                if frame["name"].startswith("from_")}
-        assert seen <= right
-        if seen == right:
-            break
-    assert seen == right
+RIGHT_FILES = {("from_first", "first.fifo"), ("from_second", "second.fifo")}
+
+
+def files_of_a_reused_descriptor(machine, folder):
+    done = plant(machine, "reuse", folder, source="planted_objects.c")
+    return {(frame["name"], Path(stack["object"]).name)
+            for stack in done.report["stacks"]
+            if stack["wait"] == "pipe_read" and stack["object"]
+            for frame in stack["frames"] if frame["name"].startswith("from_")}
+
+
+def test_reused_descriptor_is_not_misnamed(host, tmp_path):
+    seen = files_of_a_reused_descriptor(host, tmp_path)
+    assert seen and seen <= RIGHT_FILES
+
+
+@others_if_full
+def test_reused_descriptor_gets_each_name(timed):
+    folder = timed.run("mktemp -d -p /dev/shm", check=True).stdout.strip()
+    assert files_of_a_reused_descriptor(timed, folder) == RIGHT_FILES

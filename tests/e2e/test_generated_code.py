@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.attach import outlive
 from harness.stacks import all_names, notes, whole_through
 
 NAMELESS = "[generated code]"
-# The workload has exited by the time that a busy profiler looks.
-LAST = "sleep 0.1"
+# The last command: the workload is still there whenever the profiler looks.
+STAY = "kill -STOP $PPID; echo stopped"
 
 
 def listing(text):
@@ -18,16 +19,16 @@ def listing(text):
 
 @pytest.fixture
 def run(host, build):
-    def profile(*commands):
-        done = host.profile("--", build("generated.c"), *commands)
-        Path(done.stdout.strip()).unlink(missing_ok=True)
+    def profile(command):
+        done = outlive(host, [build("generated.c"), command, STAY], "stopped")
+        Path(f"/tmp/perf-{done.stdout.split()[0]}.map").unlink(missing_ok=True)
         return done.report
     return profile
 
 
-def test_named(backend, build):
-    done = backend.profile("--", build("generated.c"),
-                           listing(r"$ADDRESS 20 compiled\n"), "rm $MAP")
+def test_named_though_the_map_is_removed(timed, build):
+    done = timed.profile("--", build("generated.c"),
+                         listing(r"$ADDRESS 20 compiled\n"), "rm $MAP")
     whole_through(done.report, "main", "compiled", "callback")
     assert "perf-PID.map" not in notes(done.report)
 
@@ -41,18 +42,20 @@ def test_named(backend, build):
     r"$ADDRESS 20 Lazy: a b",
 ], ids=["crlf", "blank", "prefix", "spacing", "junk", "unended"])
 def test_spellings(run, text):
-    whole_through(run(listing(text), LAST), "main", "Lazy: a b", "callback")
+    whole_through(run(listing(text)), "main", "Lazy: a b", "callback")
 
 
-def test_address_used_again(run):
-    report = run(listing(r"$ADDRESS 20 early\n"),
-                 listing(r"$ADDRESS 20 late\n"), LAST)
+def test_address_used_again(timed, build):
+    report = timed.profile("--", build("generated.c"),
+                           listing(r"$ADDRESS 20 early\n"),
+                           listing(r"$ADDRESS 20 late\n"), "true").report
     for name in "early", "late":
         assert whole_through(report, "main", name)[0]["count"] == 1
 
 
-def test_written_at_exit(run):
-    report = run("true", listing(r"$ADDRESS 20 dumped\n"))
+def test_written_at_exit(timed, build):
+    report = timed.profile("--", build("generated.c"), "true",
+                           listing(r"$ADDRESS 20 dumped\n")).report
     whole_through(report, "main", "dumped", "callback")
     assert NAMELESS not in all_names(report)
 
@@ -66,15 +69,16 @@ def test_written_at_exit(run):
     listing(r"$ADDRESS 20 stale\n") + "; touch -d yesterday $MAP",
 ], ids=["absent", "elsewhere", "fifo", "device", "huge", "stale"])
 def test_no_usable_map(run, command):
-    report = run(command, LAST)
+    report = run(command)
     whole_through(report, "main", NAMELESS, "callback")
     assert "perf-PID.map" in notes(report)
 
 
 @pytest.mark.full
 def test_map_of_another_user(guest, build):
-    report = guest.profile(
-        "--", build("generated.c"),
-        listing(r"$ADDRESS 20 planted\n") + "; chown nobody $MAP",
-        "sleep 0.5; rm $MAP").report
-    whole_through(report, "main", NAMELESS, "callback")
+    done = outlive(guest, [
+        build("generated.c"),
+        listing(r"$ADDRESS 20 planted\n") + "; chown nobody $MAP", STAY
+    ], "stopped")
+    guest.run(["rm", f"/tmp/perf-{done.stdout.split()[0]}.map"], check=True)
+    whole_through(done.report, "main", NAMELESS, "callback")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.stacks import all_names, notes, whole_share, whole_through
+from harness.stacks import (all_names, check_sleeps_are_whole, notes,
+                            whole_through)
 from lib.common import BUILD, ROOT
 
 SOURCES = ROOT / "tests/workloads/languages"
@@ -23,7 +24,7 @@ def test_python_threads(host):
     report = host.profile("--", "/usr/bin/python3", SOURCES / "threads.py",
                           MILLISECONDS).report
     assert len(report["threads"]) == 5
-    assert whole_share(report) > 0.99
+    check_sleeps_are_whole(report)
     assert "-X perf" in notes(report)
 
 
@@ -32,7 +33,7 @@ def test_make_of_this_project(host, tmp_path):
     report = host.profile("--", "make", "-j4", f"BUILD={tmp_path}",
                           "CFLAGS=-O0").report
     assert {"make", "as"} <= {thread["comm"] for thread in report["threads"]}
-    assert whole_share(report) > 0.99
+    check_sleeps_are_whole(report)
 
 
 def test_cxx(host, build):
@@ -40,7 +41,7 @@ def test_cxx(host, build):
                           MILLISECONDS).report
     whole_through(report, "work::Queue::take", "std::condition_variable::wait",
                   inlined=True)
-    assert whole_share(report) > 0.99
+    check_sleeps_are_whole(report)
     assert not [name for name in all_names(report) if re.search("^_Z|<", name)]
 
 
@@ -53,7 +54,7 @@ def test_rust(host, tmp_path, mangling):
     report = host.profile("--", tmp_path / "queue", MILLISECONDS).report
     whole_through(report, "queue::Queue::take")
     whole_through(report, "queue::main")
-    assert whole_share(report) > 0.99
+    check_sleeps_are_whole(report)
 
 
 @pytest.mark.parametrize("flags", [
@@ -68,16 +69,14 @@ def test_go(host, tmp_path, flags):
     report = host.profile("--", tmp_path / "queue", MILLISECONDS).report
     whole_through(report, "runtime.goexit", "main.main.func1", "main.pause",
                   "syscall.Nanosleep")
-    assert whole_share(report) > 0.99
+    check_sleeps_are_whole(report)
 
 
 @pytest.mark.full
 def test_node(host, tmp_path):
     script = SOURCES / "timers.js"
-    # Read from disk, node waits in places such as _init, which has no CFI.
-    host.run(["node", script, "2"], check=True)
     report = host.profile("--", "node", script, MILLISECONDS).report
-    assert whole_share(report) > 0.99
+    check_sleeps_are_whole(report)
 
     report = profile_with_map(host, "node", "--perf-basic-prof",
                               "--interpreted-frames-native-stack", script,
@@ -98,4 +97,4 @@ def test_java(host, tmp_path):
         "-XX:CompileOnly=Handoff", "-XX:+UnlockDiagnosticVMOptions",
         "-XX:+DumpPerfMapAtExit", *program)
     whole_through(report, "void Handoff.main(java.lang.String[])")
-    assert whole_share(report) > 0.99
+    check_sleeps_are_whole(report)

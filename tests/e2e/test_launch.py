@@ -1,62 +1,82 @@
 # SPDX-License-Identifier: GPL-2.0
 """A launched command: its times, by state and length."""
 
+import json
+
 import pytest
 
+from harness.attach import outlive
+from harness.machines import BACKENDS
 from harness.stacks import names, whole_through
-from harness.timing import (MS, check_ledgers, clock, elapsed, near, slept,
-                            thread, total, under)
+from harness.timing import (MS, check_accounted, check_ledgers, clock, elapsed,
+                            near, slept, thread, total, under)
 
 SITES = "short_wait", "long_wait"
-
-
-def check_site(done, site):
-    """For a profile with R: a site's clock counts a wait for a CPU too."""
-    # The two clocks differ by what a busy host takes from a guest.
-    assert (0.98 * clock(done.stdout)[site] <= total(under(done.report, site))
-            <= 1.02 * elapsed(done.stdout)[site])
+ROUNDS = 10
 
 
 def check_split(machine):
-    done = machine.profile("--state", "S,R", "--", machine.build("split.c"))
+    done = machine.profile("--state", "S,R", "--", machine.build("split.c"),
+                           ROUNDS, "5")
     report = done.report
     asleep = [stack for stack in report["stacks"] if stack["state"] == "S"]
 
+    assert report["backend"] == machine.backend
     assert sorted(site for stack in asleep for site in SITES
                   if site in names(stack)) == sorted(SITES)
     for site in SITES:
         whole_through(report, "main", site)
         assert (total(under(report, site), "count", state="S")
                 == slept(done.stdout)[site])
-        check_site(done, site)
+        assert 0 < total(under(report, site)) <= elapsed(done.stdout)[site]
     assert not total(under(report, "busy_work"), kind="blocked")
     assert report["threshold_ns"] == 0
     check_ledgers(report)
-    return report
+    return done
 
 
 def test_split_natively(host):
     check_split(host)
 
 
+@pytest.mark.smoke
 def test_split_with_the_module(each_kernel):
-    assert check_split(each_kernel)["paired"] >= 20
+    done = check_split(each_kernel)
+
+    assert done.report["paired"] >= sum(slept(done.stdout).values()) > 0
 
 
-@pytest.mark.parametrize("state", "SDR")
-def test_each_state_selects_its_time(backend, build, state):
-    done = backend.profile("--state", state, "--", build("states.c"))
+def test_split_agrees_with_its_own_clock(timed):
+    done = check_split(timed)
+
+    for site in SITES:
+        assert (total(under(done.report, site))
+                == near(clock(done.stdout)[site], 0.005))
+    check_accounted(done.report)
+
+
+def select_state(machine, state):
+    """The time in the state's own function: (reported, by its own clock)."""
+    done = machine.profile("--state", state, "--", machine.build("states.c"))
     report, site = done.report, f"in_{state.lower()}"
 
     assert {stack["state"] for stack in report["stacks"]} == {state}
-    # The clock cannot tell a wait for a CPU from the sleep next to it.
-    preempted = (total(under(report, "[CPU stolen]")) if state == "R"
-                 else report["threads"][0]["preempted_ns"])
-    own = clock(done.stdout)[site]
-    assert 0.85 * own - preempted <= total(under(report, site)) <= 1.15 * own
-    assert total(under(report, site)) > 100 * MS
     assert (total(report["stacks"], kind="blocked") + report["filtered_ns"]
             == total(report["threads"], "blocked_ns"))
+    return total(whole_through(report, "main", site)), clock(done.stdout)[site]
+
+
+@pytest.mark.parametrize("state", "SDR")
+def test_each_state_selects_its_stacks(host, state):
+    select_state(host, state)
+
+
+@pytest.mark.parametrize("state", "SDR")
+def test_each_state_selects_its_time(timed, state):
+    reported, own = select_state(timed, state)
+
+    assert own > 50 * MS
+    assert reported == near(own)
 
 
 @pytest.mark.parametrize("options, field, mask", [
@@ -89,11 +109,13 @@ def test_slow_synchronous_write(guest, build):
 
 @pytest.mark.parametrize("option, kept", [("--min", "long_wait"),
                                           ("--max", "short_wait")])
-def test_length_filters(backend, build, option, kept):
-    report = backend.profile(option, "39ms", "--", build("split.c"), "10",
-                             "0").report
+def test_length_filters(timed, build, option, kept):
+    report = timed.profile(option, "39ms", "--", build("split.c"), ROUNDS,
+                           "0").report
 
-    assert under(report, kept)
+    for site in SITES:
+        assert (total(under(report, site), "count")
+                == (ROUNDS if site == kept else 0))
     for stack in report["stacks"]:
         assert (stack["longest_ns"] <= 39 * MS if option == "--max"
                 else stack["mean_ns"] >= 39 * MS)
@@ -102,68 +124,88 @@ def test_length_filters(backend, build, option, kept):
             == total(report["threads"], "blocked_ns"))
 
 
-def test_wall_explains_the_elapsed_time(backend, build):
-    done = backend.profile("--wall", "--", build("wall.c"))
+def test_wall_explains_the_elapsed_time(timed, build):
+    done = timed.profile("--wall", "--", build("wall.c"))
     stacks, own = under(done.report, "work_and_rest"), clock(done.stdout)
 
-    assert total(stacks, kind="blocked") == near(own["sleeping"], 0.05)
-    # A timer that a busy host keeps from a guest takes no sample.
-    missed = total(under(done.report, "[on CPU, not sampled]")
-                   + under(done.report, "[CPU stolen]"))
+    assert total(stacks, kind="blocked") == near(own["sleeping"])
     assert (total(stacks, kind="on_cpu") + total(stacks, kind="preempted")
-            + missed == near(own["spinning"], 0.1))
-    assert missed < total(stacks, kind="on_cpu") or backend.name != "host"
-    assert total(stacks, kind="on_cpu") > 0
+            == near(own["spinning"]))
+    assert total(stacks, kind="on_cpu") == near(own["spinning"], 0.1)
+    check_accounted(done.report)
 
 
 def test_follows_children_from_exec_on(backend, build):
-    done = backend.profile("--state", "S,R", "--", "sh", "-c",
-                           '"$0" 20 0 & wait', build("split.c"))
+    done = backend.profile("--state", "S", "--", "sh", "-c",
+                           '"$0" 5 0 & wait', build("split.c"))
     report = done.report
+    stacks = under(report, "long_wait")
 
     assert {each["comm"] for each in report["threads"]} == {"sh", "split"}
-    assert {stack["comm"] for stack in under(report, "long_wait")} == {"split"}
-    check_site(done, "long_wait")
+    assert {stack["comm"] for stack in stacks} == {"split"}
+    assert total(stacks, "count") == slept(done.stdout)["long_wait"]
+    assert total(stacks) <= elapsed(done.stdout)["long_wait"]
     assert thread(report, "split")["parent_pid"] == thread(report, "sh")["pid"]
     check_ledgers(report)
 
 
-def test_exec_from_another_thread(backend, build):
-    done = backend.profile("--state", "S,D,R", "--", build("usurper.c"))
+def usurp(machine):
+    done = machine.profile("--state", "S,D,R", "--",
+                           machine.build("usurper.c"))
 
     for site in "before_exec", "after_exec":
-        assert (total(under(done.report, site))
-                == near(clock(done.stdout)[site], 0.1))
+        assert total(under(done.report, site), "count", state="S") == 1
     assert len(done.report["threads"]) == 2
     assert not done.report["anomalies"]
     check_ledgers(done.report)
+    return done
 
 
-def test_child_that_outlives_the_command(backend):
-    report = backend.profile(
-        "--", "sh", "-c", "sleep 5 >/dev/null 2>&1 & sleep 0.5").report
-
-    assert len([stack for stack in under(report, "clock_nanosleep")
-                if stack["whole"]]) == 2
-    check_ledgers(report, slack_ms=20)
+def test_exec_from_another_thread(host):
+    usurp(host)
 
 
-def test_no_tracefs_and_no_perf(guest, build):
-    for backend in "module", "stock":
-        done = guest.run(
-            ["unshare", "-m", "sh", "-c",
-             'umount -a -t tracefs,debugfs; PATH=/nowhere "$@" && '
-             "! grep tracefs /proc/mounts", "sh", guest.sleepprof, "--backend",
-             backend, "--state", "S", "-f", "--", build("split.c"), "2", "0"],
-            check=True)
-        assert ";main;long_wait;" in done.stdout
+def test_exec_from_another_thread_loses_no_time(timed):
+    done = usurp(timed)
+
+    for site in "before_exec", "after_exec":
+        assert (total(under(done.report, site))
+                == near(clock(done.stdout)[site]))
+    check_accounted(done.report)
 
 
-def test_stock_back_end_on_other_kernels(each_kernel, build):
-    done = each_kernel.profile("--backend", "stock", "--", build("split.c"),
-                               "5", "0")
+def test_child_that_outlives_the_command(backend, build):
+    done = outlive(backend, [build("frames.c"), "stuck"], "ready")
 
-    assert done.report["backend"] == "stock"
-    for site in SITES:
-        whole_through(done.report, "main", site)
+    stack, = whole_through(done.report, "main", "stuck", "pause")
+    assert stack["pid"] == int(done.stdout.split()[0])
     check_ledgers(done.report)
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("mount", [
+    "true", "mount -t tracefs none /sys/kernel/tracing",
+    pytest.param("mount -t tracefs none /mnt", marks=pytest.mark.full),
+    pytest.param("mount -t debugfs none /sys/kernel/debug",
+                 marks=pytest.mark.full),
+], ids=["unmounted", "mounted", "elsewhere", "debugfs"])
+def test_needs_neither_tracefs_nor_perf(guest, build, name, mount):
+    """The states are known in any case, and the mounts stay as they were."""
+    done = guest.run(
+        ["unshare", "-m", "sh", "-ec", f"""
+            umount -a -t tracefs,debugfs; {mount}
+            mounts() {{ grep -v debug/tracing /proc/mounts; }}
+            before=$(mounts)
+            PATH=/nowhere "$@"
+            test "$before" = "$(mounts)" """,
+         "sh", guest.sleepprof, "--backend", name, "--format", "json", "--",
+         build("split.c"), "2", "0"], check=True)
+    stacks = whole_through(json.loads(done.stdout), "main", "long_wait")
+
+    assert (total(stacks, "count", state="S")
+            == slept(done.stderr)["long_wait"])
+
+
+@pytest.mark.smoke
+def test_stock_back_end_on_other_kernels(each_kernel):
+    check_split(each_kernel.using("stock"))

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness.stacks import (has_run, is_whole, names, notes, through,
-                            whole_share, whole_through)
+                            whole_through)
 
 NO_POINTER = "-fomit-frame-pointer"
 NO_CFI = "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"
@@ -44,8 +44,8 @@ def test_own_kernel_frames_are_stripped(each_kernel, frames):
             assert not [name for name in path if "." in name]
 
 
-def test_path_of_a_waker_ends_at_the_wake_up(guest):
-    report = guest.profile("--wakers", "--", "sh", "-c",
+def test_path_of_a_waker_ends_at_the_wake_up(timed):
+    report = timed.profile("--wakers", "--", "sh", "-c",
                            "(sleep 0.5; echo) | (read line)").report
     wakers = [stack["waker"]
               for stack in through(report, "pipe_read", kernel=True)]
@@ -135,14 +135,13 @@ def test_copy_too_small(host, frames, kib, options, advice):
     report = host.profile(*options, "--", frames, "deep", kib).report
     for stack in through(report, "[stack copy too small]", "deep"):
         assert names(stack)[0] == "[stack copy too small]"
+        assert not is_whole(stack)
     assert advice in notes(report)
-    assert whole_share(report) < 1
 
 
 @pytest.mark.parametrize("rounds, milliseconds", [("300", "2"), ("1", "600")])
-def test_buffer_that_was_never_written(backend, frames, rounds, milliseconds):
-    report = backend.profile("--", frames, "hollow", rounds,
-                             milliseconds).report
+def test_buffer_that_was_never_written(timed, frames, rounds, milliseconds):
+    report = timed.profile("--", frames, "hollow", rounds, milliseconds).report
     assert "hollow_thread" in names(max(through(report, "hollow"),
                                         key=lambda stack: stack["time_ns"]))
 

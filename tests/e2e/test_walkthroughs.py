@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.attach import attach
+
 pytestmark = pytest.mark.full
 
 AS_NOBODY = "setpriv --reuid=nobody --regid=nogroup --clear-groups"
@@ -42,9 +44,12 @@ def test_postgres_waits_for_row_locks_held_over_the_log_sync(host, folder):
         pg pg_ctl -D data -l log -o "-c listen_addresses= -k $PWD" start
         trap 'pg pg_ctl -D data -m immediate stop' EXIT
         pg pgbench -h "$PWD" -i -s 1 postgres
-        pg pgbench -h "$PWD" -c 8 -T 600 postgres 2>/dev/null &
+        mkfifo progress
+        pg pgbench -h "$PWD" -c 8 -T 600 -P 1 postgres 2>progress &
+        exec 3<progress
+        # The first line of progress comes when every client has connected.
+        grep -q ^progress <&3
         parent=$(head -1 data/postmaster.pid)
-        until [ $(pgrep -cf -P $parent local) -ge 8 ]; do sleep 0.2; done
         $sleepprof -p $(pgrep -d, -P $parent) --duration 5s \\
             --format json""")
     report = json.loads(text)
@@ -56,14 +61,19 @@ def test_postgres_waits_for_row_locks_held_over_the_log_sync(host, folder):
 
 
 def test_redis_names_its_log_across_a_rewrite(host, folder):
-    finding = first_finding(host, folder, """
-        redis-server --port 0 --unixsocket redis.sock --save '' \\
-            --appendonly yes --appendfsync always >log & server=$!
-        trap 'kill $server; wait' EXIT
-        until [ -S redis.sock ]; do sleep 0.1; done
-        redis-benchmark -s redis.sock -t set -c 8 -n 9999999 >/dev/null 2>&1 &
-        (sleep 3; redis-cli -s redis.sock bgrewriteaof >&2) &
-        $sleepprof -p $server --duration 6s""")
+    socket = folder / "redis.sock"
+    load = f"redis-benchmark -s {socket} -t set -c 8 -n 20000 >/dev/null"
+    report = attach(
+        host, ["redis-server", "--port", "0", "--unixsocket", socket,
+               "--dir", folder, "--save", "", "--appendonly", "yes",
+               "--appendfsync", "always"],
+        during=f"""
+            {load}
+            redis-cli -s {socket} bgrewriteaof >/dev/null
+            await "rewrite finished"
+            {load}
+            kill -INT $tool""").report
+    finding = report["findings"][0]["text"]
     assert "in fdatasync on" in finding
     assert "appendonly.aof.1.incr.aof" in finding
     assert "appendonly.aof.2.incr.aof" in finding

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The host and the guests, behind one interface."""
 
+import copy
 import json
 import os
 import pwd
@@ -17,6 +18,11 @@ from lib.common import ROOT
 from lib.guest import Guest
 from lib.kernels import KERNELS
 from lib.qemu import Hardware
+
+# Every test that takes `backend` or `timed` runs on each of these.
+BACKENDS = "stock", "module"
+DEFAULT_KERNEL = "6.1"
+ICOUNT = "icount"
 
 
 @dataclass
@@ -40,6 +46,12 @@ class Machine:
     @property
     def sleepprof(self):
         return self.stage.tool(self.arch)
+
+    def using(self, backend):
+        """The same machine, with another back end for profile()."""
+        view = copy.copy(self)
+        view.backend = backend
+        return view
 
     def build(self, source, *flags, **options):
         return self.stage.build(self.arch, source, *flags, **options)
@@ -95,6 +107,10 @@ class Host(Machine):
     arch = toolchain.HOST
     backend = "stock"
 
+    @property
+    def sleepprof(self):
+        return self.stage.tool(self.arch, sanitized=True)
+
     def run(self, command, **options):
         if options.get("user") and os.geteuid():
             pytest.skip("only root can run a command as another user")
@@ -148,21 +164,68 @@ class GuestMachine(Machine):
             self.guest.check_console()
 
 
+class IcountMachine(GuestMachine):
+    """A guest whose clock counts instructions, and skips idle time.
+
+    A wait for the host is idle time too, of any length. So the files that a
+    run reads are cached before it, and the disk is simulated in the guest.
+    It has no tracefs mounted, where every other guest has.
+    """
+
+    SET_UP = """set -e
+        umount -a -t debugfs,tracefs
+        echo 0 >/proc/sys/kernel/hung_task_timeout_secs
+        modprobe null_blk gb=1 memory_backed=1 irqmode=2 \\
+            completion_nsec=2000000 hw_queue_depth=1
+        mkfs.ext4 -q -E nodiscard,lazy_journal_init=1 /dev/nullb0 16M
+        mount -o noinit_itable /dev/nullb0 $SLEEPPROF_DISK
+        # Generating it is half the cost of a short run.
+        cat /proc/kallsyms >/dev/shm/kallsyms
+        mount --bind /dev/shm/kallsyms /proc/kallsyms
+        cd /usr/bin
+        cat $0 $(ldd $0 | grep -o '/[^ ]*') sh cat head sed sleep wc rm \\
+            >/dev/null
+        $0 --backend stock -o /dev/null -- \\
+            sh -c 'sleep 1 | cat | head | sed q'"""
+
+    def __init__(self, stage, kernel=DEFAULT_KERNEL, **options):
+        super().__init__(stage, kernel, icount=True, **options)
+        self.cached = set()
+        try:
+            self.run(["sh", "-c", self.SET_UP, self.sleepprof], check=True)
+        except BaseException:
+            self.guest.close()
+            raise
+
+    def build(self, source, *flags, **options):
+        program = super().build(source, *flags, **options)
+        if program not in self.cached:
+            self.run(["cp", program, "/dev/null"], check=True)
+            self.cached.add(program)
+        return program
+
+
 class SharedGuest:
-    """Keeps the guest that was last asked for running between tests."""
+    """Keeps one guest running between tests: of a kernel, or ICOUNT."""
 
     def __init__(self, stage):
         self.stage = stage
-        self.machine = None
+        self.place = self.machine = None
 
-    def get(self, kernel):
-        if not (self.machine and self.machine.name == kernel
-                and self.machine.guest.alive):
-            self.close()
-            self.machine = GuestMachine(self.stage, kernel)
+    def get(self, place):
+        self.close_unless(place)
+        if not self.machine:
+            self.machine = (IcountMachine(self.stage) if place == ICOUNT
+                            else GuestMachine(self.stage, place))
+            self.place = place
         return self.machine
+
+    def close_unless(self, place):
+        if self.machine and not (self.place == place
+                                 and self.machine.guest.alive):
+            self.close()
 
     def close(self):
         if self.machine:
             self.machine.guest.close()
-        self.machine = None
+        self.place = self.machine = None

@@ -38,11 +38,12 @@ def all_names(report):
             for frame in stack["frames"]}
 
 
-def whole_share(report):
-    """Of the time that has a stack: a busy machine loses some altogether."""
-    taken = [stack for stack in report["stacks"] if names(stack, kernel=True)]
-    return (sum(stack["time_ns"] for stack in taken if is_whole(stack))
-            / sum(stack["time_ns"] for stack in taken))
+def check_sleeps_are_whole(report):
+    """Of state S: a wait for the disk can come in code that has no CFI."""
+    taken = [stack for stack in report["stacks"]
+             if stack["state"] == "S" and names(stack, kernel=True)]
+    assert taken
+    assert not [names(stack) for stack in taken if not is_whole(stack)]
 
 
 def notes(report):

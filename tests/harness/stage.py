@@ -43,12 +43,17 @@ class Stage:
             copy.chmod(0o755)
         return copy
 
-    def tool(self, arch):
-        if arch not in self.tools:
-            chosen = arch == toolchain.HOST and os.environ.get("SLEEPPROF")
-            path = Path(chosen) if chosen else toolchain.build_tool(arch)
-            self.tools[arch] = self.publish(path, arch)
-        return self.tools[arch]
+    def tool(self, arch, sanitized=False):
+        name = "sanitized" if sanitized else arch
+        if name not in self.tools:
+            if arch == toolchain.HOST and os.environ.get("SLEEPPROF"):
+                path = Path(os.environ["SLEEPPROF"])
+            elif sanitized:
+                path = toolchain.build_sanitized()
+            else:
+                path = toolchain.build_tool(arch)
+            self.tools[name] = self.publish(path, name)
+        return self.tools[name]
 
     def build(self, arch, source, *flags, cc=None, name=None):
         source = WORKLOADS / source

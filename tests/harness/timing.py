@@ -15,7 +15,7 @@ def clock(output):
 
 
 def slept(output, column=2):
-    """How often the kernel says that each site of split.c slept."""
+    """How often the kernel says that each site of a workload slept."""
     return {words[1]: int(words[column])
             for words in map(str.split, output.splitlines())
             if words[:1] == ["slept"]}
@@ -40,15 +40,22 @@ def thread(report, comm):
     return found
 
 
-def near(ns, share=0.02, slack_ms=0):
-    return pytest.approx(ns, rel=share, abs=slack_ms * MS)
+def near(ns, share=0.02):
+    """Only for times from an --icount guest."""
+    return pytest.approx(ns, rel=share)
 
 
-def check_ledgers(report, slack_ms=0):
-    """The parts add up, and under 1% is unaccounted."""
+def check_ledgers(report):
+    """The parts add up, whatever the load."""
     assert report["threads"]
     for each in report["threads"]:
         assert sum(each[part] for part in PARTS) == each["lifetime_ns"], each
+        assert min(each[part] for part in PARTS) >= 0, each
         assert each["lifetime_ns"] <= report["window_ns"], each
-        assert (each["unaccounted_ns"]
-                <= 0.01 * each["lifetime_ns"] + slack_ms * MS), each
+
+
+def check_accounted(report):
+    """Also, under 1% is unaccounted. Only for an --icount guest."""
+    check_ledgers(report)
+    for each in report["threads"]:
+        assert each["unaccounted_ns"] <= 0.01 * each["lifetime_ns"], each

@@ -2,7 +2,7 @@
 """Abuse of the module, on the kernels that are quickest to complain.
 
 The harness fails a test on any warning, oops or lockdep report. Each test
-prints its counts.
+prints its counts, which pytest -rP shows.
 """
 
 import random
@@ -28,11 +28,10 @@ def is_idle(machine):
 
 
 @pytest.fixture
-def report(each_kernel, request, capsys):
+def report(each_kernel, request):
     def show(counts):
-        with capsys.disabled():
-            print(f"\n{request.node.name}:", ", ".join(
-                f"{count} {name}" for name, count in counts.items() if count))
+        print(f"{request.node.name}:", ", ".join(
+            f"{count} {name}" for name, count in counts.items() if count))
         assert is_idle(each_kernel)
         return counts
     return show

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * crowd THREADS SLEEP_US MILLISECONDS
+ * crowd THREADS SLEEP_US MILLISECONDS [asleep]
  *
  * Many threads that each sleep for the same time, over and over. It prints
- * "ready" when they have all started.
+ * "ready" when they have all started or, with "asleep", when they all sleep.
  */
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "workload.h"
+#include "asleep.h"
 
 static struct site total = { .name = "crowd_sleep" };
 static uint64_t sleep_ns, end;
@@ -42,7 +42,10 @@ int main(int argc, char **argv)
 	for (int i = 0; i < count; i++)
 		if (pthread_create(&threads[i], &small, run, NULL))
 			return 1;
-	puts("ready");
+	if (argc > 4)
+		announce_when_asleep();
+	else
+		puts("ready");
 	fflush(stdout);
 	for (int i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);

@@ -2,7 +2,8 @@
 /*
  * Threads whose sleeps cross the edges of a window that opens after "ready".
  * A line on standard input wakes the early one and sends the late one to sleep.
- * It then prints that moment, as "clock turn" on CLOCK_REALTIME.
+ * It prints that moment, as "clock turn" on CLOCK_REALTIME, and "turned" when
+ * the late one is asleep.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -13,9 +14,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "workload.h"
+#include "asleep.h"
 
-static sem_t turned, never;
+static sem_t turned, woken, never;
+static pid_t late_tid;
 
 static FRAME void asleep_before(void)
 {
@@ -61,6 +63,9 @@ static void *early(void *unused)
 	asleep_before();
 	site_print(&(struct site){ "turn", read_clock(CLOCK_REALTIME), 1 });
 	sem_post(&turned);
+	sem_wait(&woken);
+	task_await_sleep(getpid(), late_tid);
+	dprintf(STDOUT_FILENO, "turned\n");
 	return NULL;
 }
 
@@ -68,6 +73,8 @@ static void *late(void *unused)
 {
 	prctl(PR_SET_NAME, "late");
 	awaiting_turn();
+	late_tid = gettid();
+	sem_post(&woken);
 	asleep_at_end();
 	return NULL;
 }
@@ -85,12 +92,11 @@ int main(void)
 	pthread_t thread;
 
 	sem_init(&turned, 0, 0);
+	sem_init(&woken, 0, 0);
 	sem_init(&never, 0, 0);
 	for (int i = 0; i < 3; i++)
 		pthread_create(&thread, NULL, bodies[i], NULL);
-	nap(200 * MS);
-	puts("ready");
-	fflush(stdout);
+	announce_when_asleep();
 	event_loop();
 	return 0;
 }

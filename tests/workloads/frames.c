@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "asleep.h"
 #include "stubs.h"
 #include "workload.h"
 
@@ -161,8 +162,7 @@ FRAME static void stuck(void)
 	volatile char room[300];
 
 	room[0] = 0;
-	puts("ready");
-	fflush(stdout);
+	announce_when_asleep();
 	pause();
 	room[1] = room[0];
 }

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 #include "listener.h"
 
@@ -61,14 +62,14 @@ static void describe(const char *line, pid_t tid)
 	printf("\", \"proc\": \"%.*s\"}\n", (int)strcspn(text, "\n"), text);
 }
 
-/* Runs @program if there is one, and waits in read() until we exit. */
+/* The child waits in read() until we exit. With @program, it has run that. */
 static pid_t sleeper_start(const char *program)
 {
 	int ends[2];
 	pid_t child;
 	char byte;
 
-	MUST(!pipe(ends));
+	MUST(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
 	child = fork();
 	if (!child) {
 		close(ends[1]);
@@ -77,6 +78,8 @@ static pid_t sleeper_start(const char *program)
 			execl(program, program, "idle", NULL);
 		_exit(read(STDIN_FILENO, &byte, 1));
 	}
+	close(ends[0]);
+	MUST(!program || read(ends[1], &byte, 1) == 1);
 	return child;
 }
 
@@ -92,7 +95,7 @@ static void scene_idle(const char *unused)
 {
 	char byte;
 
-	prctl(PR_SET_NAME, "idle");
+	MUST(write(STDIN_FILENO, "", 1) == 1);
 	_exit(read(STDIN_FILENO, &byte, 1));
 }
 
@@ -210,22 +213,16 @@ static void *attempt_from_thread(void *tid)
 static void attempt_inherited(const char *setuid_copy)
 {
 	struct perf_event_attr attr = event_attr("finish_id");
-	char path[64], name[32];
 	pid_t child;
 
 	attr.inherit = 1;
 	attr.disabled = 1;
 	event_open(attr, 0, 0);
-	child = sleeper_start(NULL);
-	nap(20 * MS);
+	child = sleeper_settle();
 	attempt("inherited", child);
 	pthread_join(thread_start(attempt_from_thread, &child), NULL);
 
-	child = sleeper_start(setuid_copy);
-	snprintf(path, sizeof(path), "/proc/%d/comm", child);
-	while (strcmp(file_read(path, name, sizeof(name)), "idle\n"))
-		nap(10 * MS);
-	attempt("after a setuid exec", child);
+	attempt("after a setuid exec", sleeper_start(setuid_copy));
 }
 
 /* Root keeps the module armed, while an ordinary user tries. */

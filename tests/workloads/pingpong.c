@@ -4,6 +4,7 @@
  *
  * Two processes pass a byte through pipes, and sleep once each per round. With
  * "wait" they print their pids and start when a line comes on standard input.
+ * Each prints how often the kernel says that it slept during the rounds.
  */
 #define _GNU_SOURCE
 #include <sched.h>
@@ -28,6 +29,11 @@ static FRAME void pass(int fd)
 		exit(1);
 }
 
+static void sleeps_print(const char *side, long count)
+{
+	dprintf(STDOUT_FILENO, "slept %s %ld times\n", side, count);
+}
+
 int main(int argc, char **argv)
 {
 	struct site site = { .name = "rounds" };
@@ -36,6 +42,7 @@ int main(int argc, char **argv)
 	int there[2], back[2];
 	uint64_t began;
 	pid_t child;
+	long slept;
 
 	/* Preemption at wake-up would change the number of sleeps. */
 	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
@@ -43,10 +50,12 @@ int main(int argc, char **argv)
 		return 1;
 	child = fork();
 	if (!child) {
+		slept = -voluntary_switches();
 		for (long i = 0; i < rounds; i++) {
 			receive(there[0]);
 			pass(back[1]);
 		}
+		sleeps_print("child", slept + voluntary_switches());
 		return 0;
 	}
 	if (argc > 2) {
@@ -55,12 +64,14 @@ int main(int argc, char **argv)
 		receive(STDIN_FILENO);
 	}
 
+	slept = -voluntary_switches();
 	began = now();
 	for (long i = 0; i < rounds; i++) {
 		pass(there[1]);
 		receive(back[0]);
 	}
 	site.ns = now() - began;
+	sleeps_print("parent", slept + voluntary_switches());
 	wait4(child, NULL, 0, &other);
 	getrusage(RUSAGE_SELF, &own);
 	site.count = own.ru_nvcsw + other.ru_nvcsw;

@@ -13,6 +13,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 
+#include "asleep.h"
 #include "planted.h"
 
 #define PAGE 4096
@@ -303,15 +304,27 @@ static void debit(void)
 	take_both(&right_lock, &left_lock);
 }
 
-/* The process exits under the deadlocked threads, as it would on Ctrl-C. */
-static void deadlock(void)
+static void deadlock_start(void)
 {
 	static struct job one = { "credit", credit },
 			  other = { "debit", debit };
 
 	job_start(&one);
 	job_start(&other);
+}
+
+/* The process exits under the deadlocked threads, as it would on Ctrl-C. */
+static void deadlock(void)
+{
+	deadlock_start();
 	nap(duration);
+}
+
+static void lasting_deadlock(void)
+{
+	deadlock_start();
+	announce_when_asleep();
+	pause();
 }
 
 static FRAME void open_config(void)
@@ -382,6 +395,7 @@ int main(int argc, char **argv)
 		{ "child_per_job", child_per_job },
 		{ "few_cpus", few_cpus },
 		{ "deadlock", deadlock },
+		{ "lasting_deadlock", lasting_deadlock },
 		{ "timer_loop", timer_loop },
 		{ "one_stall", one_stall },
 		{ "chain", chain },

@@ -98,6 +98,7 @@ struct fifo {
 
 static struct fifo first = { "first.fifo" }, second = { "second.fifo" };
 static struct fifo *_Atomic hungry;
+static _Atomic uint64_t delay_ns;
 
 /* Sleeps that are as short as on a fast disk, whatever disk this machine has. */
 static void feeder(void)
@@ -106,6 +107,8 @@ static void feeder(void)
 	for (;;) {
 		const struct fifo *fifo = atomic_exchange(&hungry, NULL);
 
+		if (fifo && delay_ns)
+			nap(atomic_exchange(&delay_ns, 0));
 		if (fifo)
 			CHECK(write(fifo->writer, "x", 1));
 		nap(20 * US);
@@ -140,7 +143,10 @@ static FRAME void from_second(uint64_t ns)
 	consume(&second, ns);
 }
 
-/* One descriptor is each file in turn: for long, and then for a moment. */
+/*
+ * One descriptor is each file in turn: for long, and then for a moment. One read
+ * of the second file lasts long enough to be seen in /proc for certain.
+ */
 static void reuse(void)
 {
 	static struct job job = { "feeder", feeder };
@@ -150,6 +156,9 @@ static void reuse(void)
 	job_start(&job);
 	from_first(duration / 3);
 	from_second(duration / 3);
+	delay_ns = 200 * MS;
+	from_second(0);
+	deadline = now() + duration / 3;
 	do {
 		from_first(0);
 		from_second(0);

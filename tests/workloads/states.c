@@ -18,12 +18,12 @@ static char child_stack[1 << 16];
 
 static FRAME void in_s(void)
 {
-	nap(300 * MS);
+	nap(100 * MS);
 }
 
 static int dawdle(void *unused)
 {
-	nap(300 * MS);
+	nap(100 * MS);
 	return 0;
 }
 
@@ -41,7 +41,13 @@ static FRAME void in_d(int fd)
 
 static FRAME void in_r(void)
 {
-	spin(400 * MS);
+	struct rusage before, usage;
+
+	getrusage(RUSAGE_SELF, &before);
+	do {
+		spin(200 * MS);
+		getrusage(RUSAGE_SELF, &usage);
+	} while (usage.ru_nivcsw == before.ru_nivcsw);
 }
 
 int main(int argc, char **argv)

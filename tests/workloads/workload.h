@@ -41,11 +41,17 @@ static inline uint64_t now(void)
 	return read_clock(CLOCK_MONOTONIC);
 }
 
+/* The C library hides it without _GNU_SOURCE. */
+#ifndef RUSAGE_THREAD
+#define RUSAGE_THREAD 1
+#endif
+
+/* Of the calling thread. */
 static inline long voluntary_switches(void)
 {
 	struct rusage usage;
 
-	getrusage(RUSAGE_SELF, &usage);
+	getrusage(RUSAGE_THREAD, &usage);
 	return usage.ru_nvcsw;
 }
 
