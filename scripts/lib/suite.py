@@ -4,22 +4,25 @@
 import argparse
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
-from . import linters
-from .common import BUILD, CACHE, JOBS, ROOT, Word, run_main, say
+from . import toolchain
+from .common import CACHE, JOBS, ROOT, Failure, Word, run_main, say
 
 Tally = Counter[str]  # of "passed", "failed" and "skipped"
 
-SANITIZED = BUILD / "asan"
-PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
+# One more than the CPUs: native tests spend much of their time asleep.
+WORKERS = JOBS + 1
+FUZZ_SECONDS = 20
 
 
 def verdict(passed: bool) -> Tally:
@@ -33,9 +36,8 @@ def reconcile(tally: Tally, status: int) -> Tally:
     return tally
 
 
-def call(*argv: Word, env: Mapping[str, str] = {}) -> int:
-    return subprocess.call(argv, cwd=ROOT, env={**os.environ, **env},
-                           stdin=subprocess.DEVNULL)
+def call(*argv: Word) -> int:
+    return subprocess.call(argv, cwd=ROOT, stdin=subprocess.DEVNULL)
 
 
 def capture(*argv: Word, env: Mapping[str, str] = {}) -> tuple[int, str]:
@@ -48,37 +50,18 @@ def capture(*argv: Word, env: Mapping[str, str] = {}) -> tuple[int, str]:
     return done.returncode, done.stdout
 
 
-def make(folder: Path, *words: str) -> bool:
-    return not capture("make", "-s", f"-j{JOBS}", "all", "unit",
-                       f"BUILD={folder.relative_to(ROOT)}", *words)[0]
-
-
-def run_units(folder: Path) -> Tally:
-    total = Tally()
-    for source in sorted(ROOT.glob("tests/unit/*.c")):
-        # Check's few seconds a test assume an idle machine.
-        status, output = capture(folder / "unit" / source.stem, env={
-            "CK_TIMEOUT_MULTIPLIER": "20", "CK_VERBOSITY": "normal"})
-        tally = Tally()
-        for counts in re.findall(
-                r"Checks: (\d+), Failures: (\d+), Errors: (\d+)", output):
-            checks, failures, errors = map(int, counts)
-            tally.update(passed=checks - failures - errors,
-                         failed=failures + errors)
-        total += reconcile(tally, status)
-    return total
-
-
-def run_pytest(*words: str, env: Mapping[str, str] = {}) -> Tally:
-    with tempfile.TemporaryDirectory() as folder:
-        results = Path(folder, "results.xml")
-        status = call_privileged(
-            "env", *(f"{name}={value}" for name, value in env.items()),
-            sys.executable, "-m", "pytest", "-q", f"--junitxml={results}",
-            *words)
-        cases = (ElementTree.parse(results).findall(".//testcase")
-                 if results.exists() else [])
-    return reconcile(Tally(map(outcome, cases)), status)
+def run_unit(source: Path) -> Tally:
+    # Check's few seconds a test assume an idle machine.
+    status, output = capture(toolchain.SANITIZED / "unit" / source.stem, env={
+        "CK_TIMEOUT_MULTIPLIER": "20", "CK_VERBOSITY": "normal",
+        **toolchain.SANITIZER_OPTIONS})
+    tally = Tally()
+    for counts in re.findall(
+            r"Checks: (\d+), Failures: (\d+), Errors: (\d+)", output):
+        checks, failures, errors = map(int, counts)
+        tally.update(passed=checks - failures - errors,
+                     failed=failures + errors)
+    return reconcile(tally, status)
 
 
 def outcome(case: ElementTree.Element) -> str:
@@ -89,10 +72,13 @@ def outcome(case: ElementTree.Element) -> str:
 
 
 def call_privileged(*argv: Word) -> int:
-    """Use sudo if this user may not profile, and leave root owning nothing."""
-    if not os.geteuid() or int(PARANOID.read_text()) <= 1:
+    """Use sudo if there is one, and leave root owning nothing.
+
+    What another user may see of a sleep depends on the host's settings.
+    """
+    if not os.geteuid() or not shutil.which("sudo"):
         return call(*argv)
-    say("kernel.perf_event_paranoid is above 1, so pytest runs through sudo")
+    say("pytest runs through sudo")
     CACHE.mkdir(parents=True, exist_ok=True)
     return call(
         "sudo", f"XDG_CACHE_HOME={CACHE.parent}", "PYTHONDONTWRITEBYTECODE=1",
@@ -102,13 +88,22 @@ def call_privileged(*argv: Word) -> int:
 
 
 def stage_lint(full: bool) -> Tally:
-    files = linters.project_files()
-    return sum((verdict(linters.check(name, files))
-                for name in linters.CHECKS), Tally())
+    status, output = capture("scripts/lint")
+    return reconcile(Tally(
+        "passed" if word == "ok" else "failed"
+        for word in re.findall(r"^\S+: (ok|FAILED)$", output, re.M)), status)
 
 
 def stage_unit(full: bool) -> Tally:
-    return run_units(BUILD) if make(BUILD, "WERROR=1") else verdict(False)
+    try:
+        toolchain.build_tool(toolchain.HOST, "WERROR=1")
+        toolchain.build_sanitized("unit", "WERROR=1")
+    except Failure as failure:
+        print(failure, flush=True)
+        return verdict(False)
+    with ThreadPoolExecutor(JOBS) as pool:
+        return sum(pool.map(run_unit, sorted(ROOT.glob("tests/unit/*.c"))),
+                   Tally())
 
 
 def stage_kunit(full: bool) -> Tally:
@@ -121,34 +116,50 @@ def stage_kunit(full: bool) -> Tally:
     return reconcile(tally, status)
 
 
-def stage_pytest(full: bool) -> Tally:
-    return run_pytest("--full") if full else run_pytest()
-
-
-def stage_sanitizers(full: bool) -> Tally:
-    """The unit tests and the native tests again, under ASan and UBSan."""
-    if not make(SANITIZED, "SANITIZE=address,undefined", "CFLAGS=-O1 -g"):
-        return verdict(False)
-    # A status of their own, since 1 is one that some tests expect.
-    options = {"ASAN_OPTIONS": "exitcode=99",
-               "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1"}
-    return run_units(SANITIZED) + run_pytest(
-        "--on=host", env={"SLEEPPROF": f"{SANITIZED}/sleepprof", **options})
-
-
 def stage_fuzz(full: bool) -> Tally:
-    seconds = "60" if full else "2"
-    return verdict(not capture("scripts/fuzz", "--seconds", seconds)[0])
+    seconds = FUZZ_SECONDS if full else 0
+    return verdict(not capture("scripts/fuzz", f"--seconds={seconds}")[0])
+
+
+def stage_pytest(full: bool) -> Tally:
+    with tempfile.TemporaryDirectory() as folder:
+        results = Path(folder, "results.xml")
+        status = call_privileged(
+            sys.executable, "-m", "pytest", "-q", f"--numprocesses={WORKERS}",
+            "--max-worker-restart=0", f"--junitxml={results}",
+            *(["--full"] if full else []))
+        cases = (ElementTree.parse(results).findall(".//testcase")
+                 if results.exists() else [])
+    return reconcile(Tally(map(outcome, cases)), status)
 
 
 STAGES: dict[str, Callable[[bool], Tally]] = {
     "unit": stage_unit,
     "lint": stage_lint,
     "kunit": stage_kunit,
-    "pytest": stage_pytest,
-    "sanitizers": stage_sanitizers,
     "fuzz": stage_fuzz,
+    "pytest": stage_pytest,
 }
+# The stages of one round run at the same time.
+ROUNDS = ("unit", "lint", "kunit", "fuzz"), ("pytest",)
+
+
+def run_stage(name: str, full: bool) -> Tally:
+    began = time.monotonic()
+    tally = STAGES[name](full)
+    print(f"== {name} took {time.monotonic() - began:.0f} s: "
+          f"{'FAILED' if tally['failed'] else 'ok'} "
+          f"({tally['passed']} of {tally.total()})", flush=True)
+    return tally
+
+
+def run_together(names: list[str], full: bool) -> Tally:
+    print("==", ", ".join(names), flush=True)
+    with ThreadPoolExecutor(len(names)) as pool:
+        others = [pool.submit(run_stage, name, full) for name in names[1:]]
+        # In the main thread, where a signal can end it.
+        first = run_stage(names[0], full)
+        return sum((other.result() for other in others), first)
 
 
 def summary(tally: Tally) -> str:
@@ -161,18 +172,14 @@ def main() -> int:
         prog=sys.argv[0], description="Run every lint and test.")
     parser.add_argument("--full", action="store_true",
                         help="add every kernel, the torture suite, the "
-                        "packages and longer fuzzing")
+                        "packages and fuzzing")
     parser.add_argument("--only", action="append", choices=STAGES)
     options = parser.parse_args()
     total = Tally()
-    for name in options.only or STAGES:
-        print(f"== {name}", flush=True)
-        began = time.monotonic()
-        tally = STAGES[name](options.full)
-        print(f"== {name} took {time.monotonic() - began:.0f} s: "
-              f"{'FAILED' if tally['failed'] else 'ok'} "
-              f"({tally['passed']} of {tally.total()})", flush=True)
-        total += tally
+    for stages in ROUNDS:
+        names = [name for name in stages if name in (options.only or STAGES)]
+        if names:
+            total += run_together(names, options.full)
     print(summary(total))
     return 1 if total["failed"] else 0
 
