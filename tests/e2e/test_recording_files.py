@@ -19,10 +19,11 @@ def sample(**options):
             .sleep(["main", "fsync"], 30 * MS, state="D"))
 
 
-def test_a_recording_of_version_1_still_reads(host):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_recording_of_each_version_still_reads(host, version):
     """Expected is a part of the live report of the run that was recorded."""
-    live = json.loads((FIXTURES / "version-1.json").read_text())
-    now = report(host, "--wakers", FIXTURES / "version-1.rec")
+    live = json.loads((FIXTURES / f"version-{version}.json").read_text())
+    now = report(host, "--wakers", FIXTURES / f"version-{version}.rec")
 
     def kept(then, current):
         if isinstance(then, dict):

@@ -15,8 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.file = file.stream
 	};
 
-	if (size >= MAGIC_SIZE &&
-	    !memcmp(data, RECORDING_MAGIC, MAGIC_SIZE))
+	if (size >= MAGIC_SIZE && !memcmp(data, RECORDING_MAGIC, MAGIC_SIZE))
 		fwrite(data, size, 1, file.stream);
 	else
 		block_write(&writer, data, size);
