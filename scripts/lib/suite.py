@@ -97,7 +97,7 @@ def stage_lint(full: bool) -> Tally:
 def stage_unit(full: bool) -> Tally:
     try:
         toolchain.build_tool(toolchain.HOST, "WERROR=1")
-        toolchain.build_sanitized("unit", "WERROR=1")
+        toolchain.build_sanitized("unit", "stand-ins", "WERROR=1")
     except Failure as failure:
         print(failure, flush=True)
         return verdict(False)

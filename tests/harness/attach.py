@@ -4,7 +4,7 @@
 import json
 import shlex
 
-from harness.machines import Profile
+from harness.runners import Profile
 
 # A recording's first block is written when the window opens.
 SCRIPT = """

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A recording read as it is written, so that a test can wait for what it holds."""
+"""A recording read as it is written, so that a test can wait on it."""
 
 import json
 import os

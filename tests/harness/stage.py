@@ -55,6 +55,13 @@ class Stage:
             self.tools[name] = self.publish(path, name)
         return self.tools[name]
 
+    def stand_in(self, name):
+        """The sanitized tool on "replay" or "simulation"."""
+        if name not in self.tools:
+            self.tools[name] = toolchain.build_sanitized(
+                "stand-ins").with_name(f"sleepprof-{name}")
+        return self.tools[name]
+
     def build(self, arch, source, *flags, cc=None, name=None):
         source = WORKLOADS / source
         name = name or source.stem

@@ -45,7 +45,7 @@ def near(ns, share=0.02):
     return pytest.approx(ns, rel=share)
 
 
-def check_ledgers(report):
+def check_thread_times(report):
     """The parts add up, whatever the load."""
     assert report["threads"]
     for each in report["threads"]:
@@ -56,6 +56,6 @@ def check_ledgers(report):
 
 def check_accounted(report):
     """Also, under 1% is unaccounted. Only for an --icount guest."""
-    check_ledgers(report)
+    check_thread_times(report)
     for each in report["threads"]:
         assert each["unaccounted_ns"] <= 0.01 * each["lifetime_ns"], each

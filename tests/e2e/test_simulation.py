@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Rate control, losses, cuts and estimators, on a simulated kernel.
+
+A seed decides everything, so each test has one outcome.
+"""
+
+import json
+import math
+import statistics
+
+import pytest
+
+from harness.recordings import report
+from harness.stacks import names
+from harness.timing import MS, check_thread_times, total
+
+US, SECOND = MS // 1000, 1000 * MS
+S, D = 1, 2
+
+
+def site(state, mean_ns, weight, from_ns=0, until_ns=1000 * SECOND):
+    return f"site={state},{mean_ns},{weight},{from_ns},{until_ns}"
+
+
+CALM = site(S, 20 * MS, 1), site(D, 5 * MS, 1)
+# 35,000 sleeps a second, and a third of the time in each site.
+STORM = site(S, 30 * US, 1000), site(S, 300 * US, 100), site(D, 3 * MS, 10)
+
+
+@pytest.fixture(params=["stock", "module"])
+def backend_name(request):
+    return request.param
+
+
+@pytest.fixture
+def simulate(host, stage, tmp_path, backend_name):
+    def run(sites, *options, output="a.json", **settings):
+        settings = {"seed": 1, "length_ns": 2 * SECOND, "run_ns": 20 * US,
+                    "threads": 4, **settings}
+        done = host.run(
+            [stage.stand_in("simulation"), *options, "--backend", backend_name,
+             "-o", output, "--", *sites,
+             *(f"{name}={value}" for name, value in settings.items())],
+            cwd=tmp_path, check=True)
+        path = tmp_path / "a.json"
+        return (json.loads(path.read_text()) if path.exists() else None,
+                json.loads(done.stdout))
+    return run
+
+
+def at(result, index):
+    return [stack for stack in result["stacks"]
+            if names(stack, kernel=True) == [f"site_{index}"]]
+
+
+def error(stacks):
+    return math.hypot(*(stack["error_ns"] for stack in stacks))
+
+
+def check_totals(result, truth):
+    check_thread_times(result)
+    threads = result["threads"]
+    assert total(threads, "blocked_ns") == total(truth["sites"])
+    assert total(threads, "sleeps") == total(truth["sites"], "count")
+    assert total(threads, "on_cpu_ns") == truth["on_cpu_ns"]
+
+
+@pytest.mark.parametrize("sites, options", [(CALM, []), (STORM, ["--exact"])])
+def test_exact_to_the_nanosecond(simulate, sites, options):
+    result, truth = simulate(sites, *options, length_ns=SECOND)
+    check_totals(result, truth)
+    assert result["threshold_ns"] == 0
+    for index, true in enumerate(truth["sites"]):
+        stacks = at(result, index)
+        assert total(stacks) == true["time_ns"]
+        assert total(stacks, "count") == true["count"]
+        assert not error(stacks)
+
+
+@pytest.mark.parametrize("option, kept", [("--min", 0), ("--max", 1)])
+def test_length_filters(simulate, option, kept):
+    result, truth = simulate(CALM, option, "9ms")
+    assert (total(result["stacks"]) == total(at(result, kept))
+            == truth["sites"][kept]["time_ns"])
+    assert result["filtered_ns"] == truth["sites"][1 - kept]["time_ns"]
+
+
+def test_the_recording_of_a_storm_gives_its_report(simulate, host, tmp_path):
+    live, _ = simulate(STORM, "record", "--report", "a.json", output="a.rec")
+    assert live["threshold_ns"] and report(host, tmp_path / "a.rec") == live
+
+
+def test_a_storm_gets_few_stacks_and_exact_totals(simulate):
+    result, truth = simulate(STORM)
+    check_totals(result, truth)
+    assert result["threshold_ns"]
+    assert truth["stacks"] < total(truth["sites"], "count") / 10
+
+
+def test_estimates_are_unbiased_and_their_errors_honest(simulate):
+    scores = [[] for _ in STORM]
+    for seed in range(20):
+        result, truth = simulate(STORM, seed=seed)
+        for index, true in enumerate(truth["sites"]):
+            stacks = at(result, index)
+            scores[index].append((total(stacks) - true["time_ns"])
+                                 / (error(stacks) or 1))
+    # In standard errors. The mean of 20 has one of 0.22.
+    for each in scores:
+        assert abs(statistics.mean(each)) < 0.7, each
+        assert statistics.pstdev(each) < 1.5, each
+
+
+def test_every_sleep_has_a_stack_again_after_a_storm(simulate):
+    result, truth = simulate([site(S, 30 * US, 1, until_ns=SECOND),
+                              site(S, 10 * MS, 1, SECOND, 3 * SECOND),
+                              site(D, 10 * MS, 1, 3 * SECOND)],
+                             length_ns=4 * SECOND)
+    assert error(at(result, 0)) or result["threshold_ns"]
+    assert total(at(result, 2)) == truth["sites"][2]["time_ns"]
+    assert total(at(result, 2), "count") == truth["sites"][2]["count"]
+
+
+def test_a_rare_long_sleep_in_a_storm_has_its_own_stack(simulate):
+    result, truth = simulate([site(S, 30 * US, 20000), site(D, 300 * MS, 1)])
+    assert truth["sites"][1]["count"]
+    assert total(at(result, 1)) == truth["sites"][1]["time_ns"]
+
+
+def test_a_loss_is_stated_and_nothing_is_invented(simulate):
+    result, truth = simulate(STORM, "--exact", stall_ns=400 * MS,
+                             map_limit=300_000)
+    check_thread_times(result)
+    assert result["lost_records"] and result["lost_ns"]
+    for index, true in enumerate(truth["sites"]):
+        assert 0 < total(at(result, index)) < true["time_ns"]
+    found = sum(total(at(result, index)) for index in range(len(STORM)))
+    assert (found + result["lost_ns"]
+            + total(result["threads"], "unaccounted_ns")
+            >= total(truth["sites"]))
+
+
+@pytest.mark.parametrize("sites", [CALM, STORM])
+def test_cuts_lose_nothing(simulate, host, tmp_path, sites):
+    _, truth = simulate(sites, "record", "--interval", "300ms", output="a.rec")
+    parts = [report(host, path) for path in tmp_path.glob("a-*.rec")]
+    assert len(parts) == 7
+    for field, true in (("blocked_ns", total(truth["sites"])),
+                        ("on_cpu_ns", truth["on_cpu_ns"])):
+        assert sum(total(part["threads"], field) for part in parts) == true
+
+
+@pytest.mark.parametrize("backend_name", ["stock"])
+def test_a_group_leader_changes_no_result(simulate):
+    with_leader, without = (simulate(CALM, has_groups=has)[0]
+                            for has in (1, 0))
+    assert with_leader["stacks"] == without["stacks"]
+    check_totals(*simulate(STORM, has_groups=0))
+
+
+@pytest.mark.parametrize("backend_name", ["module"])
+@pytest.mark.parametrize("appended_size", [8, 200])
+def test_events_of_a_newer_module(simulate, appended_size):
+    result, truth = simulate(CALM, appended_size=appended_size)
+    check_totals(result, truth)
+    assert result["stacks"] == simulate(CALM)[0]["stacks"]

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "scheduler.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "perf.h"
+
+struct program program;
+static struct simulated_thread threads[64];
+static uint64_t began_ns;
+static __u64 seed, cookie_seed;
+
+static uint64_t around(uint64_t mean_ns)
+{
+	return mean_ns / 2 + cookie_draw(&seed) % mean_ns;
+}
+
+static void record_task(struct origin origin, uint32_t type, int32_t tid)
+{
+	struct {
+		int32_t pid, parent_pid, tid, parent_tid;
+		uint64_t time_ns;
+	} body = { SIMULATED_PID, SIMULATED_PID, tid, SIMULATED_PID,
+		   origin.time_ns };
+
+	perf_record(origin, type, 0, &body, sizeof(body));
+}
+
+static void fire(struct origin origin, enum tracepoint_id id,
+		 const struct sleep_site *site, const void *event, size_t size,
+		 const struct filter_field *fields)
+{
+	uint8_t raw[512];
+
+	memset(raw, 0xa5, sizeof(raw));
+	memcpy(raw, event, size);
+	perf_sample(origin,
+		    &(struct simulated_sample){
+			    PERF_TYPE_TRACEPOINT, id,
+			    SITE_ADDRESS(site ? site - program.sites : 0) + 8,
+			    raw, size + program.appended_size, fields });
+}
+
+static void fire_totals(const struct simulated_thread *thread, uint32_t reason,
+			uint64_t now_ns)
+{
+	struct sleepprof_totals_event event = { .header.tid = thread->tid,
+						.reason = reason,
+						.tgid = SIMULATED_PID,
+						.time_ns = now_ns,
+						.totals = thread->acct.totals };
+
+	event.totals.on_cpu_ns += task_acct_elapsed(&thread->acct, now_ns);
+	fire((struct origin){ thread->tid, now_ns }, ID_TOTALS, NULL, &event,
+	     sizeof(event), NULL);
+}
+
+void scheduler_exec(uint64_t now_ns)
+{
+	struct origin origin = { SIMULATED_PID, now_ns };
+	struct {
+		int32_t pid, tid;
+		char name[16];
+	} comm = { SIMULATED_PID, SIMULATED_PID, "simulated" };
+
+	assert(program.thread_count <= ARRAY_SIZE(threads));
+	began_ns = now_ns;
+	seed = program.seed;
+	cookie_seed = ~seed;
+	perf_exec();
+	perf_record(origin, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, &comm,
+		    sizeof(comm));
+	for (unsigned int i = 0; i < program.thread_count; i++) {
+		struct simulated_thread *thread = &threads[i];
+
+		*thread = (struct simulated_thread){
+			.tid = SIMULATED_PID + i,
+			.since_ns = now_ns,
+			.until_ns = now_ns + around(program.run_ns)
+		};
+		task_acct_init(&thread->acct, ACCT_ON_CPU, now_ns, 0);
+		if (!i) {
+			fire_totals(thread, SLEEPPROF_TOTALS_EXEC, now_ns);
+			continue;
+		}
+		record_task(origin, PERF_RECORD_FORK, thread->tid);
+		perf_record((struct origin){ thread->tid, now_ns },
+			    PERF_RECORD_SWITCH, 0, NULL, 0);
+	}
+}
+
+static struct sleep_site *choose_site(uint64_t now_ns)
+{
+	uint64_t age_ns = now_ns - began_ns, sum = 0;
+	struct sleep_site *chosen = NULL;
+
+	for (struct sleep_site *site = program.sites;
+	     site < program.sites + program.site_count; site++) {
+		if (age_ns < site->from_ns || age_ns >= site->until_ns)
+			continue;
+		sum += site->weight;
+		if (cookie_draw(&seed) % sum < site->weight)
+			chosen = site;
+	}
+	assert(chosen);
+	return chosen;
+}
+
+static void switch_out(struct simulated_thread *thread, struct origin origin)
+{
+	struct sleep_site *site = choose_site(origin.time_ns);
+	struct {
+		struct sleepprof_event_header header;
+		uint64_t prev_state;
+		int32_t prev_pid;
+	} event = { .prev_state = site->state, .prev_pid = thread->tid };
+
+	fire(origin, ID_SWITCH, site, &event, sizeof(event),
+	     (struct filter_field[]){ { "prev_state", site->state }, {} });
+	perf_record(origin, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT,
+		    NULL, 0);
+	task_acct_switch_out(&thread->acct, origin.time_ns, site->state, false,
+			     cookie_draw(&cookie_seed));
+	thread->site = site;
+	thread->until_ns += around(site->mean_ns);
+}
+
+static void switch_in(struct simulated_thread *thread, struct origin origin)
+{
+	struct sleepprof_finish_event event = { .header.tid = thread->tid,
+						.tgid = SIMULATED_PID };
+
+	perf_record(origin, PERF_RECORD_SWITCH, 0, NULL, 0);
+	task_acct_switch_in(&thread->acct, origin.time_ns, false, &event);
+	task_acct_complete(&thread->acct, &event);
+	fire(origin, ID_FINISH, thread->site, &event, sizeof(event),
+	     (struct filter_field[]){ { "state", event.state },
+				      { "rank", event.rank },
+				      { "blocked_ns", event.blocked_ns },
+				      {} });
+	thread->site = NULL;
+	thread->until_ns += around(program.run_ns);
+}
+
+static void step(struct simulated_thread *thread)
+{
+	struct origin origin = { thread->tid, thread->until_ns };
+	uint64_t length_ns = thread->until_ns - thread->since_ns;
+
+	thread->since_ns = thread->until_ns;
+	if (thread->site) {
+		thread->site->time_ns += length_ns;
+		thread->site->count++;
+		switch_in(thread, origin);
+		return;
+	}
+	program.on_cpu_ns += length_ns;
+	if (origin.time_ns - began_ns < program.length_ns) {
+		switch_out(thread, origin);
+		return;
+	}
+	fire_totals(thread, SLEEPPROF_TOTALS_EXIT, origin.time_ns);
+	record_task(origin, PERF_RECORD_EXIT, thread->tid);
+	thread->gone = true;
+}
+
+static struct simulated_thread *next_thread(void)
+{
+	struct simulated_thread *next = NULL;
+
+	for (struct simulated_thread *thread = threads;
+	     thread < threads + program.thread_count; thread++)
+		if (thread->tid && !thread->gone &&
+		    (!next || thread->until_ns < next->until_ns))
+			next = thread;
+	return next;
+}
+
+uint64_t scheduler_next_ns(void)
+{
+	return next_thread() ? next_thread()->until_ns : UINT64_MAX;
+}
+
+void scheduler_run_until(uint64_t now_ns)
+{
+	for (struct simulated_thread *thread;
+	     (thread = next_thread()) && thread->until_ns <= now_ns;)
+		step(thread);
+}
+
+const struct simulated_thread *scheduler_find(int32_t tid)
+{
+	uint32_t index = tid - SIMULATED_PID;
+
+	return index < program.thread_count && threads[index].tid &&
+			       !threads[index].gone ?
+		       &threads[index] :
+		       NULL;
+}
