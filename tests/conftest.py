@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import mounts
-from harness.machines import (BACKENDS, DEFAULT_KERNEL, ICOUNT, GuestMachine,
+from harness.runners import (BACKENDS, DEFAULT_KERNEL, ICOUNT, GuestMachine,
                               Host, SharedGuest)
 from harness.stage import Stage
 from lib import toolchain

@@ -48,11 +48,9 @@ def test_recording_cut_short_does_not_blame_the_filters(host, tmp_path):
     assert "matches the filters" not in done.stdout
 
 
-def test_stopped_time_is_called_stopped(backend):
-    report = backend.profile("--", "sh", "-c", """
-        (until grep -q stopped /proc/$$/status; do :; done
-         sleep 0.3; kill -CONT $$) &
-        kill -STOP $$""").report
+def test_stopped_time_is_called_stopped(timed):
+    report = timed.profile("--", "sh", "-c",
+                           "(sleep 0.3; kill -CONT $$) & kill -STOP $$").report
 
     assert "stopped" in [step["wait"]
                          for step in report["critical_path"]["steps"]]

@@ -5,7 +5,7 @@ import pytest
 
 from harness.attach import attach
 from harness.stacks import whole_through
-from harness.timing import (MS, check_accounted, check_ledgers, clock, near,
+from harness.timing import (MS, check_accounted, check_thread_times, clock, near,
                             thread, total, under)
 
 TURN = "echo >&3; await turned; kill -TERM $tool"
@@ -32,7 +32,7 @@ def check_edges(done):
     assert (total(under(report, "asleep_before"))
             + total(under(report, "asleep_at_end")) < window)
     assert "disturbed" not in done.stdout
-    check_ledgers(report)
+    check_thread_times(report)
 
 
 def check_timed_edges(done):
@@ -77,7 +77,7 @@ def test_target_that_exits_ends_the_run(backend, build):
     report = attach(backend, [build("edges.c")], during="kill $pid").report
 
     assert comms(report) == EDGES
-    check_ledgers(report)
+    check_thread_times(report)
 
 
 def test_sleep_that_ends_in_death_is_timed(timed, build):
@@ -139,7 +139,7 @@ def sleeps_of_new_threads(machine):
     assert len(own) == 30
     assert len(tids) == len(set(tids))
     assert set(own) <= set(tids)
-    check_ledgers(report)
+    check_thread_times(report)
     return [(total(under(report, "leg"), "count", tid=tid), count)
             for tid, count in own.items()]
 

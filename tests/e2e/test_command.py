@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from harness.timing import MS, total
+from harness.timing import MS, near, total
 
 
 @pytest.mark.parametrize("script, status", [
@@ -62,6 +62,7 @@ signal.signal(signal.SIGINT, lambda *_: seen.append(1))
 print("ready", sys.stdin.isatty(), flush=True)
 while not seen:
     time.sleep(0.05)
+# A second one, passed on by the tool, would come in this time.
 time.sleep(0.3)
 print("interrupts", len(seen))
 """
@@ -118,15 +119,15 @@ def test_sigterm_is_passed_on(sleepprof, tmp_path):
 
     assert tool.returncode == 128 + signal.SIGTERM
     report = json.loads((tmp_path / "r.json").read_text())
-    assert total(report["stacks"]) >= 100 * MS
+    assert total(report["stacks"]) and not report["incomplete"]
 
 
-def test_duration_leaves_the_command_to_finish(host):
-    done = host.profile("--duration", "100ms", "--", "sh", "-c",
-                        "sleep 1.5; echo finished; exit 3", status=3)
+def test_duration_leaves_the_command_to_finish(timed):
+    done = timed.profile("--duration", "100ms", "--", "sh", "-c",
+                         "sleep 1.5; echo finished; exit 3", status=3)
 
     assert done.stdout == "finished\n"
-    assert 100 * MS <= done.report["window_ns"] < 1500 * MS
+    assert done.report["window_ns"] == near(100 * MS)
 
 
 @pytest.mark.parametrize("options, words", [

@@ -81,7 +81,7 @@ def test_from_inside(machine, build):
 
 def test_perf_map_under_the_inner_pid(native, build):
     report = native.profile("--", *contained(
-        build("generated.c"), "true", "echo $ADDRESS 20 inside >$MAP",
+        build("jit.c"), "true", "echo $ADDRESS 20 inside >$MAP",
         before="mount -t tmpfs none /tmp && ")).report
     whole_through(report, "main", "inside", "callback")
 
@@ -116,10 +116,9 @@ def test_named_by_its_runtime(guest, build):
     assert inner["container"] == "docker:" + DOCKER_ID[:12]
 
 
-
-
 @pytest.mark.full
-def test_moved_to_a_new_cgroup_without_exec(guest):
+def test_moved_to_a_new_cgroup_without_exec(icount_guest):
+    guest = icount_guest
     folder = "/sys/fs/cgroup" + DOCKER_CGROUP
     script = (f"mkdir {folder}; sleep 0.5; echo $$ >{folder}/cgroup.procs; "
               "sleep 0.1; true")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness.attach import attach
-from harness.machines import BACKENDS
-from harness.timing import MS, check_ledgers
+from harness.runners import BACKENDS
+from harness.timing import MS, check_thread_times
 
 WORKLOADS = Path(__file__).parent.parent / "workloads"
 # Long enough that starting up is a small part of the run.
@@ -89,7 +89,7 @@ def test_planted_wait_is_recognised_natively(host, scenario):
         report = plant(host, scenario, folder, ["--wakers"]).report
     assert WAITS[scenario] in {(stack["comm"], stack["wait"])
                                for stack in report["stacks"]}
-    check_ledgers(report)
+    check_thread_times(report)
 
 
 @others_if_full

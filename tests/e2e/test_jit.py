@@ -20,14 +20,14 @@ def listing(text):
 @pytest.fixture
 def run(host, build):
     def profile(command):
-        done = outlive(host, [build("generated.c"), command, STAY], "stopped")
+        done = outlive(host, [build("jit.c"), command, STAY], "stopped")
         Path(f"/tmp/perf-{done.stdout.split()[0]}.map").unlink(missing_ok=True)
         return done.report
     return profile
 
 
 def test_named_though_the_map_is_removed(timed, build):
-    done = timed.profile("--", build("generated.c"),
+    done = timed.profile("--", build("jit.c"),
                          listing(r"$ADDRESS 20 compiled\n"), "rm $MAP")
     whole_through(done.report, "main", "compiled", "callback")
     assert "perf-PID.map" not in notes(done.report)
@@ -46,7 +46,7 @@ def test_spellings(run, text):
 
 
 def test_address_used_again(timed, build):
-    report = timed.profile("--", build("generated.c"),
+    report = timed.profile("--", build("jit.c"),
                            listing(r"$ADDRESS 20 early\n"),
                            listing(r"$ADDRESS 20 late\n"), "true").report
     for name in "early", "late":
@@ -54,7 +54,7 @@ def test_address_used_again(timed, build):
 
 
 def test_written_at_exit(timed, build):
-    report = timed.profile("--", build("generated.c"), "true",
+    report = timed.profile("--", build("jit.c"), "true",
                            listing(r"$ADDRESS 20 dumped\n")).report
     whole_through(report, "main", "dumped", "callback")
     assert NAMELESS not in all_names(report)
@@ -77,7 +77,7 @@ def test_no_usable_map(run, command):
 @pytest.mark.full
 def test_map_of_another_user(guest, build):
     done = outlive(guest, [
-        build("generated.c"),
+        build("jit.c"),
         listing(r"$ADDRESS 20 planted\n") + "; chown nobody $MAP", STAY
     ], "stopped")
     guest.run(["rm", f"/tmp/perf-{done.stdout.split()[0]}.map"], check=True)

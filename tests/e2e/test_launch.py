@@ -6,10 +6,11 @@ import json
 import pytest
 
 from harness.attach import outlive
-from harness.machines import BACKENDS
+from harness.runners import BACKENDS
 from harness.stacks import names, whole_through
-from harness.timing import (MS, check_accounted, check_ledgers, clock, elapsed,
+from harness.timing import (MS, check_accounted, check_thread_times, clock, elapsed,
                             near, slept, thread, total, under)
+from lib.common import ROOT
 
 SITES = "short_wait", "long_wait"
 ROUNDS = 10
@@ -31,7 +32,7 @@ def check_split(machine):
         assert 0 < total(under(report, site)) <= elapsed(done.stdout)[site]
     assert not total(under(report, "busy_work"), kind="blocked")
     assert report["threshold_ns"] == 0
-    check_ledgers(report)
+    check_thread_times(report)
     return done
 
 
@@ -79,20 +80,14 @@ def test_each_state_selects_its_time(timed, state):
     assert reported == near(own)
 
 
-@pytest.mark.parametrize("options, field, mask", [
-    (["--state", "S"], "prev_state", "0x1"),
-    (["--state", "D"], "state", "0x202"),
-    (["--state", "R"], "state", "0x300"),
-    (["--min", "1ms"], "blocked_ns", "")])
-def test_filters_are_the_kernels(guest, build, options, field, mask):
-    done = guest.profile(*options, "--", "true", env={
-        "LD_PRELOAD": build("filter_log.c", "-shared", "-fPIC")})
-    filters = [line for line in done.stderr.splitlines()
-               if line.startswith("filter ")]
-
-    wanted = f"{field} & {mask}" if mask else f"{field} >= 1000000"
-    assert any(wanted in line for line in filters), filters
-    assert any("prev_state" in line for line in filters) == bool(mask)
+def test_filters_keep_what_sleep_selected_does(icount_guest, build):
+    program = build("selection.c", ROOT / "tools/capture/filter.c",
+                    f"-I{ROOT}/tools")
+    lines = icount_guest.run([program], check=True).stdout.splitlines()
+    assert lines
+    for line in lines:
+        count, selected, differing = map(int, line.split())
+        assert 0 < selected < count and not differing, lines
 
 
 def test_slow_synchronous_write(guest, build):
@@ -146,7 +141,7 @@ def test_follows_children_from_exec_on(backend, build):
     assert total(stacks, "count") == slept(done.stdout)["long_wait"]
     assert total(stacks) <= elapsed(done.stdout)["long_wait"]
     assert thread(report, "split")["parent_pid"] == thread(report, "sh")["pid"]
-    check_ledgers(report)
+    check_thread_times(report)
 
 
 def usurp(machine):
@@ -157,7 +152,7 @@ def usurp(machine):
         assert total(under(done.report, site), "count", state="S") == 1
     assert len(done.report["threads"]) == 2
     assert not done.report["anomalies"]
-    check_ledgers(done.report)
+    check_thread_times(done.report)
     return done
 
 
@@ -179,7 +174,7 @@ def test_child_that_outlives_the_command(backend, build):
 
     stack, = whole_through(done.report, "main", "stuck", "pause")
     assert stack["pid"] == int(done.stdout.split()[0])
-    check_ledgers(done.report)
+    check_thread_times(done.report)
 
 
 @pytest.mark.parametrize("name", BACKENDS)

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from harness.attach import attach, outlive
-from harness.machines import BACKENDS
-from harness.timing import (MS, check_accounted, check_ledgers, clock, near,
+from harness.runners import BACKENDS
+from harness.timing import (MS, check_accounted, check_thread_times, clock, near,
                             slept, thread, total, under)
 from lib.kernels import KERNELS
 
@@ -41,7 +41,7 @@ def test_stock_totals_stay_exact(host, build):
 
     assert report["threshold_ns"] > 0
     check_blocked_time_adds_up(report)
-    check_ledgers(report)
+    check_thread_times(report)
 
 
 def check_storm_and_calm(machine, storm_ms=600):
@@ -92,7 +92,7 @@ def test_many_threads_are_thinned(host, build):
     assert len(report["threads"]) == 501
     assert under(report, "crowd_sleep")
     check_blocked_time_adds_up(report)
-    check_ledgers(report)
+    check_thread_times(report)
 
 
 @pytest.mark.full
@@ -136,7 +136,7 @@ def overflow(machine):
     assert (report["lost_ns"] - marked
             <= total(report["threads"], "unaccounted_ns"))
     check_blocked_time_adds_up(report)
-    check_ledgers(report)
+    check_thread_times(report)
     return report, report["lost_ns"] - marked
 
 

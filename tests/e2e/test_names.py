@@ -154,11 +154,14 @@ def test_debuginfod_after_the_recording(host, stripped, tmp_path, server):
 
 @pytest.mark.parametrize("fate", ["rm frames", "cp other frames",
                                   "mv other frames"])
-def test_binary_changes_after_its_run(host, build, tmp_path, fate):
-    shutil.copy(build("frames.c"), tmp_path)
-    shutil.copy(build("frames.c", "-Dg=renamed", "-O0"), tmp_path / "other")
-    report = host.profile("--", "sh", "-c", f"./frames; sleep 0.2; {fate}; "
-                          "./frames; sleep 0.2", cwd=tmp_path).report
+def test_binary_changes_after_its_run(icount_guest, build, fate):
+    folder = icount_guest.run(
+        f"cd $(mktemp -d -p /dev/shm) && cp {build('frames.c')} frames && "
+        f"cp {build('frames.c', '-Dg=renamed', '-O0')} other && pwd",
+        check=True).stdout.strip()
+    report = icount_guest.profile(
+        "--", "sh", "-c", f"./frames; sleep 0.2; {fate}; ./frames; sleep 0.2",
+        cwd=folder).report
     whole_through(report, *CHAIN)
     if "other" in fate:
         whole_through(report, "main", "renamed", "f")

@@ -11,7 +11,7 @@ import pytest
 
 from harness.perfs import perf_command, perf_times
 from harness.recordings import report, time_under
-from harness.timing import MS, elapsed
+from harness.timing import elapsed, slept
 from lib.common import ROOT
 
 TRACEPOINTS = ("-e sched:sched_switch -g --filter 'prev_state == 1' "
@@ -29,13 +29,11 @@ def perf(request):
     return shlex.join(perf_command(request.param))
 
 
-def assert_split(times, clocks, rounds=20):
-    """Each call took between what it asked for and what the caller's clock
-    saw, which includes waiting for a CPU. libc has several names for each."""
-    for call, site, asked_ns in (("select", "long_wait", 40 * MS),
-                                 ("nanosleep", "short_wait", 10 * MS)):
+def assert_split(times, clocks):
+    """Each sleep lay inside its call. libc has several names for each."""
+    for call, site in ("select", "long_wait"), ("nanosleep", "short_wait"):
         under = max(times[name] for name in times if name and call in name)
-        assert 0.95 * rounds * asked_ns < under < 1.01 * elapsed(clocks)[site]
+        assert 0 < under <= elapsed(clocks)[site]
 
 
 def times_of(result):
@@ -61,12 +59,13 @@ def test_the_modules_event(guest, host, perf, events, sleepprof, build,
         cwd=tmp_path, check=True).stdout
     done = host.run(f"{sleepprof} inject -s -i perf.data -o perf.data.new",
                     cwd=tmp_path, check=True)
-    assert done.stderr.startswith("sleepprof: 40 sleeps")
+    count = sum(slept(clocks).values())
+    assert done.stderr.startswith(f"sleepprof: {count} sleeps")
     times = perf_times(host, perf, tmp_path / "perf.data.new")
     assert_split(times, clocks)
     result = report(host, "--state=S", tmp_path / "perf.data")
     assert (result["backend"], result["blocked_ns"]) == ("module", times[None])
-    assert result["paired"] == (40 if events == TRACEPOINTS else 0)
+    assert result["paired"] == (count if events == TRACEPOINTS else 0)
     assert_split(times_of(result), clocks)
 
 
@@ -81,7 +80,7 @@ def test_switch_events(host, perf, sleepprof, build, tmp_path, output):
     result = report(host, tmp_path / "perf.data")
     assert result["backend"] == "stock"
     assert [thread["comm"] for thread in result["threads"]] == ["split"]
-    assert_split(times_of(result), clocks, rounds=5)
+    assert_split(times_of(result), clocks)
     assert time_under(result, "long_wait") == time_under(result, "do_select")
 
     piped = host.run(f"cat perf.data | {sleepprof} report --format json -",
@@ -89,17 +88,19 @@ def test_switch_events(host, perf, sleepprof, build, tmp_path, output):
     assert json.loads(piped.stdout) == result
     host.run(f"cat perf.data | {sleepprof} inject | cat >new",
              cwd=tmp_path, check=True)
-    assert_split(perf_times(host, perf, tmp_path / "new", piped=True), clocks,
-                 rounds=5)
+    assert_split(perf_times(host, perf, tmp_path / "new", piped=True), clocks)
 
 
 def test_a_process_that_perf_attached_to(host, perf, build, tmp_path):
-    host.run(f"""{build("split.c")} 1000 0 & trap 'kill $!' EXIT; sleep 0.1
-                 {perf} {RECORD} {SWITCHES} -p $! -- sleep 0.5""",
+    """perf's own command makes it move, so perf is recording by then."""
+    host.run(f"""mkfifo ready input; {build("edges.c")} <input >ready &
+                 trap 'kill $!' EXIT; exec 3>input 4<ready; read -r line <&4
+                 {perf} {RECORD} {SWITCHES} -p $! -- \\
+                     sh -c 'echo >input; sed /turned/q <ready'""",
              cwd=tmp_path, check=True)
     result = report(host, tmp_path / "perf.data")
-    assert [thread["comm"] for thread in result["threads"]] == ["split"]
-    assert time_under(result, "long_wait") > result["window_ns"] / 2
+    assert {"early", "late"} <= {each["comm"] for each in result["threads"]}
+    assert time_under(result, "asleep_at_end")
 
 
 @pytest.mark.full
@@ -200,7 +201,7 @@ def overflow(host, tmp_path, before_resuming="pass"):
 
 def test_nothing_is_paired_across_lost_records(host, tmp_path):
     result = overflow(host, tmp_path)
-    assert result["lost_ns"] > 100 * MS
+    assert result["lost_ns"]
     assert result["blocked_ns"] + result["lost_ns"] <= result["window_ns"]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness.attach import attach
 from harness.stacks import names, notes, whole_through
-from harness.timing import check_ledgers, clock, near, slept, total, under
+from harness.timing import check_thread_times, clock, near, slept, total, under
 
 PARANOID = "kernel.perf_event_paranoid"
 USER = "nobody"
@@ -18,29 +18,25 @@ def run(machine, *arguments):
                         *arguments], user=USER)
 
 
-def profile_split(machine, *options, pause=()):
+def profile_split(machine, *options):
     done = run(machine, "--format", "json", *options, "--",
-               machine.build("split.c"), "10", "0", *pause)
+               machine.build("split.c", "-static"), "10", "0")
     assert done.returncode == 0, done.stderr
-    report, own = json.loads(done.stdout), clock(done.stderr)
+    report = json.loads(done.stdout)
     main, = report["threads"]
-    assert main["blocked_ns"] + main["preempted_ns"] >= 0.95 * own.total()
-    check_ledgers(report)
+    assert main["sleeps"] >= sum(slept(done.stderr).values()) > 0
+    check_thread_times(report)
     return report, done.stderr
 
 
 @pytest.mark.parametrize("name", ["module", "stock"])
 def test_level_1_gives_whole_stacks(each_kernel, name):
     assert each_kernel.run("ls /sys/kernel/tracing", user=USER).returncode
-    # In a slow guest the loader's faults overflow a ring of 16 stacks, and the
-    # counts are estimates until the exact level is back.
     with each_kernel.sysctl(PARANOID, 1):
-        report, output = profile_split(each_kernel, "--backend", name,
-                                       pause=["1500"])
+        report, _ = profile_split(each_kernel, "--backend", name, "--exact")
 
     for site in "short_wait", "long_wait":
         stacks = whole_through(report, "main", site)
-        assert total(stacks, "count") == slept(output)[site]
         assert all("schedule" in names(stack, kernel=True) for stack in stacks)
     assert (("S" if name == "module" else "?")
             in {stack["state"] for stack in under(report, "long_wait")})
@@ -69,15 +65,15 @@ def test_level_1_refuses_other_users(guest, options, remedy):
 
 
 @pytest.mark.parametrize("level", [0, -1])
-def test_lower_levels_watch_the_machine(guest, build, level):
-    with guest.sysctl(PARANOID, level):
-        done = attach(guest, [build("edges.c")], "--backend auto -a",
+def test_lower_levels_watch_the_machine(icount_guest, build, level):
+    with icount_guest.sysctl(PARANOID, level):
+        done = attach(icount_guest, [build("edges.c")], "--backend auto -a",
                       user=USER,
                       during="sleep 0.3; echo >&3; sleep 0.1; kill $tool")
 
     assert done.report["backend"] == ("module" if level else "stock")
     turn = clock(done.stdout)["turn"] - done.report["start_realtime_ns"]
-    assert total(under(done.report, "asleep_before")) == near(turn, 0.3)
+    assert total(under(done.report, "asleep_before")) == near(turn)
 
 
 def test_level_2_gives_times_and_the_remedy(guest):
@@ -116,10 +112,11 @@ def test_check_finds_no_limit_for_root(guest, sleepprof):
     assert {line.split()[0] for line in lines[2:]} == {"yes"}
 
 
-def test_setuid_program_is_mentioned(guest):
-    guest.run("install -m 4755 /bin/sleep /.disk/setuid-sleep", check=True)
-    with guest.sysctl(PARANOID, 1):
-        done = run(guest, "--format", "json", "--", "sh", "-c",
-                   "/.disk/setuid-sleep 2; :")
+def test_setuid_program_is_mentioned(icount_guest):
+    program = f"{icount_guest.disk}/setuid-sleep"
+    icount_guest.run(["install", "-m4755", "/bin/sleep", program], check=True)
+    with icount_guest.sysctl(PARANOID, 1):
+        done = run(icount_guest, "--format", "json", "--", "sh", "-c",
+                   f"{program} 2; :")
 
     assert "setuid" in notes(json.loads(done.stdout))

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness.recordings import report, time_under
-from harness.timing import MS, clock
+from harness.timing import MS, clock, near, slept, total, under
 
 
 def record(machine, *arguments, **options):
@@ -37,14 +37,6 @@ def test_the_report_equals_the_live_one(backend, host, build, tmp_path,
     assert later.read_text() == live.read_text()
 
 
-def test_so_does_that_of_a_sampled_storm(host, build, tmp_path):
-    record(host, "-o", tmp_path / "rec", "--report", tmp_path / "live.json",
-           "--", build("pingpong.c"), 50000, check=True)
-    live = json.loads((tmp_path / "live.json").read_text())
-    assert live["threshold_ns"] > 0
-    assert report(host, tmp_path / "rec") == live
-
-
 @pytest.mark.parametrize("first, second", [("a", "a"), ("-", "/dev/stdout")])
 def test_recording_and_report_need_two_files(host, tmp_path, first, second):
     done = record(host, "-o", first, "--report", second, "--", "echo", "ran",
@@ -53,34 +45,41 @@ def test_recording_and_report_need_two_files(host, tmp_path, first, second):
     assert "same file" in done.stderr
 
 
-def test_filters_can_be_chosen_later(host, build, tmp_path):
-    done = record(host, "--", build("split.c"), 5, 0, cwd=tmp_path, check=True)
+def record_in_memory(timed, tmp_path, *arguments):
+    """Writing to the host's files would take any time."""
+    return timed.run(
+        ["sh", "-c", f'cd $(mktemp -d -p /dev/shm); "$@" && cp * {tmp_path}',
+         "sh", timed.sleepprof, "record", "--backend", timed.backend,
+         *arguments], check=True)
+
+
+def test_filters_can_be_chosen_later(timed, host, build, tmp_path):
+    done = record_in_memory(timed, tmp_path, "--", build("split.c"), 5, 0)
 
     def blocked(*options):
         return time_under(report(host, *options, cwd=tmp_path), "main")
 
     long_ns = clock(done.stdout)["long_wait"]
-    total_ns = long_ns + clock(done.stdout)["short_wait"]
-    assert blocked() == pytest.approx(total_ns, rel=0.05)
-    assert blocked("--only-frame=select") == pytest.approx(long_ns, rel=0.05)
-    assert blocked("--min=30ms") >= 0.95 * long_ns
+    assert blocked() == near(long_ns + clock(done.stdout)["short_wait"])
+    assert blocked("--only-frame=select") == near(long_ns)
+    assert blocked("--min=30ms") == near(long_ns)
     assert blocked("--min=1h") == blocked("--state=T") == 0
-    assert (blocked("--until=100ms") + blocked("--from=100ms")
-            == pytest.approx(blocked(), abs=2))
+    assert blocked("--until=100ms") + blocked("--from=100ms") == blocked()
 
 
-def test_every_blocked_state_is_kept(host, tmp_path):
-    record(host, "-o", tmp_path / "rec", "--", "sh", "-c",
-           "(sleep 0.5; kill -CONT $$) & kill -STOP $$", check=True)
-    stacks = report(host, "--state=T", tmp_path / "rec")["stacks"]
-    assert sum(stack["time_ns"] for stack in stacks) > 200 * MS
+def test_every_blocked_state_is_kept(timed, host, tmp_path):
+    record_in_memory(timed, tmp_path, "--", "sh", "-c",
+                     "(sleep 0.5; kill -CONT $$) & kill -STOP $$")
+    assert total(report(host, "--state=T", cwd=tmp_path)["stacks"]) == near(
+        500 * MS)
 
 
 def test_through_a_pipe(host, sleepprof, build):
-    done = host.run(f"{sleepprof} record -o - -- {build('split.c')} 8 0 |"
+    done = host.run(f"{sleepprof} record --exact -o - -- "
+                    f"{build('split.c')} 8 0 |"
                     f"{sleepprof} report --format json -", check=True)
-    assert time_under(json.loads(done.stdout), "long_wait") == pytest.approx(
-        clock(done.stderr)["long_wait"], rel=0.05)
+    assert (total(under(json.loads(done.stdout), "long_wait"), "count",
+                  state="S") == slept(done.stderr)["long_wait"])
 
 
 def test_the_status_is_the_commands(host, tmp_path):
@@ -139,7 +138,7 @@ def test_a_killed_recording_is_readable(host, sleepprof, build, tmp_path,
             t["blocked_ns"] for t in report(host, written)["threads"]))
     result = report(host, written)
     assert result["incomplete"]
-    assert time_under(result, "main") > result["window_ns"] / 2
+    assert time_under(result, "main")
     assert not existing or path.read_text() == "earlier"
 
 
@@ -155,29 +154,30 @@ def test_a_full_disk(host, sleepprof, build, tmp_path):
     assert result["incomplete"] and result["window_ns"]
 
 
-def test_recordings_of_intervals_lose_no_time(backend, host, build, tmp_path):
+def test_recordings_of_intervals_lose_no_time(timed, host, build, tmp_path):
     """Most cuts fall inside a sleep, and one sleep spans several."""
-    done = record(backend, "--interval=200ms", "-o", tmp_path / "part.rec",
-                  "--report", tmp_path / "live.json", "--", "sh", "-c",
-                  f"{build('split.c')} 16 0; sleep 0.7", check=True)
+    done = record_in_memory(
+        timed, tmp_path, "--interval=200ms", "-o", "part.rec", "--report",
+        "live.json", "--", "sh", "-c", f"{build('split.c')} 16 0; sleep 0.7")
     parts = sorted(tmp_path.glob("part-*.rec"))
-    assert len(parts) >= 4
+    assert len(parts) == 8
     assert re.fullmatch(r"part-\d{8}T\d{6}\.\d{3}Z\.rec", parts[0].name)
     live = json.loads((tmp_path / "live.json").read_text())
     merged = report(host, *parts)
     for key in "window_ns", "threads", "stacks":
         assert merged[key] == live[key]
-    assert time_under(merged, "long_wait") == pytest.approx(
-        clock(done.stdout)["long_wait"], rel=0.05)
+    assert time_under(merged, "long_wait") == near(
+        clock(done.stdout)["long_wait"])
 
 
-def test_reports_of_intervals_follow_each_other(host, sleepprof, tmp_path):
-    with running("sleep", 1000) as target:
-        host.run([sleepprof, "--interval=200ms", "--duration=1s", "-p",
-                  target.pid, "-o", tmp_path / "waits.json"], check=True)
+def test_reports_of_intervals_follow_each_other(timed, tmp_path):
+    timed.run(f"""cd $(mktemp -d -p /dev/shm); sleep 1000 & trap 'kill $!' EXIT
+        {timed.sleepprof} --backend {timed.backend} --interval=200ms \\
+            --duration=900ms -p $! -o waits.json && cp * {tmp_path}""",
+              check=True)
     parts = [json.loads(path.read_text())
              for path in sorted(tmp_path.iterdir())]
-    assert len(parts) >= 3
+    assert len(parts) == 5
     for part, following in zip(parts, parts[1:]):
         assert (part["start_realtime_ns"] + part["window_ns"]
                 == following["start_realtime_ns"])

@@ -141,10 +141,11 @@ struct profile *profile_compact(struct profile *profile)
 
 	if (!small || small->sink.put(&small->sink, &item))
 		return NULL;
-	array_for_each(note, &profile->notes)
-		if (small->sink.put(&small->sink,
-				    &(struct item){ ITEM_NOTE, .note = *note }))
+	array_for_each(note, &profile->notes) {
+		item = (struct item){ ITEM_NOTE, .note = *note };
+		if (small->sink.put(&small->sink, &item))
 			return NULL;
+	}
 	small->progress = profile->progress;
 	small->totals = profile->totals;
 	small->intake->filtered_ns = (int64_t)profile->filtered_ns;

@@ -150,7 +150,7 @@ int pipeline_record(struct pipeline *pipeline, const struct record *record)
 	error = resolvers_record(pipeline->resolvers, record) ?:
 			tracker_record(pipeline->tracker, record);
 	if (error || !pipeline->objects ||
-	    !tracker_can(pipeline->tracker, record->tid))
+	    !tracker_has_task(pipeline->tracker, record->tid))
 		return error;
 	return objects_record(pipeline->objects, record);
 }

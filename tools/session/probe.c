@@ -92,7 +92,7 @@ int probe_threads(struct session *session)
 	array_for_each(tid, &tids.ids) {
 		struct thread_ids ids = { .tid = *tid };
 
-		if (error || tracker_can(session->pipeline.tracker, *tid))
+		if (error || tracker_has_task(session->pipeline.tracker, *tid))
 			continue;
 		ids.pid = pids->ids.count == 1 ?
 				  pids->ids.items[0] :
@@ -140,7 +140,7 @@ int probe_before_record(struct session *session, const struct record *record)
 	    !(is_sample || (record->type == RECORD_SWITCH_IN &&
 			    session->config->target.cgroup)) ||
 	    record->tid <= 0 ||
-	    tracker_can(session->pipeline.tracker, record->tid))
+	    tracker_has_task(session->pipeline.tracker, record->tid))
 		return 0;
 
 	/* No record tells of a task that is moved into a cgroup. */

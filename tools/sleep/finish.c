@@ -149,16 +149,16 @@ static int take_edge(struct tracker *tracker, struct task *task,
 	const struct sleepprof_finish_event *event = &record->sample.finish;
 	struct totals_sample totals_sample;
 	struct off_cpu_interval interval;
-	struct sleep link;
+	struct sleep edge;
 
 	totals_sample_of_finish(task, event, end_of_finish(tracker, record),
 				&totals_sample);
 	interval = interval_of(&totals_sample, event->flags);
 	if (!sleep_from_interval(tracker, task, &interval, totals_sample.to_ns,
-				 &link))
+				 &edge))
 		return 0;
-	add_waker(tracker, event, &link);
-	return deliver_edge(tracker, &link);
+	add_waker(tracker, event, &edge);
+	return deliver_edge(tracker, &edge);
 }
 
 static int deliver_finished(struct tracker *tracker, struct task *task,

@@ -105,10 +105,10 @@ static __noinline int deliver_as_edge(struct tracker *tracker,
 				      const struct task *task,
 				      const struct interval_part *part)
 {
-	struct sleep link;
+	struct sleep edge;
 
-	describe(task, part, &link);
-	return deliver_edge(tracker, &link);
+	describe(task, part, &edge);
+	return deliver_edge(tracker, &edge);
 }
 
 static __noinline int deliver_whole(struct tracker *tracker, struct task *task,
@@ -198,7 +198,7 @@ static int switch_out(struct tracker *tracker, struct task *task,
 		      const struct record *record)
 {
 	struct switch_state *switches = &task->switches;
-	bool sampled = switches->next_place.stack;
+	bool sampled = switches->next_context.stack;
 	enum state state = STATE_UNKNOWN;
 
 	if (is_out_of_turn(tracker, task, record->time_ns, PHASE_OFF))
@@ -217,7 +217,7 @@ static int switch_out(struct tracker *tracker, struct task *task,
 	interval_begin(task, switches->since_ns, state);
 	switches->thinned = tracker->progress.current_threshold_ns;
 	if (sampled)
-		task->interval.context = switches->next_place;
+		task->interval.context = switches->next_context;
 	return 0;
 }
 
@@ -244,7 +244,7 @@ static int switch_in(struct tracker *tracker, struct task *task,
 	task->phase = PHASE_RUNNING;
 	switches->since_ns = MAX(switches->since_ns, time_ns);
 	switches->ran_from_ns = switches->since_ns;
-	switches->next_place.stack = NULL;
+	switches->next_context.stack = NULL;
 	return error;
 }
 
@@ -264,12 +264,12 @@ static __noinline int take_switch_sample(struct tracker *tracker,
 	if (sample->has_stack)
 		return wait_context_resolve(tracker, record->pid,
 					    &sample->stack,
-					    &switches->next_place);
-	switches->next_place = (struct wait_context){
+					    &switches->next_context);
+	switches->next_context = (struct wait_context){
 		.stack = pool_marker_stack(tracker->config.info->pool,
 					   MARKER_NOT_SAMPLED),
 	};
-	return switches->next_place.stack ? 0 : -ENOMEM;
+	return switches->next_context.stack ? 0 : -ENOMEM;
 }
 
 static __noinline int take_waking(struct tracker *tracker,
@@ -404,7 +404,7 @@ static int task_lose_track(struct tracker *tracker, struct task *task,
 	task->phase = PHASE_UNKNOWN;
 	task->switches.seen_runnable = false;
 	task->switches.tried = false;
-	task->switches.next_place.stack = NULL;
+	task->switches.next_context.stack = NULL;
 	charge(tracker, task, &task->thread_times.lost_ns, gap->gap.until_ns);
 	return error;
 }
@@ -484,7 +484,7 @@ static int switches_tick(struct tracker *tracker, struct task *task)
 
 static void switches_keep(const struct task *task, struct pool *pool)
 {
-	pool_keep_stack(pool, task->switches.next_place.stack);
+	pool_keep_stack(pool, task->switches.next_context.stack);
 	waker_keep(&task->switches.waker, pool);
 	buckets_keep(task->switches.buckets, pool);
 }

@@ -76,7 +76,7 @@ struct switch_state {
 	uint64_t since_ns;
 	uint64_t ran_from_ns; /* its last switch-in */
 	/* From the sample that comes just before a switch-out. */
-	struct wait_context next_place;
+	struct wait_context next_context;
 	enum state next_state;
 	/* A snapshot found it runnable while its phase was unknown. */
 	bool seen_runnable;

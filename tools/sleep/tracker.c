@@ -195,7 +195,7 @@ int tracker_tick(struct tracker *tracker, uint64_t time_ns)
 	return error;
 }
 
-bool tracker_can(const struct tracker *tracker, int32_t tid)
+bool tracker_has_task(const struct tracker *tracker, int32_t tid)
 {
 	return hash_find(tracker->tasks, tid);
 }

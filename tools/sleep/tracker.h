@@ -56,7 +56,7 @@ void tracker_keep(const struct tracker *tracker);
 int tracker_tick(struct tracker *tracker, uint64_t time_ns);
 
 /* Whether the thread is followed, or was until a moment ago. */
-bool tracker_can(const struct tracker *tracker, int32_t tid);
+bool tracker_has_task(const struct tracker *tracker, int32_t tid);
 /* Whether another live thread of that process is followed. */
 bool tracker_has_sibling(const struct tracker *tracker, int32_t pid,
 			 int32_t tid);

@@ -7,7 +7,6 @@
 #include <stddef.h>
 
 #include "base/macros.h"
-#include "base/macros.h"
 #include "unwind/rule.h"
 
 #if defined(__x86_64__)
