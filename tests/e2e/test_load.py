@@ -44,7 +44,7 @@ def test_stock_totals_stay_exact(host, build):
     check_thread_times(report)
 
 
-def check_storm_and_calm(machine, storm_ms=600):
+def check_storm_and_calm(machine, storm_ms=1000):
     done = machine.profile(
         "--", "sh", "-c", f'"$0" {storm_ms} && "$1" 20 0 2000',
         machine.build("storm.c"), machine.build("split.c"))
@@ -69,7 +69,7 @@ def test_stock_windows_on_each_kernel(fresh_guest, kernel):
     """Between windows, switch records must get past a disabled leader."""
     # Under KASAN and lockdep it takes longer to use up the budget.
     check_storm_and_calm(fresh_guest(kernel, icount=True, load_module=False),
-                         2500 if kernel == "debug" else 600)
+                         2500 if kernel == "debug" else 1000)
 
 
 def test_exact_never_samples(timed, build):

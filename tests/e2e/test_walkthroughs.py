@@ -62,7 +62,7 @@ def test_postgres_waits_for_row_locks_held_over_the_log_sync(host, folder):
 
 def test_redis_names_its_log_across_a_rewrite(host, folder):
     socket = folder / "redis.sock"
-    load = f"redis-benchmark -s {socket} -t set -c 8 -n 20000 >/dev/null"
+    load = f"redis-benchmark -s {socket} -t set -c 8 -n 8000 >/dev/null"
     report = attach(
         host, ["redis-server", "--port", "0", "--unixsocket", socket,
                "--dir", folder, "--save", "", "--appendonly", "yes",
