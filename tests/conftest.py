@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The fixtures that docs/testing.md describes."""
+"""The fixtures that docs/dev/testing.md describes."""
 
 import functools
 import os
@@ -11,7 +11,7 @@ import pytest
 
 from harness import mounts
 from harness.runners import (BACKENDS, DEFAULT_KERNEL, ICOUNT, GuestMachine,
-                              Host, SharedGuest)
+                             Host, SharedGuest)
 from harness.stage import Stage
 from lib import toolchain
 from lib.kernels import KERNELS

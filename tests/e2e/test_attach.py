@@ -5,8 +5,8 @@ import pytest
 
 from harness.attach import attach
 from harness.stacks import whole_through
-from harness.timing import (MS, check_accounted, check_thread_times, clock, near,
-                            thread, total, under)
+from harness.timing import (MS, check_accounted, check_thread_times, clock,
+                            near, thread, total, under)
 
 TURN = "echo >&3; await turned; kill -TERM $tool"
 # The pauses give the sleeps on each side of the turn a length to measure.

@@ -8,8 +8,8 @@ import pytest
 from harness.attach import outlive
 from harness.runners import BACKENDS
 from harness.stacks import names, whole_through
-from harness.timing import (MS, check_accounted, check_thread_times, clock, elapsed,
-                            near, slept, thread, total, under)
+from harness.timing import (MS, check_accounted, check_thread_times, clock,
+                            elapsed, near, slept, thread, total, under)
 from lib.common import ROOT
 
 SITES = "short_wait", "long_wait"

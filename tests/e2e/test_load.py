@@ -7,8 +7,8 @@ import pytest
 
 from harness.attach import attach, outlive
 from harness.runners import BACKENDS
-from harness.timing import (MS, check_accounted, check_thread_times, clock, near,
-                            slept, thread, total, under)
+from harness.timing import (MS, check_accounted, check_thread_times, clock,
+                            near, slept, thread, total, under)
 from lib.kernels import KERNELS
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Recordings with chosen content, written from docs/recordings.md alone.
+"""Recordings with chosen content, written from recording.proto alone.
 
 Their right totals are known to the nanosecond. Times count from the start of
 the window.

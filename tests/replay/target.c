@@ -117,8 +117,8 @@ static ssize_t read_some(struct target_ops *ops, enum target_query query,
 		      live->read(live, query, path, to, size), to, result);
 }
 
-static char *read_all(struct target_ops *ops, enum target_query query,
-		      const char *path, size_t limit, size_t *size)
+static char *read_whole(struct target_ops *ops, enum target_query query,
+			const char *path, size_t limit, size_t *size)
 {
 	struct trace_key key = trace_key("read_all %d %s", query, path);
 	const struct answer *answer;
@@ -176,7 +176,7 @@ static int control(struct target_ops *ops, int fd, unsigned long request,
 	return live ? live->ioctl(live, fd, request, argument) : 0;
 }
 
-static int map(struct target_ops *ops, int fd, size_t size, void **memory)
+static int map_ring(struct target_ops *ops, int fd, size_t size, void **memory)
 {
 	int error = ANSWER(KEY("map %zu", size),
 			   live->map(live, fd, size, memory), NULL, 0);
@@ -290,12 +290,12 @@ int __wrap_live_target_launch(char **argv, bool divert,
 		.files = &files,
 		.clock = read_clock,
 		.read = read_some,
-		.read_all = read_all,
+		.read_all = read_whole,
 		.read_memory = read_memory,
 		.perf_event_open = open_event,
 		.open = open_path,
 		.ioctl = control,
-		.map = map,
+		.map = map_ring,
 		.unmap = unmap,
 		.close = close_descriptor,
 		.lost_count = lost_count,

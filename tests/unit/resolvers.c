@@ -61,7 +61,7 @@ static void setup(void)
 	ck_assert_int_eq(resolvers_create(&(struct resolver_options){}, pool,
 					  ops, true, &sink, &resolvers),
 			 0);
-	feed((struct record){ RECORD_FOUND, .comm.name = "naming" });
+	feed((struct record){ RECORD_FOUND, .comm.name = "resolvers" });
 	ck_assert(!proc_visit_mappings(ops, getpid(), mapping_feed, NULL));
 }
 
@@ -174,7 +174,7 @@ START_TEST(another_build_is_not_used)
 	ck_assert(!proc_visit_mappings(ops, getpid(), mapping_feed,
 				       "other bytes"));
 	capture();
-	assert_has(resolve(false), ";[file missing];naming+0x");
+	assert_has(resolve(false), ";[file missing];resolvers+0x");
 	assert_has(notes, "not the build that ran");
 }
 END_TEST

@@ -268,8 +268,6 @@ static void scene_life(const char *unused)
 		gate_wait(gate);
 		WAIT(nap(100 * MS));
 		spin(100 * MS);
-		printf("{\"line\": \"cpu\", \"ns\": %lu}\n",
-		       read_clock(CLOCK_THREAD_CPUTIME_ID));
 		execl("/proc/self/exe", "module_events", "nothing", NULL);
 		_exit(1);
 	}

@@ -248,15 +248,17 @@ int task_of_record(struct tracker *tracker, const struct record *record,
 		       task_identify(tracker, *task, NULL);
 }
 
-static bool is_followed(const struct tracker *tracker,
-			const struct record *fork, const struct task *creator)
+static bool is_followed(struct tracker *tracker, const struct record *fork,
+			const struct task *creator)
 {
 	const struct tracker_config *config = &tracker->config;
 
 	if (!config->known_threads_only)
 		return true;
+	/* Its creator can have exited before the attach came to it. */
 	if (!creator)
-		return false;
+		return config->follow_threads && fork->tid != fork->pid &&
+		       task_find(tracker, fork->pid);
 	return fork->pid == creator->thread.pid ? config->follow_threads :
 						  config->follow_processes;
 }
