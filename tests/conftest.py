@@ -4,6 +4,7 @@
 import functools
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -35,6 +36,9 @@ def pytest_configure():
     # Whatever the developer has set, no test may ask a real server.
     os.environ.pop("DEBUGINFOD_URLS", None)
     os.environ.update(toolchain.SANITIZER_OPTIONS)
+    # A shell's background job ignores these, and so would all that it starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_generate_tests(metafunc):

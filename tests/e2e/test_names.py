@@ -198,4 +198,4 @@ def test_hidden_kernel_addresses(guest, build):
         report = guest.profile("--", build("frames.c")).report
     for stack in whole_through(report, *CHAIN):
         assert names(stack, kernel=True) == ["[kernel symbols hidden]"]
-    assert "kptr_restrict" in notes(report)
+    assert "hides the kernel's addresses" in notes(report)

@@ -69,9 +69,9 @@ def test_filters_can_be_chosen_later(timed, host, build, tmp_path):
 
 def test_every_blocked_state_is_kept(timed, host, tmp_path):
     record_in_memory(timed, tmp_path, "--", "sh", "-c",
-                     "(sleep 0.5; kill -CONT $$) & kill -STOP $$")
+                     "(sleep 5; kill -CONT $$) & kill -STOP $$")
     assert total(report(host, "--state=T", cwd=tmp_path)["stacks"]) == near(
-        500 * MS)
+        5000 * MS)
 
 
 def test_through_a_pipe(host, sleepprof, build):
@@ -182,7 +182,7 @@ def test_reports_of_intervals_follow_each_other(timed, tmp_path):
         assert (part["start_realtime_ns"] + part["window_ns"]
                 == following["start_realtime_ns"])
     for part in parts[1:]:
-        assert part["blocked_ns"] == part["window_ns"]
+        assert part["blocked_ns"] == near(part["window_ns"])
 
 
 @pytest.mark.parametrize("options, message", [

@@ -134,8 +134,8 @@ BAD_FILES = {
     "ends before the run begins": rec.header,
     "not a recording": lambda: b"\x7fELF" + bytes(100),
     "big-endian": lambda: b"2ELIFREP" + bytes(100),
-    "version 2, and this sleepprof reads up to version 1":
-        lambda: rec.header(2) + rec.block(sample().content()),
+    "version 3, and this sleepprof reads up to version 2":
+        lambda: rec.header(3) + rec.block(sample().content()),
     "fails its checksum; 'head -c": flipped,
     "size is damaged": lambda: with_entries() + struct.pack("<II", 9, 9),
     "more data follows its end": lambda: b"".join(two_blocks()) * 2,

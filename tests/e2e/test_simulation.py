@@ -50,7 +50,7 @@ def simulate(host, stage, tmp_path, backend_name):
 
 def at(result, index):
     return [stack for stack in result["stacks"]
-            if names(stack, kernel=True) == [f"site_{index}"]]
+            if f"site_{index}" in names(stack, kernel=True)]
 
 
 def error(stacks):

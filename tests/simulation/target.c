@@ -67,6 +67,7 @@ static int print_file(FILE *out, const char *path)
 {
 	static const char *const files[][2] = {
 		{ "/sys/devices/system/cpu/present", "0-1" },
+		{ "/proc/sys/kernel/osrelease", "simulated" },
 		{ "/proc/sys/kernel/perf_event_paranoid", "-1" },
 		{ SLEEPPROF_SYSFS "/layout_version", "1" },
 		{ SLEEPPROF_SYSFS "/sched_switch_id", "1" },
