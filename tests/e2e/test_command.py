@@ -123,11 +123,11 @@ def test_sigterm_is_passed_on(sleepprof, tmp_path):
 
 
 def test_duration_leaves_the_command_to_finish(timed):
-    done = timed.profile("--duration", "100ms", "--", "sh", "-c",
-                         "sleep 1.5; echo finished; exit 3", status=3)
+    done = timed.profile("--duration", "20s", "--", "sh", "-c",
+                         "sleep 30; echo finished; exit 3", status=3)
 
     assert done.stdout == "finished\n"
-    assert done.report["window_ns"] == near(100 * MS)
+    assert done.report["window_ns"] == near(20000 * MS)
 
 
 @pytest.mark.parametrize("options, words", [

@@ -28,6 +28,14 @@ static void *rival(void *stop)
 	return NULL;
 }
 
+static long preemptions(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nivcsw;
+}
+
 static void sleep_in_every_way(void)
 {
 	_Atomic bool stop = false;
@@ -39,7 +47,7 @@ static void sleep_in_every_way(void)
 		if (!vfork())
 			_exit(0);
 	thread = thread_start(rival, &stop);
-	for (int i = 0; i < 10; i++)
+	for (long before = preemptions(); preemptions() < before + 5;)
 		sched_yield();
 	stop = true;
 	pthread_join(thread, NULL);
