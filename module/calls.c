@@ -3,7 +3,9 @@
 
 #include "calls.h"
 #include "compat.h"
+#include "file.h"
 #include "hooks.h"
+#include "listeners.h"
 
 static int call_register(struct trace_event_call *call, enum trace_reg type,
 			 void *data);
@@ -45,6 +47,18 @@ ASSERT_FINISH(waker_tgid, waker_tgid);
 ASSERT_FINISH(start_ns, start_ns);
 ASSERT_FINISH(runqueue_ns, runqueue_ns);
 ASSERT_FINISH(cookie, cookie);
+ASSERT_FINISH(file_fd, file.fd);
+ASSERT_FINISH(file_mode, file.mode);
+ASSERT_FINISH(file_flags, file.flags);
+ASSERT_FINISH(file_inode, file.inode);
+ASSERT_FINISH(file_peer_inode, file.peer_inode);
+ASSERT_FINISH(file_device, file.device);
+ASSERT_FINISH(file_family, file.family);
+ASSERT_FINISH(file_local_port, file.local_port);
+ASSERT_FINISH(file_remote_port, file.remote_port);
+ASSERT_FINISH(file_local, file.local);
+ASSERT_FINISH(file_remote, file.remote);
+ASSERT_FINISH(file_name, file.name);
 ASSERT_TOTALS(reason, reason);
 ASSERT_TOTALS(tgid, tgid);
 ASSERT_TOTALS(time_ns, time_ns);
@@ -141,6 +155,8 @@ static int call_add_file(struct trace_event_call *call,
 	err = call_add_probe(call, TRACE_REG_REGISTER, file);
 	if (err)
 		hooks_put();
+	else
+		listeners_add_undeclared(1);
 	return err;
 }
 
@@ -148,6 +164,7 @@ static void call_drop_file(struct trace_event_call *call,
 			   struct trace_event_file *file)
 {
 	trace_event_reg(call, TRACE_REG_UNREGISTER, file);
+	listeners_add_undeclared(-1);
 	hooks_put();
 }
 
@@ -165,15 +182,21 @@ static int call_open_event(struct perf_event *event)
 	if (event->attr.exclude_kernel)
 		return -EOPNOTSUPP;
 	err = hooks_get();
-	if (!err && event_is_confined(event))
+	if (err)
+		return err;
+	if (event_is_confined(event))
 		waker_add_confined_listeners(1);
-	return err;
+	if (event->attr.config1 != SLEEPPROF_CONFIG_DECLARED)
+		listeners_add_undeclared(1);
+	return 0;
 }
 
 static void call_close_event(struct perf_event *event)
 {
 	if (event_is_confined(event))
 		waker_add_confined_listeners(-1);
+	if (event->attr.config1 != SLEEPPROF_CONFIG_DECLARED)
+		listeners_add_undeclared(-1);
 	hooks_put();
 }
 

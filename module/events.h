@@ -17,10 +17,10 @@
 #define TOTAL_FIELD(name) __field(u64, total_##name)
 
 /* The tracing core writes the header. */
-#define EVENT_COPY(entry, event)					\
+#define EVENT_COPY(entry, event, size)				\
 	memcpy((void *)(entry) + sizeof((event)->header),		\
 	       (void *)(event) + sizeof((event)->header),		\
-	       sizeof(*(event)) - sizeof((event)->header))
+	       (size) - sizeof((event)->header))
 
 /* __perf_count() compiles only in a class of its own. */
 DECLARE_EVENT_CLASS(sched_switch_finish_class,
@@ -39,8 +39,26 @@ DECLARE_EVENT_CLASS(sched_switch_finish_class,
 		__field(u64, runqueue_ns)
 		__field(u64, cookie)
 		TOTALS_FOR_EACH(TOTAL_FIELD)
+		__field(int, file_fd)
+		__field(u16, file_mode)
+		__field(u16, file_flags)
+		__field(u64, file_inode)
+		__field(u64, file_peer_inode)
+		__field(u32, file_device)
+		__field(u16, file_family)
+		__field(u16, file_local_port)
+		__field(u16, file_remote_port)
+		__array(u16, file_reserved, 3)
+		__array(u8, file_local, 16)
+		__array(u8, file_remote, 16)
+		__array(char, file_name, SLEEPPROF_FILE_NAME_SIZE)
 	),
-	TP_fast_assign(EVENT_COPY(__entry, event);),
+	/* The file is read only for a listener that is going to get it. */
+	TP_fast_assign(
+		EVENT_COPY(__entry, event, SLEEPPROF_FINISH_SIZE_VER0);
+		file_read_waited((void *)__entry + SLEEPPROF_FINISH_SIZE_VER0,
+				 event->state);
+	),
 	TP_printk("state=0x%x flags=0x%x blocked_ns=%llu runqueue_ns=%llu rank=%llu tgid=%d waker_kind=%u waker_tid=%d cookie=0x%llx",
 		  __entry->state, __entry->flags, __entry->blocked_ns,
 		  __entry->runqueue_ns, __entry->rank, __entry->tgid,
@@ -61,7 +79,7 @@ TRACE_EVENT(sched_task_totals,
 		__field(u64, time_ns)
 		TOTALS_FOR_EACH(TOTAL_FIELD)
 	),
-	TP_fast_assign(EVENT_COPY(__entry, event);),
+	TP_fast_assign(EVENT_COPY(__entry, event, sizeof(*event));),
 	TP_printk("reason=%u tgid=%d on_cpu_ns=%llu preempted_ns=%llu interruptible_ns=%llu uninterruptible_ns=%llu sleeps=%llu",
 		  __entry->reason, __entry->tgid, __entry->total_on_cpu_ns,
 		  __entry->total_preempted_ns, __entry->total_interruptible_ns,
@@ -77,7 +95,7 @@ TRACE_EVENT(sched_sleep_wake,
 		__field(pid_t, tgid)
 		__field(u32, state)
 	),
-	TP_fast_assign(EVENT_COPY(__entry, event);),
+	TP_fast_assign(EVENT_COPY(__entry, event, sizeof(*event));),
 	TP_printk("cookie=0x%llx rank=%llu tgid=%d state=0x%x",
 		  __entry->cookie, __entry->rank, __entry->tgid, __entry->state)
 );

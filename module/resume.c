@@ -28,11 +28,11 @@ static struct kretprobe probe;
 /* Kept between armings: before 6.2 a name takes milliseconds to look up. */
 static kprobe_opcode_t *address;
 
-/* Spares every switch to the idle task the cost of the return. */
+/* Spares the cost of the return to every switch that fires no event. */
 static int resume_enter(struct kretprobe_instance *instance,
 			struct pt_regs *regs)
 {
-	return !current->pid;
+	return !tracker_prepare_resume();
 }
 
 static int resume_return(struct kretprobe_instance *instance,

@@ -11,6 +11,7 @@
 #include "access.h"
 #include "compat.h"
 #include "hooks.h"
+#include "listeners.h"
 #include "regs.h"
 #include "snapshot.h"
 #include "state.h"
@@ -89,7 +90,7 @@ static bool mmap_is_locked(struct task_struct *task)
 	return locked;
 }
 
-static int snapshot_fill(struct sleepprof_snapshot *snapshot)
+static int snapshot_fill(struct sleepprof_snapshot *snapshot, int bit)
 {
 	struct task_struct *task;
 	int err;
@@ -110,18 +111,67 @@ static int snapshot_fill(struct sleepprof_snapshot *snapshot)
 	/* Afterwards, so that a setuid exec cannot slip in between the two. */
 	if (!access_is_allowed(task))
 		err = READ_ONCE(task->flags) & PF_EXITING ? -ESRCH : -EPERM;
+	if (!err && bit >= 0 && !hooks_lock_armed()) {
+		tracker_follow(task, bit);
+		hooks_unlock();
+	}
 	put_task_struct(task);
 	return err;
 }
 
-static long snapshot_ioctl(struct file *file, unsigned int command,
-			   unsigned long argument)
+/* A file's private data is its listener's bit plus one. */
+static int file_bit(const struct file *file)
+{
+	return (long)READ_ONCE(file->private_data) - 1;
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	file->private_data = NULL;
+	return nonseekable_open(inode, file);
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	int bit = file_bit(file);
+
+	if (bit < 0)
+		return 0;
+	/* A fork at this moment may keep the bit. That costs events, and no more. */
+	if (!hooks_lock_armed()) {
+		tracker_drop_follower(bit);
+		hooks_unlock();
+	}
+	listener_leave(bit);
+	return 0;
+}
+
+static long declare_ioctl(struct file *file, const void __user *user)
+{
+	static DEFINE_MUTEX(declare_mutex);
+	struct sleepprof_declaration declaration;
+	int bit;
+
+	if (copy_from_user(&declaration, user, sizeof(declaration)))
+		return -EFAULT;
+	mutex_lock(&declare_mutex);
+	bit = listener_declare(file_bit(file), &declaration);
+	if (bit >= 0)
+		WRITE_ONCE(file->private_data, (void *)(bit + 1L));
+	mutex_unlock(&declare_mutex);
+	return min(bit, 0);
+}
+
+static long device_ioctl(struct file *file, unsigned int command,
+			 unsigned long argument)
 {
 	const size_t request = offsetofend(struct sleepprof_snapshot, tid);
 	void __user *user = (void __user *)argument;
 	struct sleepprof_snapshot snapshot = {};
 	int err;
 
+	if (command == SLEEPPROF_IOC_DECLARE)
+		return declare_ioctl(file, user);
 	if (command != SLEEPPROF_IOC_SNAPSHOT)
 		return -ENOTTY;
 	if (copy_from_user(&snapshot, user, request))
@@ -129,7 +179,7 @@ static long snapshot_ioctl(struct file *file, unsigned int command,
 	if (snapshot.size < request)
 		return -EINVAL;
 
-	err = snapshot_fill(&snapshot);
+	err = snapshot_fill(&snapshot, file_bit(file));
 	if (err)
 		return err;
 	snapshot.size = min_t(size_t, snapshot.size, sizeof(snapshot));
@@ -138,8 +188,9 @@ static long snapshot_ioctl(struct file *file, unsigned int command,
 
 static const struct file_operations snapshot_operations = {
 	.owner = THIS_MODULE,
-	.open = nonseekable_open,
-	.unlocked_ioctl = snapshot_ioctl,
+	.open = device_open,
+	.release = device_release,
+	.unlocked_ioctl = device_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 };
 

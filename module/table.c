@@ -89,6 +89,7 @@ struct task_acct *table_insert(struct table *table, const void *key,
 	acct = table_scan(table, home, NULL);
 	if (acct) {
 		seqcount_init(&table_entry_of(acct)->seq);
+		table_entry_of(acct)->followers = 0;
 		task_acct_init(acct, phase, since_ns, cookie);
 		table_set_key(table, acct, key);
 	} else {
@@ -119,4 +120,14 @@ void table_read(const struct task_acct *acct, struct task_acct *copy)
 		/* A torn waker is harmless, as no reader uses it. */
 		*copy = data_race(*acct);
 	} while (read_seqcount_retry(seq, start));
+}
+
+void table_drop_follower(struct table *table, int bit)
+{
+	unsigned int slot;
+
+	for (slot = 0; slot < table->slots; slot++) {
+		if (READ_ONCE(table->keys[slot]))
+			clear_bit(bit, &table->entries[slot].followers);
+	}
 }

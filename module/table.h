@@ -20,6 +20,7 @@
 
 struct table_entry {
 	seqcount_t seq; /* covers all of @acct but its waker */
+	unsigned long followers; /* bits, as in listeners.h */
 	struct task_acct acct;
 };
 
@@ -54,6 +55,9 @@ static inline struct table_entry *table_entry_of(const struct task_acct *acct)
 {
 	return container_of(acct, struct table_entry, acct);
 }
+
+/* Takes a listener's bit from every entry. */
+void table_drop_follower(struct table *table, int bit);
 
 /* A consistent copy, from any CPU. */
 void table_read(const struct task_acct *acct, struct task_acct *copy);

@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "events.h"
+#include "listeners.h"
 #include "state.h"
 #include "table.h"
 #include "tracker.h"
@@ -133,6 +134,11 @@ tracker_acct(const struct task_struct *task, u64 now)
 	return table_find(&table, task) ?: tracker_adopt(task, now);
 }
 
+static bool acct_is_followed(const struct task_acct *acct)
+{
+	return listeners_follow(READ_ONCE(table_entry_of(acct)->followers));
+}
+
 static void tracker_switch_out(struct tracker_cpu *cpu, bool preempt,
 			       struct task_struct *task, unsigned int raw_state,
 			       u64 now)
@@ -168,13 +174,20 @@ static void tracker_switch_in(struct tracker_cpu *cpu, struct task_struct *task,
 	raw_write_seqcount_begin(&table_entry_of(acct)->seq);
 	ret = task_acct_switch_in(acct, now, task->in_iowait, &cpu->event);
 	raw_write_seqcount_end(&table_entry_of(acct)->seq);
-	cpu->event_due = ret > 0;
-	if (likely(cpu->event_due))
-		task_acct_complete(acct, &cpu->event);
-	if (unlikely(acct->waker.outside) && waker_has_confined_listeners())
-		cpu->event.waker_tid = cpu->event.waker_tgid = 0;
 	if (unlikely(ret < 0))
 		atomic_long_inc(&missed);
+	if (ret <= 0 || !acct_is_followed(acct))
+		return;
+	/* One that began before the arming is longer than it says. */
+	if (!rank_reaches(cpu->event.blocked_ns, cpu->event.cookie,
+			  listeners_threshold()) &&
+	    cpu->event.state != SLEEPPROF_STATE_UNKNOWN)
+		return;
+
+	cpu->event_due = true;
+	task_acct_complete(acct, &cpu->event);
+	if (unlikely(acct->waker.outside) && waker_has_confined_listeners())
+		cpu->event.waker_tid = cpu->event.waker_tgid = 0;
 }
 
 void tracker_switch(void *data, bool preempt, struct task_struct *prev,
@@ -209,6 +222,14 @@ void tracker_resume(void)
 		return;
 	cpu->event.tgid = current->tgid;
 	trace_sched_switch_finish(&cpu->event, cpu->event.blocked_ns);
+}
+
+bool tracker_prepare_resume(void)
+{
+	struct tracker_cpu *cpu = this_cpu_ptr(&tracker_cpus);
+
+	cpu->resume_due &= cpu->event_due;
+	return cpu->resume_due;
 }
 
 bool tracker_resume_is_due(void)
@@ -262,20 +283,53 @@ void tracker_waking(void *data, struct task_struct *task)
 
 	acct->waker.time_ns = ktime_get_mono_fast_ns();
 	waker_identify(&acct->waker, task);
-	if (trace_sched_sleep_wake_enabled())
+	if (trace_sched_sleep_wake_enabled() && acct_is_followed(acct))
 		tracker_report_wake(task, acct);
 }
 
 void tracker_birth(void *data, struct task_struct *task)
 {
-	if (tracker_is_started())
-		tracker_insert(task, ACCT_NEW, ktime_get_mono_fast_ns());
+	const struct task_acct *parent;
+	struct task_acct *acct;
+
+	if (!tracker_is_started())
+		return;
+	acct = tracker_insert(task, ACCT_NEW, ktime_get_mono_fast_ns());
+	parent = table_find(&table, current);
+	if (acct && parent)
+		table_entry_of(acct)->followers =
+			READ_ONCE(table_entry_of(parent)->followers) &
+			(same_thread_group(task, current) ?
+				 READ_ONCE(listeners_summary.threads) :
+				 READ_ONCE(listeners_summary.processes));
+}
+
+void tracker_follow(struct task_struct *task, int bit)
+{
+	struct task_acct *acct;
+
+	/* A task needs this lock to become TASK_DEAD, and then gives up its slot. */
+	raw_spin_lock_irq(&task->pi_lock);
+	if (!READ_ONCE(task->exit_state)) {
+		acct = table_find(&table, task);
+		if (!acct && !table_may_have_refused(&table, task))
+			acct = tracker_insert(task, ACCT_UNSEEN, started_ns);
+		if (acct)
+			set_bit(bit, &table_entry_of(acct)->followers);
+	}
+	raw_spin_unlock_irq(&task->pi_lock);
+}
+
+void tracker_drop_follower(int bit)
+{
+	table_drop_follower(&table, bit);
 }
 
 void tracker_report_totals(u32 reason)
 {
 	struct sleepprof_totals_event event = { .reason = reason,
 						.tgid = current->tgid };
+	const struct task_acct *own;
 	struct task_acct acct;
 	u64 ran_ns;
 
@@ -284,7 +338,9 @@ void tracker_report_totals(u32 reason)
 
 	/* Only a switch changes the caller's account. */
 	preempt_disable();
-	if (!tracker_read(current, &acct)) {
+	own = table_find(&table, current);
+	if ((own ? acct_is_followed(own) : listeners_follow(0)) &&
+	    !tracker_read(current, &acct)) {
 		ran_ns = task_acct_elapsed(&acct, ktime_get_mono_fast_ns());
 		event.time_ns = acct.since_ns + ran_ns;
 		event.totals = acct.totals;

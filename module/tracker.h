@@ -25,6 +25,9 @@ void tracker_birth(void *data, struct task_struct *task);
 /* For the incoming task, once its perf events are in. Preemption is off. */
 void tracker_resume(void);
 
+/* The same place, earlier. If it gives false, tracker_resume() need not come. */
+bool tracker_prepare_resume(void);
+
 /* Whether the caller's last switch-in never reached tracker_resume(). */
 bool tracker_resume_is_due(void);
 
@@ -36,6 +39,10 @@ void tracker_report_totals(u32 reason);
  * start and stop. Returns 0, -ESRCH if it has exited, or -ENODATA.
  */
 int tracker_read(const struct task_struct *task, struct task_acct *copy);
+
+/* Gives a task to a listener, or takes all from it. Between start and stop. */
+void tracker_follow(struct task_struct *task, int bit);
+void tracker_drop_follower(int bit);
 
 /* Both count from the module's load. */
 unsigned long tracker_missed(void);

@@ -34,4 +34,14 @@ static inline __u64 rank_compute(__u64 ns, __u64 cookie)
 	return (whole << 32) + RULE_DIVIDE(rest << 32, divisor);
 }
 
+/* Whether rank_compute() would reach @threshold_ns. Most short sleeps need no division. */
+static inline bool rank_reaches(__u64 ns, __u64 cookie, __u64 threshold_ns)
+{
+	if (ns >= threshold_ns)
+		return true;
+	if (RULE_LIKELY(!(threshold_ns >> 32)))
+		return ns << 32 >= threshold_ns * ((cookie >> 32) + 1);
+	return rank_compute(ns, cookie) >= threshold_ns;
+}
+
 #endif

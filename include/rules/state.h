@@ -19,7 +19,11 @@
 #include <stdbool.h>
 
 #define RULE_LOAD_ACQUIRE(from) (*(from))
-#define RULE_STORE_RELEASE(to, value) (*(to) = (value))
+#define RULE_STORE_RELEASE(to, value)              \
+	do {                                       \
+		__asm__ volatile("" ::: "memory"); \
+		*(to) = (value);                   \
+	} while (0)
 #define RULE_DIVIDE(dividend, divisor) ((dividend) / (divisor))
 #endif
 

@@ -45,6 +45,9 @@
 /* Snapshots only: its mmap lock was taken, so reading its memory may block. */
 #define SLEEPPROF_FLAG_MMAP_LOCKED 0x10
 
+/* BPF only: the event is late, as the hook at the end of the switch was skipped. */
+#define SLEEPPROF_FLAG_MISSED 0x20
+
 /* No wake-up was seen, as for a preempted task. */
 #define SLEEPPROF_WAKER_NONE 0
 /* A task of the same user. Only this kind comes with ids. */
@@ -56,6 +59,8 @@
 
 #define SLEEPPROF_TOTALS_EXEC 1
 #define SLEEPPROF_TOTALS_EXIT 2
+/* BPF only: the task has begun to exit, and may yet sleep. */
+#define SLEEPPROF_TOTALS_EXITING 3
 
 /* The first size of each event. A reader takes what a shorter one lacks as zero. */
 #define SLEEPPROF_FINISH_SIZE_VER0 152
@@ -86,6 +91,42 @@ struct sleepprof_totals {
 	__u64 sleeps;
 };
 
+/* In sleepprof_file.flags. */
+#define SLEEPPROF_FILE_WRITABLE 0x1
+#define SLEEPPROF_FILE_DELETED 0x2
+/* The name is only the end of the path. */
+#define SLEEPPROF_FILE_TRUNCATED 0x4
+/* This end connected; or it listens, or was accepted. Neither may be known. */
+#define SLEEPPROF_FILE_CLIENT 0x8
+#define SLEEPPROF_FILE_SERVER 0x10
+/* The descriptor is not the call's first argument, but one that it polled. */
+#define SLEEPPROF_FILE_POLLED 0x20
+/* There is no descriptor: it is the file of the task's latest file fault. */
+#define SLEEPPROF_FILE_FAULT 0x40
+
+#define SLEEPPROF_FILE_NAME_SIZE 256
+
+/*
+ * The file that a system call's first argument stands for, if it is taken as a
+ * descriptor. This structure is embedded, and never grows.
+ */
+struct sleepprof_file {
+	__s32 fd;
+	__u16 mode; /* its S_IFMT bits. 0 if there is no file, or an anonymous one */
+	__u16 flags;
+	__u64 inode;
+	__u64 peer_inode; /* of a Unix socket */
+	__u32 device; /* major << 20 | minor */
+	__u16 family; /* of a socket */
+	__u16 local_port;
+	__u16 remote_port;
+	__u16 reserved[3];
+	__u8 local[16]; /* the first four bytes, for AF_INET */
+	__u8 remote[16];
+	/* A path from the task's root, or a Unix server's address. May be empty. */
+	char name[SLEEPPROF_FILE_NAME_SIZE];
+};
+
 /* sched:sched_switch_finish, in the context of the task that runs again. */
 struct sleepprof_finish_event {
 	struct sleepprof_event_header header;
@@ -101,6 +142,7 @@ struct sleepprof_finish_event {
 	__u64 runqueue_ns;
 	__u64 cookie; /* random; the same in this sleep's wake event */
 	struct sleepprof_totals totals; /* as of start_ns + blocked_ns */
+	struct sleepprof_file file;
 };
 
 /* sched:sched_task_totals, in the context of a task that execs or exits. */
@@ -145,5 +187,26 @@ struct sleepprof_snapshot {
 
 /* The number leaves out the size, so that the structure can grow. */
 #define SLEEPPROF_IOC_SNAPSHOT _IOC(_IOC_READ | _IOC_WRITE, 0xb9, 0x50, 0)
+
+/* Which tasks a followed task passes that on to. */
+#define SLEEPPROF_FOLLOW_THREADS 0x1
+#define SLEEPPROF_FOLLOW_PROCESSES 0x2
+/* Every task is followed. */
+#define SLEEPPROF_FOLLOW_ALL 0x4
+
+/*
+ * What a listener wants, until it declares again or closes the device. It follows
+ * each task of which it then takes a snapshot.
+ */
+struct sleepprof_declaration {
+	__u64 threshold_ns; /* no event with a lower rank */
+	__u32 follow;
+	__u32 reserved;
+};
+
+#define SLEEPPROF_IOC_DECLARE _IOW(0xb9, 0x51, struct sleepprof_declaration)
+
+/* As perf_event_attr.config1: the event's owner has made a declaration. */
+#define SLEEPPROF_CONFIG_DECLARED 0x736c65657070ULL
 
 #endif

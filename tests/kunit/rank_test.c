@@ -88,7 +88,25 @@ static void does_not_alias_with_a_rotation(struct kunit *test)
 		expect_count(test, kept[i], rounds / 100);
 }
 
-static struct kunit_case cases[] = { KUNIT_CASE(divides_by_the_random_number),
+static void the_short_cut_agrees(struct kunit *test)
+{
+	u64 seed = 1;
+	int i;
+
+	for (i = 0; i < 100000; i++) {
+		u64 cookie = cookie_draw(&seed);
+		u64 ns = cookie_draw(&seed) >> (i % 40 + 24);
+		u64 rank = rank_compute(ns, cookie);
+
+		KUNIT_ASSERT_TRUE(test, rank_reaches(ns, cookie, rank));
+		KUNIT_ASSERT_TRUE(test,
+				  rank == U64_MAX ||
+					  !rank_reaches(ns, cookie, rank + 1));
+	}
+}
+
+static struct kunit_case cases[] = { KUNIT_CASE(the_short_cut_agrees),
+				     KUNIT_CASE(divides_by_the_random_number),
 				     KUNIT_CASE(saturates),
 				     KUNIT_CASE(is_never_below_the_length),
 				     KUNIT_CASE_SLOW(
