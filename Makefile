@@ -6,13 +6,13 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
 PACKAGES := libtraceevent libdw libelf jansson libzstd libxxhash \
-	ncursesw libprotobuf-c zlib liblzma
+	ncursesw libprotobuf-c zlib liblzma libbpf
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 \
 	-Wmissing-prototypes -Wstrict-prototypes $(if $(WERROR),-Werror)
 
 # The libraries' headers are not ours to warn about.
 TOOL_CPPFLAGS = -D_GNU_SOURCE -DSLEEPPROF_VERSION='"$(VERSION)"' \
-	-Itools -Iinclude -I$(BUILD)/gen \
+	-Itools -Iinclude -iquote . -I$(BUILD)/gen \
 	$(patsubst -I%,-isystem %,$(PACKAGE_CFLAGS)) $(CPPFLAGS)
 TOOL_CFLAGS = -std=gnu11 $(WARNINGS) $(CFLAGS) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)

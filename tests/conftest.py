@@ -19,6 +19,11 @@ from lib.kernels import KERNELS
 
 # These also run the tests marked `smoke` without --full.
 SMOKE_KERNELS = "6.12", "latest"
+# Where `backend` runs each back end.
+BACKEND_PLACES = [
+    "stock-host", "bpf-host", f"module-{DEFAULT_KERNEL}",
+    *(pytest.param(f"bpf-{kernel}", marks=pytest.mark.full)
+      for kernel in (DEFAULT_KERNEL, "6.12", "6.12-rt", "latest"))]
 # Tests start in this order: the long groups first, so that the workers finish
 # together, and each place in one run, so that its guest boots once.
 PLACES = tuple(dict.fromkeys(
@@ -64,8 +69,9 @@ def place(item):
         return ICOUNT
     if "each_kernel" in parameters(item):
         return parameters(item)["each_kernel"]
-    if ("guest" in item.fixturenames
-            or parameters(item).get("backend", Host.backend) != Host.backend):
+    if "backend" in parameters(item):
+        return parameters(item)["backend"].partition("-")[2]
+    if "guest" in item.fixturenames:
         return DEFAULT_KERNEL
     return "host"
 
@@ -170,10 +176,16 @@ def each_kernel(request, shared_guest):
     yield from watched(shared_guest.get(request.param))
 
 
-@pytest.fixture(params=BACKENDS)
-def backend(request):
-    machine = "host" if request.param == Host.backend else "guest"
-    return request.getfixturevalue(machine).using(request.param)
+@pytest.fixture(params=BACKEND_PLACES)
+def backend(request, host, shared_guest):
+    name, _, where = request.param.partition("-")
+    if where != "host":
+        yield from watched(shared_guest.get(where).using(name))
+    elif name == "bpf" and (os.geteuid()
+                            or not Path("/sys/kernel/btf/vmlinux").exists()):
+        pytest.skip("BPF needs root, and a kernel with BTF")
+    else:
+        yield host.using(name)
 
 
 @pytest.fixture

@@ -79,7 +79,7 @@ def test_setgid_exec_is_mentioned_to_root(sleepprof, tmp_path):
     program = tmp_path / shutil.copy("/bin/cat", tmp_path)
     shutil.chown(program, group="nogroup")
     program.chmod(0o2755)
-    with Recorder(sleepprof, "--", "sh", "-c",
+    with Recorder(sleepprof, "--backend=stock", "--", "sh", "-c",
                   f"{program}; :") as recorder:
         report = recorder.until(lambda report: "setgid" in notes(report))
         recorder.finish()

@@ -136,7 +136,7 @@ def test_duration_leaves_the_command_to_finish(timed):
     ("--min -1ms", ["--min", "ms"]),
     ("--max 1e99h", ["--max"]),
     ("--min 2s --max 1s", ["--min", "--max"]),
-    ("--backend bpf", ["--backend", "auto, module or stock"]),
+    ("--backend ebpf", ["--backend", "auto, module, bpf or stock"]),
     ("--format svg", ["--format", "folded"]),
     ("--duration 0", ["--duration", "above 0"]),
     ("--stack-size 1M", ["--stack-size", "64k"]),
@@ -185,4 +185,4 @@ def test_module_is_missing_or_of_another_layout(guest, sleepprof):
         done = run("--backend", "module")
         assert (done.returncode, done.stdout) == (125, "")
         assert len(done.stderr.splitlines()) == 1 and fix in done.stderr
-        assert json.loads(run("--format", "json").stdout)["backend"] == "stock"
+        assert json.loads(run("--format", "json").stdout)["backend"] == "bpf"

@@ -44,7 +44,7 @@ PLANTED = {
                    r"sent by backend .* on a timer",
     "polled_peer": r"^client .* socket to 127\.0\.0\.1:{port} ",
     "file_lock": r"file lock on /\S+/state\.lock .* by updater .* on a timer",
-    "page_faults": r"^scanner .* major page faults at scanner\(\)",
+    "page_faults": r"^scanner .* major page faults (in \S+ )?at scanner\(\)",
     "slow_child": r"one child process, render ",
     "child_per_job": r"waiting for a child .* resolver .* on a timer",
     "few_cpus": r"^Too few CPUs: [56] threads \(solver\)",
@@ -60,7 +60,11 @@ def test_planted_cause_comes_first(timed, scenario):
     done = plant(timed, scenario, timed.disk)
     printed = dict(line.split() for line in done.stdout.splitlines())
     text = first_finding(done)["text"]
-    assert re.search(PLANTED[scenario].format(**printed), text), text
+    pattern = PLANTED[scenario].format(**printed)
+    if timed.backend == "stock":
+        # Few polls fall inside a sleep that short.
+        pattern = pattern.replace(r" on /\S+/wal\.log", "")
+    assert re.search(pattern, text), text
     idle = [stack for stack in done.report["stacks"]
             if stack["comm"] in ("pool", "events", "control")
             and stack["time_ns"] > MILLISECONDS * MS / 2]

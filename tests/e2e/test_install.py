@@ -87,7 +87,7 @@ def test_whatis_can_read_a_page(host, prefix):
 
 @pytest.mark.parametrize("line, words", [
     ("", " ".join(SUBCOMMANDS)),
-    ("--backend ", "auto module stock"),
+    ("--backend ", "auto module bpf stock"),
     ("--format = ", "tree folded json html pprof trace perf"),
     ("top --group-by ", "name thread process cgroup container"),
     ("diff --format ", "tree html"),

@@ -123,6 +123,7 @@ def test_several_listeners_at_once(each_kernel):
 
 
 @pytest.mark.kernels("6.1", "6.12-rt")
+@pytest.mark.full
 def test_stock_perf_gets_one_finish_for_each_switch(each_kernel):
     done = each_kernel.run(
         "perf record -q -N -B --no-bpf-event -o /dev/shm/perf.data "

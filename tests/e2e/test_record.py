@@ -69,9 +69,9 @@ def test_filters_can_be_chosen_later(timed, host, build, tmp_path):
 
 def test_every_blocked_state_is_kept(timed, host, tmp_path):
     record_in_memory(timed, tmp_path, "--", "sh", "-c",
-                     "(sleep 5; kill -CONT $$) & kill -STOP $$")
+                     "(sleep 50; kill -CONT $$) & kill -STOP $$")
     assert total(report(host, "--state=T", cwd=tmp_path)["stacks"]) == near(
-        5000 * MS)
+        50000 * MS)
 
 
 def test_through_a_pipe(host, sleepprof, build):

@@ -27,7 +27,7 @@ CALM = site(S, 20 * MS, 1), site(D, 5 * MS, 1)
 STORM = site(S, 30 * US, 1000), site(S, 300 * US, 100), site(D, 3 * MS, 10)
 
 
-@pytest.fixture(params=["stock", "module"])
+@pytest.fixture(params=["stock", "module", "bpf"])
 def backend_name(request):
     return request.param
 
@@ -150,12 +150,23 @@ def test_cuts_lose_nothing(simulate, host, tmp_path, sites):
         assert sum(total(part["threads"], field) for part in parts) == true
 
 
-@pytest.mark.parametrize("backend_name", ["stock"])
-def test_a_group_leader_changes_no_result(simulate):
-    with_leader, without = (simulate(CALM, has_groups=has)[0]
-                            for has in (1, 0))
-    assert with_leader["stacks"] == without["stacks"]
-    check_totals(*simulate(STORM, has_groups=0))
+@pytest.mark.parametrize("backend_name", ["module"])
+def test_an_older_module(simulate):
+    result, truth = simulate(STORM, is_old=1)
+    check_totals(result, truth)
+    for index, true in enumerate(truth["sites"]):
+        stacks = at(result, index)
+        assert abs(total(stacks) - true["time_ns"]) < 3 * error(stacks)
+
+
+@pytest.mark.parametrize("backend_name", ["module", "bpf"])
+@pytest.mark.parametrize("threads", [1, 16])
+def test_stacks_cost_a_hundredth_of_the_targets_cpu(simulate, threads):
+    _, truth = simulate([site(S, 100 * US, 1)], run_ns=100 * US,
+                        threads=threads, length_ns=8 * SECOND)
+    budget = 500 * max(truth["on_cpu_ns"] / SECOND, 8)
+    # Beside the first burst, a new level gets 200 to prove itself with.
+    assert budget / 4 < truth["stacks"] - 1200 < budget
 
 
 @pytest.mark.parametrize("backend_name", ["module"])

@@ -20,7 +20,7 @@ from lib.kernels import KERNELS
 from lib.qemu import Hardware
 
 # Every test that takes `backend` or `timed` runs on each of these.
-BACKENDS = "stock", "module"
+BACKENDS = "stock", "module", "bpf"
 DEFAULT_KERNEL = "6.1"
 ICOUNT = "icount"
 
@@ -172,6 +172,13 @@ class IcountMachine(GuestMachine):
     It has no tracefs mounted, where every other guest has.
     """
 
+    # Even a cached file of the host's costs a request to open and to close.
+    INTO_MEMORY = """set -e
+        for file in $(realpath "$@"); do
+            copy=$(mktemp -p /dev/shm)
+            cp -p $file $copy
+            mount --bind $copy $file
+        done"""
     SET_UP = """set -e
         umount -a -t debugfs,tracefs
         echo 0 >/proc/sys/kernel/hung_task_timeout_secs
@@ -183,8 +190,9 @@ class IcountMachine(GuestMachine):
         cat /proc/kallsyms >/dev/shm/kallsyms
         mount --bind /dev/shm/kallsyms /proc/kallsyms
         cd /usr/bin
-        cat $0 $(ldd $0 | grep -o '/[^ ]*') sh cat head sed sleep wc rm \\
-            >/dev/null
+        cat $0 $(ldd $0 | grep -o '/[^ ]*') head sed wc rm >/dev/null
+        sh -c "$1" sh /etc/ld.so.cache $(ldd cat | grep -o '/[^ ]*') \\
+            sh cat sleep
         $0 --backend stock -o /dev/null -- \\
             sh -c 'sleep 1 | cat | head | sed q'"""
 
@@ -192,7 +200,8 @@ class IcountMachine(GuestMachine):
         super().__init__(stage, kernel, icount=True, **options)
         self.cached = set()
         try:
-            self.run(["sh", "-c", self.SET_UP, self.sleepprof], check=True)
+            self.run(["sh", "-c", self.SET_UP, self.sleepprof,
+                      self.INTO_MEMORY], check=True)
         except BaseException:
             self.guest.close()
             raise
@@ -200,7 +209,7 @@ class IcountMachine(GuestMachine):
     def build(self, source, *flags, **options):
         program = super().build(source, *flags, **options)
         if program not in self.cached:
-            self.run(["cp", program, "/dev/null"], check=True)
+            self.run(["sh", "-c", self.INTO_MEMORY, "sh", program], check=True)
             self.cached.add(program)
         return program
 

@@ -147,12 +147,11 @@ static ssize_t read_memory(struct target_ops *ops, int32_t tid,
 }
 
 static int open_event(struct target_ops *ops, struct perf_event_attr *attr,
-		      int pid, int cpu, int leader, unsigned long flags)
+		      int pid, int cpu, unsigned long flags)
 {
 	return ANSWER(
 		KEY("event %u %llu %d %d", attr->type, attr->config, pid, cpu),
-		live->perf_event_open(live, attr, pid, cpu, leader, flags),
-		NULL, 0);
+		live->perf_event_open(live, attr, pid, cpu, flags), NULL, 0);
 }
 
 static int open_path(struct target_ops *ops, const char *path)
@@ -173,6 +172,10 @@ static int control(struct target_ops *ops, int fd, unsigned long request,
 		return ANSWER(KEY("id %d", fd),
 			      live->ioctl(live, fd, request, argument),
 			      argument, sizeof(uint64_t));
+	if (request == SLEEPPROF_IOC_DECLARE)
+		return ANSWER("declare",
+			      live->ioctl(live, fd, request, argument), NULL,
+			      0);
 	return live ? live->ioctl(live, fd, request, argument) : 0;
 }
 
@@ -212,6 +215,16 @@ static uint64_t lost_count(struct target_ops *ops, int fd)
 	return ANSWER(KEY("lost %d", fd), live->lost_count(live, fd), NULL, 0);
 }
 
+static int bpf(struct target_ops *ops, enum bpf_request request, void *argument,
+	       size_t size)
+{
+	const struct sleepprof_snapshot *snapshot = argument;
+
+	return ANSWER(KEY("request %d %d", request,
+			  request == BPF_REQUEST_SNAPSHOT ? snapshot->tid : 0),
+		      live->bpf(live, request, argument, size), argument, size);
+}
+
 static int release(struct target_ops *ops)
 {
 	return ANSWER("release", live->release(live), NULL, 0);
@@ -222,13 +235,6 @@ static bool wait_for_rings(struct target_ops *ops, struct pollfd *polls,
 {
 	return ANSWER("wait", live->wait(live, polls, count, deadline_ns),
 		      polls, count * sizeof(*polls));
-}
-
-static void prioritise(struct target_ops *ops, bool urgent, uint64_t due_ns,
-		       uint64_t now_ns)
-{
-	if (live)
-		live->prioritise(live, urgent, due_ns, now_ns);
 }
 
 static void finish(struct target_ops *ops)
@@ -301,7 +307,7 @@ int __wrap_live_target_launch(char **argv, bool divert,
 		.lost_count = lost_count,
 		.release = release,
 		.wait = wait_for_rings,
-		.prioritise = prioritise,
+		.bpf = bpf,
 		.finish = finish,
 	};
 

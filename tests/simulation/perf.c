@@ -14,7 +14,7 @@ static struct event {
 	bool open, enabled;
 	struct perf_event_attr attr;
 	int cpu;
-	struct event *leader, *output;
+	struct event *output;
 	char *filter;
 	uint64_t lost;
 	/* If it has a ring. */
@@ -164,7 +164,7 @@ void perf_sample(struct origin origin, const struct simulated_sample *sample)
 		event) if (is_listening(event, origin) &&
 			   event->attr.type == sample->type &&
 			   event->attr.config == sample->config &&
-			   (!event->leader || event->leader->enabled) &&
+			   (!sample->fd || sample->fd == event - events) &&
 			   filter_matches(event->filter ?: "", sample->fields))
 		write_sample(event, origin, sample);
 }
@@ -198,7 +198,7 @@ bool perf_poll(struct pollfd *polls, size_t count)
 }
 
 static int open_event(struct target_ops *ops, struct perf_event_attr *attr,
-		      int pid, int cpu, int leader, unsigned long flags)
+		      int pid, int cpu, unsigned long flags)
 {
 	int fd = FIRST_FD;
 
@@ -208,12 +208,10 @@ static int open_event(struct target_ops *ops, struct perf_event_attr *attr,
 		fd++;
 	assert(fd + 1U < ARRAY_SIZE(events));
 	fd_limit = MAX(fd_limit, fd + 1);
-	events[fd] =
-		(struct event){ .open = true,
-				.enabled = !attr->disabled,
-				.attr = *attr,
-				.cpu = cpu,
-				.leader = leader < 0 ? NULL : &events[leader] };
+	events[fd] = (struct event){ .open = true,
+				     .enabled = !attr->disabled,
+				     .attr = *attr,
+				     .cpu = cpu };
 	return fd;
 }
 

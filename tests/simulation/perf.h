@@ -21,6 +21,7 @@ struct simulated_sample {
 	const void *raw;
 	uint32_t raw_size;
 	const struct filter_field *fields;
+	int fd; /* the only event that it is for, or 0 */
 };
 
 /* Fills in the calls on events. A larger mapping than map_limit is refused. */

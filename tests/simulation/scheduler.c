@@ -7,6 +7,7 @@
 #include "perf.h"
 
 struct program program;
+struct listener listener;
 static struct simulated_thread threads[64];
 static uint64_t began_ns;
 static __u64 seed, cookie_seed;
@@ -31,15 +32,33 @@ static void fire(struct origin origin, enum tracepoint_id id,
 		 const struct sleep_site *site, const void *event, size_t size,
 		 const struct filter_field *fields)
 {
-	uint8_t raw[512];
+	enum bpf_output output = id == ID_TOTALS       ? OUTPUT_TOTALS :
+				 listener.threshold_ns ? OUTPUT_SAMPLED :
+							 OUTPUT_FINISH;
+	uint8_t raw[768];
+	struct simulated_sample sample = {
+		PERF_TYPE_TRACEPOINT,
+		id,
+		SITE_ADDRESS(site ? site - program.sites : 0) + 8,
+		raw,
+		(id == ID_FINISH && program.is_old ?
+			 SLEEPPROF_FINISH_SIZE_VER0 :
+			 size) +
+			program.appended_size,
+		fields,
+		0
+	};
+
+	if (listener.uses_bpf && id != ID_SWITCH) {
+		sample.type = PERF_TYPE_SOFTWARE;
+		sample.config = PERF_COUNT_SW_BPF_OUTPUT;
+		sample.fd =
+			listener.outputs[output][origin.tid % SIMULATED_CPUS];
+	}
 
 	memset(raw, 0xa5, sizeof(raw));
 	memcpy(raw, event, size);
-	perf_sample(origin,
-		    &(struct simulated_sample){
-			    PERF_TYPE_TRACEPOINT, id,
-			    SITE_ADDRESS(site ? site - program.sites : 0) + 8,
-			    raw, size + program.appended_size, fields });
+	perf_sample(origin, &sample);
 }
 
 static void fire_totals(const struct simulated_thread *thread, uint32_t reason,
@@ -134,11 +153,18 @@ static void switch_in(struct simulated_thread *thread, struct origin origin)
 	perf_record(origin, PERF_RECORD_SWITCH, 0, NULL, 0);
 	task_acct_switch_in(&thread->acct, origin.time_ns, false, &event);
 	task_acct_complete(&thread->acct, &event);
-	fire(origin, ID_FINISH, thread->site, &event, sizeof(event),
-	     (struct filter_field[]){ { "state", event.state },
-				      { "rank", event.rank },
-				      { "blocked_ns", event.blocked_ns },
-				      {} });
+	listener.settings.selection.threshold_ns = listener.threshold_ns;
+	if (listener.uses_bpf ?
+		    sleep_selected(&listener.settings.selection, event.state,
+				   event.blocked_ns, event.rank) :
+		    rank_reaches(event.blocked_ns, event.cookie,
+				 listener.threshold_ns))
+		fire(origin, ID_FINISH, thread->site, &event, sizeof(event),
+		     (struct filter_field[]){
+			     { "state", event.state },
+			     { "rank", event.rank },
+			     { "blocked_ns", event.blocked_ns },
+			     {} });
 	thread->site = NULL;
 	thread->until_ns += around(program.run_ns);
 }

@@ -6,6 +6,8 @@
 #include <rules/task_acct.h>
 #include <stdint.h>
 
+#include "bpf/interface.h"
+
 #define SITE_MAX 8
 #define SITE_ADDRESS(index) (0xffffffff81001000 + 0x100 * (index))
 
@@ -36,6 +38,8 @@ struct program {
 	uint64_t thread_count;
 	/* By how many bytes the module's events are longer than ours. */
 	uint64_t appended_size;
+	/* The module has no files in its events, and takes no declaration. */
+	uint64_t is_old;
 	struct sleep_site sites[SITE_MAX];
 	unsigned int site_count;
 	uint64_t on_cpu_ns; /* the truth */
@@ -49,7 +53,16 @@ struct simulated_thread {
 	struct task_acct acct;
 };
 
+/* What the tool has told the kernel. */
+struct listener {
+	uint64_t threshold_ns;
+	bool uses_bpf;
+	struct bpf_settings settings;
+	int outputs[OUTPUT_COUNT][2]; /* by CPU */
+};
+
 extern struct program program;
+extern struct listener listener;
 
 void scheduler_exec(uint64_t now_ns);
 /* The time of the next switch, or UINT64_MAX if all have exited. */

@@ -22,7 +22,7 @@
 
 static uint64_t now_ns = 1000 * NS_PER_S, next_stall_ns;
 /* The tool gets no CPU for stall_ns in each second. */
-static uint64_t stall_ns, map_limit = SIZE_MAX, has_groups = 1;
+static uint64_t stall_ns, map_limit = SIZE_MAX;
 static int (*perf_ioctl)(struct target_ops *ops, int fd, unsigned long request,
 			 void *argument);
 
@@ -67,6 +67,7 @@ static int print_file(FILE *out, const char *path)
 {
 	static const char *const files[][2] = {
 		{ "/sys/devices/system/cpu/present", "0-1" },
+		{ "/proc/self/status", "\nCapEff: ffffffffff" },
 		{ "/proc/sys/kernel/osrelease", "simulated" },
 		{ "/proc/sys/kernel/perf_event_paranoid", "-1" },
 		{ SLEEPPROF_SYSFS "/layout_version", "1" },
@@ -114,8 +115,9 @@ static ssize_t read_some(struct target_ops *ops, enum target_query query,
 	size_t size;
 	char *text;
 
-	if (query == QUERY_GROUP_RECORDS)
-		return has_groups ? 0 : -EOPNOTSUPP;
+	if (query == QUERY_STAT)
+		return strcmp(path, "/sys/kernel/btf/vmlinux") != 0 ? -ENOENT :
+								      0;
 	text = read_all(ops, query, path, limit, &size);
 	if (!text)
 		return -ENOENT;
@@ -129,16 +131,10 @@ static int open_device(struct target_ops *ops, const char *path)
 	return strcmp(path, SLEEPPROF_DEVICE) != 0 ? -ENOENT : DEVICE_FD;
 }
 
-static int control(struct target_ops *ops, int fd, unsigned long request,
-		   void *argument)
+static int take_snapshot(struct sleepprof_snapshot *snapshot)
 {
-	struct sleepprof_snapshot *snapshot = argument;
-	const struct simulated_thread *thread;
+	const struct simulated_thread *thread = scheduler_find(snapshot->tid);
 
-	pass(CALL_NS);
-	if (fd != DEVICE_FD)
-		return perf_ioctl(ops, fd, request, argument);
-	thread = scheduler_find(snapshot->tid);
 	if (!thread)
 		return -ESRCH;
 	snapshot->global_tid = thread->tid;
@@ -148,6 +144,40 @@ static int control(struct target_ops *ops, int fd, unsigned long request,
 	snapshot->time_ns = now_ns;
 	snapshot->since_ns = thread->acct.since_ns;
 	snapshot->totals = thread->acct.totals;
+	return 0;
+}
+
+static int control(struct target_ops *ops, int fd, unsigned long request,
+		   void *argument)
+{
+	pass(CALL_NS);
+	if (fd != DEVICE_FD)
+		return perf_ioctl(ops, fd, request, argument);
+	if (request == SLEEPPROF_IOC_SNAPSHOT)
+		return take_snapshot(argument);
+	if (program.is_old)
+		return -ENOTTY;
+	listener.threshold_ns =
+		((struct sleepprof_declaration *)argument)->threshold_ns;
+	return 0;
+}
+
+static int bpf(struct target_ops *ops, enum bpf_request request, void *argument,
+	       size_t size)
+{
+	const struct bpf_event *event = argument;
+
+	pass(CALL_NS);
+	if (request == BPF_REQUEST_SNAPSHOT)
+		return take_snapshot(argument);
+	if (request == BPF_REQUEST_LOAD) {
+		listener.uses_bpf = true;
+		listener.settings = ((struct bpf_load *)argument)->settings;
+	} else if (request == BPF_REQUEST_CONNECT) {
+		listener.outputs[event->output][event->cpu] = event->fd;
+	} else if (request == BPF_REQUEST_THRESHOLD) {
+		listener.threshold_ns = *(uint64_t *)argument;
+	}
 	return 0;
 }
 
@@ -170,11 +200,6 @@ static bool wait_for_rings(struct target_ops *ops, struct pollfd *polls,
 		pass(stall_ns);
 	}
 	return scheduler_next_ns() == UINT64_MAX;
-}
-
-static void prioritise(struct target_ops *ops, bool urgent, uint64_t due_ns,
-		       uint64_t time_ns)
-{
 }
 
 static void finish(struct target_ops *ops)
@@ -207,7 +232,7 @@ static void parse_setting(const char *word)
 		{ "appended_size=", &program.appended_size },
 		{ "stall_ns=", &stall_ns },
 		{ "map_limit=", &map_limit },
-		{ "has_groups=", &has_groups },
+		{ "is_old=", &program.is_old },
 	};
 	struct sleep_site *site = &program.sites[program.site_count];
 
@@ -242,7 +267,7 @@ int __wrap_live_target_launch(char **argv, bool divert,
 		.open = open_device,
 		.release = release,
 		.wait = wait_for_rings,
-		.prioritise = prioritise,
+		.bpf = bpf,
 		.finish = finish,
 	};
 

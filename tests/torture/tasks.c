@@ -2,7 +2,7 @@
 /*
  * tasks SCENE COUNT
  *
- * Tortures the table and the ledgers, with all three events listened to and
+ * Tortures the table and the accounts, with all three events listened to and
  * snapshots being taken throughout.
  */
 #include <sys/stat.h>
@@ -35,7 +35,7 @@ static void reap(pid_t child, int expected)
 	MUST(status == expected);
 }
 
-/* The new program checks that it still has the ledger of this very thread. */
+/* The new program checks that it still has the account of this very thread. */
 static void *exec_self(void *unused)
 {
 	char origin[32];
@@ -46,7 +46,7 @@ static void *exec_self(void *unused)
 	_exit(1);
 }
 
-/* A ledger left by an earlier task at this address would begin too early. */
+/* An account left by an earlier task at this address would begin too early. */
 static void live_briefly(int way, uint64_t born_after)
 {
 	if (snapshot_check(device, gettid()) < born_after)

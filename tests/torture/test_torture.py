@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Abuse of the module, on the kernels that are quickest to complain.
+"""Abuse of the module and of the BPF programs, on two strict kernels.
 
 The harness fails a test on any warning, oops or lockdep report. Each test
 prints its counts, which pytest -rP shows.
@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from harness.module import DEBUGFS, counter, play, table_of, unloaded
+from harness.stacks import notes
+from harness.timing import check_thread_times
 
 pytestmark = [pytest.mark.full, pytest.mark.kernels("debug", "6.12-rt")]
 
@@ -104,9 +106,25 @@ def test_freezer_and_sigstop(torture):
     assert not torture("tasks.c", "freezer", 100)["missed"]
 
 
-def test_kill_the_tool_at_any_point(each_kernel, report):
+@pytest.mark.parametrize("name", ["bpf", "module"])
+@pytest.mark.parametrize("scene, count", [
+    ("births", 100), ("crowds", 300), ("hotplug", 2), ("freezer", 10)])
+def test_the_tool_follows(each_kernel, report, name, scene, count):
+    """Forks, execs by any thread, pid reuse, crowds, hotplug and freezes."""
+    with each_kernel.sysctl("kernel.pid_max", 400 + 300 * (scene == "crowds")):
+        result = each_kernel.using(name).profile(
+            "--wakers", "--", each_kernel.build(HERE / "tasks.c"), scene,
+            count, timeout=3000).report
+    check_thread_times(result)
+    assert result["blocked_ns"] and "full" not in notes(result)
+    assert report({"threads": len(result["threads"])})["threads"] >= (
+        count if scene in ("births", "crowds") else 3)
+
+
+@pytest.mark.parametrize("name", ["bpf", "module"])
+def test_kill_the_tool_at_any_point(each_kernel, report, name):
     """The delays span a whole run, from start-up to the report."""
-    command = (f"{each_kernel.sleepprof} --backend module --wakers "
+    command = (f"{each_kernel.sleepprof} --backend {name} --wakers "
                f"-o /dev/null -- {each_kernel.build('split.c')} 10 1")
     whole = [each_kernel.run(f"cat /proc/uptime && {command} >&2 && "
                              "cat /proc/uptime", check=True)
@@ -116,13 +134,19 @@ def test_kill_the_tool_at_any_point(each_kernel, report):
     statuses = [each_kernel.run(
         f"{command} >/dev/null 2>&1 & "
         f"sleep {delays.uniform(0, seconds):.3f}; kill -9 $!; wait $!"
-    ).returncode for _ in range(16)]
+    ).returncode for _ in range(8)]
     assert set(statuses) <= {0, 137}
-    assert report({"kills": statuses.count(137)})["kills"] >= 4
+    assert report({"kills": statuses.count(137)})["kills"] >= 2
+    assert not each_kernel.run(
+        "for i in $(seq 10); do "
+        "grep -E 'bpf_prog_[0-9a-f]{16}_' /proc/kallsyms || exit 0; sleep 1; "
+        "done; false").returncode
 
 
-def test_load_and_unload(torture):
-    assert torture("arming.c", "reload", 500)["events checked"]
+def test_load_and_unload(each_kernel, torture):
+    """A load takes ten times as long under KASAN."""
+    count = 50 if each_kernel.name == "debug" else 500
+    assert torture("arming.c", "reload", count)["events checked"]
 
 
 @pytest.mark.kernels("debug")

@@ -15,7 +15,7 @@ static struct {
 static struct perf_event_attr accepted;
 
 static int pretend_open(struct target_ops *ops, struct perf_event_attr *attr,
-			int pid, int cpu, int leader, unsigned long flags)
+			int pid, int cpu, unsigned long flags)
 {
 	for (size_t i = age.size; i < attr->size; i++) {
 		if (((const char *)attr)[i]) {

@@ -2,11 +2,12 @@
 /* Connections of our own over loopback, as /proc shows them. */
 #include <arpa/inet.h>
 #include <errno.h>
-#include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "session/file_name.h"
 #include "target/socket.h"
 #include "suite.h"
 #include "target/live.h"
@@ -46,48 +47,42 @@ static uint32_t inode_of(int fd)
 	return status.st_ino;
 }
 
-static struct socket_info describe(int fd)
+static struct file_name describe(int fd)
 {
 	__cleanup(live_target_destroyp) struct target_ops *ops = NULL;
+	struct sleepprof_file file = { .mode = S_IFSOCK,
+				       .inode = inode_of(fd) };
 	struct sockets *sockets;
-	struct socket_info info;
+	struct file_name name;
 
 	ck_assert(!live_target_create(&ops));
 	sockets = sockets_create(ops);
-
-	ck_assert(!sockets_describe(sockets, getpid(), inode_of(fd), true,
-				    &info));
+	ck_assert(!sockets_describe(sockets, getpid(), &file));
 	sockets_destroy(sockets);
-	return info;
+	file_name_make(&file, &name);
+	return name;
 }
 
-START_TEST(provisional_until_accepted)
+START_TEST(each_end_is_named_by_the_server)
 {
-	int listener = listener_open(), client = client_open(0), server;
-	struct socket_info info;
+	int listener = listener_open(), client = client_open(0);
+	struct file_name accepted = describe(accept(listener, NULL, NULL));
+	struct file_name listening = describe(listener),
+			 connected = describe(client);
+	char server[64];
 
-	ck_assert(describe(client).provisional);
-	server = accept(listener, NULL, NULL);
-	info = describe(client);
-	ck_assert(!info.provisional);
-	ck_assert_int_eq(info.role, SOCKET_CLIENT);
-	ck_assert_uint_eq(info.peer_inode, inode_of(server));
-}
-END_TEST
-
-START_TEST(provisional_during_the_handshake)
-{
-	struct pollfd listener = { .fd = listener_open(), .events = POLLIN };
-
-	client_open(0);
-	ck_assert_int_eq(poll(&listener, 1, -1), 1);
-	/* The queue is full, so this one's SYN is dropped. */
-	ck_assert(describe(client_open(SOCK_NONBLOCK)).provisional);
+	snprintf(server, sizeof(server), "127.0.0.1:%d",
+		 ntohs(address.sin_port));
+	ck_assert_int_eq(listening.type, OBJECT_SOCKET_SERVER);
+	ck_assert_str_eq(listening.name, server);
+	ck_assert_int_eq(connected.type, OBJECT_SOCKET_CLIENT);
+	ck_assert_str_eq(connected.name, server);
+	ck_assert_int_eq(accepted.type, OBJECT_SOCKET_SERVER);
+	ck_assert_str_eq(accepted.name, strcat(server, " from 127.0.0.1"));
 }
 END_TEST
 
 static void add_tests(TCase *tests)
 {
-	tcase_add_test(tests, provisional_until_accepted);
-	tcase_add_test(tests, provisional_during_the_handshake);
+	tcase_add_test(tests, each_end_is_named_by_the_server);
 }

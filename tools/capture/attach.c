@@ -17,19 +17,20 @@ static int compare_ids(const void *a, const void *b)
  * A thread born meanwhile may have inherited all of its creator's events, some
  * or none. So it is attached in any case, and the tracker drops the duplicates.
  */
-static int attach_new_threads(struct capture *capture, struct id_list *attached)
+static int attach_new_threads(struct capture *capture,
+			      const struct target *target,
+			      thread_attacher *attach, struct id_list *attached)
 {
 	__cleanup(id_list_deinit) struct id_list tids = {};
 	size_t earlier = attached->ids.count;
-	int error = target_list_threads(capture->target, &tids);
+	int error = target_list_threads(target, &tids);
 
 	array_for_each(tid, &tids.ids) {
 		if (error ||
 		    (earlier && bsearch(tid, attached->ids.items, earlier,
 					sizeof(*tid), compare_ids)))
 			continue;
-		error = events_attach(&capture->events,
-				      (struct perf_scope){ *tid, -1 });
+		error = attach(capture, *tid);
 		if (!error || error == -ESRCH)
 			error = array_push(&attached->ids, *tid);
 	}
@@ -39,7 +40,8 @@ static int attach_new_threads(struct capture *capture, struct id_list *attached)
 	return error;
 }
 
-static int attach_threads(struct capture *capture)
+int attach_each_thread(struct capture *capture, const struct target *target,
+		       thread_attacher *attach)
 {
 	__cleanup(id_list_deinit) struct id_list attached = {};
 	size_t before = SIZE_MAX;
@@ -49,9 +51,14 @@ static int attach_threads(struct capture *capture)
 	     !error && round < ATTACH_ROUNDS && attached.ids.count != before;
 	     round++) {
 		before = attached.ids.count;
-		error = attach_new_threads(capture, &attached);
+		error = attach_new_threads(capture, target, attach, &attached);
 	}
 	return error;
+}
+
+static int open_on_thread(struct capture *capture, int32_t tid)
+{
+	return events_attach(&capture->events, (struct perf_scope){ tid, -1 });
 }
 
 static int report_no_descriptors(const struct capture *capture)
@@ -86,7 +93,8 @@ int attach_events(struct capture *capture)
 		error = events_attach(
 			events, (struct perf_scope){ -1, capture->cgroup_fd });
 	else
-		error = attach_threads(capture);
+		error = attach_each_thread(capture, capture->target,
+					   open_on_thread);
 
 	if (error == -ESRCH)
 		return log_fail(error,

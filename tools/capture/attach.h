@@ -8,4 +8,10 @@
 /* They are disabled, and the decoder knows them. */
 int attach_events(struct capture *capture);
 
+typedef int thread_attacher(struct capture *capture, int32_t tid);
+
+/* Calls it once for each thread, with those that are born meanwhile. */
+int attach_each_thread(struct capture *capture, const struct target *target,
+		       thread_attacher *attach);
+
 #endif

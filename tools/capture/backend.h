@@ -10,7 +10,7 @@
 
 struct capture_backend {
 	const char *name;
-	/* What it knows beyond the plan's states and wakers: enum capability. */
+	/* What it always has, beyond the plan's states and wakers: enum capability. */
 	uint32_t capabilities;
 	/* Of its own state, at capture.own. */
 	size_t size;
@@ -27,19 +27,28 @@ struct capture_backend {
 	void (*close)(struct capture *capture); /* optional */
 	/* Adds its events to an empty plan. */
 	void (*plan)(struct capture *capture);
+	/* Optional: the plan's events have been opened. */
+	int (*attached)(struct capture *capture);
+	/* Optional: tells the kernel, where enabling other events does not. */
+	void (*set_threshold)(struct capture *capture, uint64_t threshold_ns);
 	/* Follows the rate limiter, unless there is only one level. */
 	int (*adjust)(struct capture *capture, uint64_t now_ns);
 	/* Optional; see capture_begin_burst(). */
 	void (*begin_burst)(struct capture *capture);
+	/* With CAPABILITY_TOTALS. The kernel follows the task from then on. */
+	int (*read_totals)(struct capture *capture, int32_t tid,
+			   struct sleepprof_snapshot *totals);
 	/* Fills in capture.snapshot. Gives 0 or a silent errno. */
 	int (*snapshot)(struct capture *capture, int32_t tid,
 			enum snapshot_depth depth);
-	int (*notes_at_start)(struct capture *capture, struct sink *sink);
+	int (*notes_at_start)(struct capture *capture,
+			      struct sink *sink); /* optional */
 	int (*notes_at_end)(struct capture *capture,
 			    struct sink *sink); /* optional */
 };
 
 extern const struct capture_backend module_backend;
+extern const struct capture_backend bpf_backend;
 extern const struct capture_backend stock_backend;
 
 struct capture {
@@ -49,6 +58,8 @@ struct capture {
 	const struct target *target;
 	struct target_ops *ops;
 	struct capture_facts facts;
+	/* The back end's, which open() may add to. */
+	uint32_t capabilities;
 	struct features features;
 	/* Why a better back end that is there was passed over, or empty. */
 	struct advice passed_over;
@@ -69,12 +80,13 @@ struct capture {
 	/* When the back end next wants to change it; UINT64_MAX for never. */
 	uint64_t level_until_ns;
 	bool in_burst;
-	size_t thread_count;
-	unsigned int switch_count;
-	/* When the work in hand should have begun. */
-	uint64_t due_ns;
-	bool hurried;
 	bool stopped;
 };
+
+/* Gives 0 if that back end can run, and leaves it chosen; or else says why not. */
+int capture_try_backend(struct capture *capture,
+			const struct capture_backend *backend,
+			struct advice *why);
+void capture_drop_backend(struct capture *capture);
 
 #endif

@@ -8,10 +8,8 @@
 #include "capture/attach.h"
 #include "capture/level.h"
 
-/* Some 100 us of reading. */
-#define SWITCHES_PER_CHECK 512
-
 static const struct capture_backend *const backends[] = { &module_backend,
+							  &bpf_backend,
 							  &stock_backend };
 
 const char *capture_backend_name(size_t index)
@@ -24,23 +22,24 @@ static bool needs_cpu_wide(const struct target *target)
 	return target->kind == TARGET_CGROUP || target->kind == TARGET_ALL;
 }
 
-static void backend_drop(struct capture *capture)
+void capture_drop_backend(struct capture *capture)
 {
 	if (capture->own && capture->backend->close)
 		capture->backend->close(capture);
 	free(take_pointer(capture->own));
 }
 
-static int backend_try(struct capture *capture,
-		       const struct capture_backend *backend,
-		       struct advice *why)
+int capture_try_backend(struct capture *capture,
+			const struct capture_backend *backend,
+			struct advice *why)
 {
 	bool cpu_wide = needs_cpu_wide(capture->target);
 	enum access needed = backend->access[cpu_wide];
 	int error;
 
-	backend_drop(capture);
+	capture_drop_backend(capture);
 	capture->backend = backend;
+	capture->capabilities = backend->capabilities;
 	capture->own = calloc(1, backend->size);
 	if (!capture->own)
 		return -ENOMEM;
@@ -65,7 +64,7 @@ static int backend_choose(struct capture *capture)
 	     error && error != -ENOMEM && i < ARRAY_SIZE(backends); i++) {
 		if (wanted && strcmp(wanted, backends[i]->name) != 0)
 			continue;
-		error = backend_try(capture, backends[i], &why);
+		error = capture_try_backend(capture, backends[i], &why);
 		if (error && error != -ENODEV && error != -EACCES)
 			capture->passed_over = why;
 	}
@@ -73,25 +72,12 @@ static int backend_choose(struct capture *capture)
 					   error;
 }
 
-/* Between a storm's bursts the rings fill slowly, and nothing is to turn off. */
-static void prioritise(struct capture *capture, uint64_t now_ns)
-{
-	bool urgent = capture->hurried || capture->in_burst ||
-		      capture_backoff(capture) <= 1;
-
-	capture->ops->prioritise(capture->ops, urgent, capture->due_ns, now_ns);
-}
-
 static int adjust(struct capture *capture)
 {
-	uint64_t now_ns = target_now(capture->ops);
-	int error = 0;
-
-	if (!capture->config->exact && capture->plan.has_stacks &&
-	    !capture->stopped)
-		error = capture->backend->adjust(capture, now_ns);
-	prioritise(capture, now_ns);
-	return error;
+	if (capture->config->exact || !capture->plan.has_stacks ||
+	    capture->stopped)
+		return 0;
+	return capture->backend->adjust(capture, target_now(capture->ops));
 }
 
 static __noinline int count_and_handle(struct capture *capture,
@@ -111,14 +97,10 @@ static int handle_record(void *context, const struct record *record)
 {
 	struct capture *capture = context;
 
-	if (record->type == RECORD_SWITCH_OUT) {
+	if (record->type == RECORD_SWITCH_OUT)
 		rate_limiter_count_switch(&capture->limiter, record);
-		/* If we are being starved, the end of the round may be far off. */
-		if (!(++capture->switch_count % SWITCHES_PER_CHECK))
-			prioritise(capture, target_now(capture->ops));
-	} else if (record->type != RECORD_SWITCH_IN) {
+	else if (record->type != RECORD_SWITCH_IN)
 		return count_and_handle(capture, record);
-	}
 	return capture->handle(capture->context, record);
 }
 
@@ -139,8 +121,7 @@ static int open_cgroup(struct capture *capture)
 static void learn_facts(struct capture *capture)
 {
 	const struct plan *plan = &capture->plan;
-	uint32_t capabilities = CAPABILITY_CPU_TIME |
-				capture->backend->capabilities;
+	uint32_t capabilities = CAPABILITY_CPU_TIME | capture->capabilities;
 
 	if (plan->has_states)
 		capabilities |= CAPABILITY_STATES;
@@ -204,7 +185,7 @@ int capture_create(const struct capture_config *config,
 void capture_destroy(struct capture *capture)
 {
 	events_deinit(&capture->events);
-	backend_drop(capture);
+	capture_drop_backend(capture);
 	drain_destroyp(&capture->drain);
 	decoder_destroyp(&capture->decoder);
 	rings_deinit(&capture->rings);
@@ -225,6 +206,8 @@ int capture_attach(struct capture *capture)
 	/* A command's exec enables its events. */
 	if (!error && capture->plan.scope != SCOPE_COMMAND)
 		events_select(&capture->events, BIT(0));
+	if (!error && capture->backend->attached)
+		error = capture->backend->attached(capture);
 	return error;
 }
 
@@ -232,21 +215,13 @@ int capture_start(struct capture *capture)
 {
 	const struct plan *plan = &capture->plan;
 
-	rate_limiter_init(&capture->limiter,
-			  capture->backend->begin_burst ? NULL :
-							  plan->thresholds_ns,
-			  plan->threshold_count, target_now(capture->ops));
+	rate_limiter_init(&capture->limiter, capture->backend->begin_burst,
+			  target_now(capture->ops));
 	level_select(capture, 0);
 	/* With no samples at all, what stacks there are come from snapshots. */
 	return plan->has_stacks ?
 		       0 :
 		       level_announce(capture, SNAPSHOT_THRESHOLD_NS);
-}
-
-void capture_hurry(struct capture *capture)
-{
-	capture->hurried = true;
-	prioritise(capture, target_now(capture->ops));
 }
 
 void capture_stop(struct capture *capture)
@@ -258,14 +233,9 @@ void capture_stop(struct capture *capture)
 bool capture_wait(struct capture *capture, uint64_t deadline_ns,
 		  uint64_t end_ns)
 {
-	bool over;
-
-	deadline_ns = MIN(capture->in_burst ? UINT64_MAX : deadline_ns,
-			  MIN(capture->level_until_ns, end_ns));
-	over = rings_wait(&capture->rings, deadline_ns);
-	capture->due_ns = target_now(capture->ops);
-	capture->due_ns = MIN(capture->due_ns, deadline_ns);
-	return over;
+	return rings_wait(&capture->rings,
+			  MIN(capture->in_burst ? UINT64_MAX : deadline_ns,
+			      MIN(capture->level_until_ns, end_ns)));
 }
 
 int capture_drain(struct capture *capture, uint64_t until_ns)
@@ -278,9 +248,10 @@ int capture_schedule(struct capture *capture, const struct record *record)
 	return drain_schedule(capture->drain, record);
 }
 
-int capture_adjust(struct capture *capture, size_t thread_count)
+int capture_adjust(struct capture *capture, uint64_t cpu_ns)
 {
-	capture->thread_count = thread_count;
+	rate_limiter_count_cpu(&capture->limiter, cpu_ns,
+			       target_now(capture->ops));
 	return adjust(capture);
 }
 
@@ -293,11 +264,6 @@ void capture_begin_burst(struct capture *capture)
 bool capture_in_burst(const struct capture *capture)
 {
 	return capture->in_burst;
-}
-
-double capture_backoff(const struct capture *capture)
-{
-	return rate_limiter_backoff(&capture->limiter, capture->thread_count);
 }
 
 void capture_confirm(struct capture *capture)
@@ -350,7 +316,8 @@ int capture_notes_at_start(struct capture *capture, struct sink *sink)
 		error = sink_note(sink, "The %s back end was used: %s",
 				  capture->backend->name,
 				  capture->passed_over.text);
-	error = error ?: capture->backend->notes_at_start(capture, sink);
+	if (!error && capture->backend->notes_at_start)
+		error = capture->backend->notes_at_start(capture, sink);
 	if (!error && capture->events.unfiltered)
 		error = sink_note(
 			sink,
@@ -369,6 +336,9 @@ int capture_notes_at_end(struct capture *capture, struct sink *sink)
 	int error = capture->backend->notes_at_end ?
 			    capture->backend->notes_at_end(capture, sink) :
 			    0;
+
+	/* What follows may take long, and the machine should not pay for it. */
+	capture_drop_backend(capture);
 
 	if (error || !capture->snapshot_denied)
 		return error;

@@ -51,8 +51,6 @@ const struct capture_facts *capture_facts(const struct capture *capture);
 int capture_attach(struct capture *capture);
 /* From here on its sleeps come, at first all with their stacks. */
 int capture_start(struct capture *capture);
-/* The last look at the target is near, and should come promptly. */
-void capture_hurry(struct capture *capture);
 void capture_stop(struct capture *capture);
 
 /*
@@ -66,13 +64,11 @@ bool capture_wait(struct capture *capture, uint64_t deadline_ns,
 int capture_drain(struct capture *capture, uint64_t until_ns);
 int capture_schedule(struct capture *capture, const struct record *record);
 
-/* Follows the rate limiter. Call it often, with the target's live threads. */
-int capture_adjust(struct capture *capture, size_t thread_count);
+/* Follows the rate limiter. Call it often, with the target's CPU time so far. */
+int capture_adjust(struct capture *capture, uint64_t cpu_ns);
 /* Begins a sampling burst if one is due. The ring fills while it lasts. */
 void capture_begin_burst(struct capture *capture);
 bool capture_in_burst(const struct capture *capture);
-/* By what factor, from 1 on, to space out all work that can wait. */
-double capture_backoff(const struct capture *capture);
 /* Call it now and then: a fork can miss a change of level. */
 void capture_confirm(struct capture *capture);
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "capture/backend.h"
 #include "capture/module_info.h"
 #include "capture/plan.h"
 #include "perf/rings.h"
@@ -56,6 +57,33 @@ static void check_module(struct checker *checker)
 			SLEEPPROF_DEVICE
 			" cannot be opened; start a container with --device " SLEEPPROF_DEVICE);
 	target_close(checker->ops, &device);
+}
+
+/* It loads the programs, which follow no task and are gone again at once. */
+static void check_bpf(struct checker *checker)
+{
+	__cleanup(freep) struct capture *capture = calloc(1, sizeof(*capture));
+	struct advice why = { "out of memory" };
+	const char *chosen = "stock";
+	bool works = false;
+
+	if (capture) {
+		capture->ops = checker->ops;
+		capture->features = checker->features;
+		capture->config = &(struct capture_config){};
+		capture->target = &(struct target){ .kind = TARGET_THREADS };
+		works = !capture_try_backend(capture, &bpf_backend, &why);
+		capture_drop_backend(capture);
+	}
+	print_line(checker,
+		   "the BPF back end, which does the same with no module",
+		   works, why.text);
+	if (checker->has_module && checker->features.access >= ACCESS_STACKS)
+		chosen = "module";
+	else if (works)
+		chosen = "bpf";
+	if (checker->features.access != ACCESS_NONE)
+		fprintf(checker->out, "\n--backend auto takes %s.\n", chosen);
 }
 
 static void check_states(struct checker *checker)
@@ -154,6 +182,7 @@ int capture_check(struct target_ops *ops, FILE *out)
 		check_ptrace(&checker);
 		check_rings(&checker);
 		check_module(&checker);
+		check_bpf(&checker);
 	}
 	features_deinit(features);
 	return error ?: features->access != ACCESS_NONE;

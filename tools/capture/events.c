@@ -67,21 +67,13 @@ static int set_filter(struct events *events, const struct event_plan *plan,
 	return 0;
 }
 
-/* A plan with a group leader is opened on one scope, so the group leaders are the first events. */
-static int leader_for(const struct events *events,
-		      const struct event_plan *plan, size_t cpu_index)
-{
-	return plan->in_group ? events->open.items[cpu_index].fd : -1;
-}
-
 static int open_one(struct events *events, const struct event_plan *plan,
 		    struct perf_scope scope, size_t cpu_index)
 {
 	struct features *features = events->features;
-	int fd = perf_open_member(&features->perf, &plan->attr, scope,
-				  features->cpus.items[cpu_index],
-				  leader_for(events, plan, cpu_index));
-	struct open_event event = { .fd = fd, .plan = plan };
+	int cpu = features->cpus.items[cpu_index];
+	int fd = perf_open(&features->perf, &plan->attr, scope, cpu);
+	struct open_event event = { .fd = fd, .cpu = cpu, .plan = plan };
 	int error;
 
 	/* The CPU is offline. */
@@ -147,21 +139,9 @@ static void request(const struct events *events, uint32_t mask,
 			control(events, event->fd, command, NULL);
 }
 
-/*
- * The group leader goes last. A tracepoint that joins an open software group may not
- * fire until its thread has next been switched in.
- */
-static void enable(const struct events *events, uint32_t mask)
-{
-	uint32_t leader = events->plan->has_group_leader ? BIT(0) : 0;
-
-	request(events, mask & ~leader, PERF_EVENT_IOC_ENABLE);
-	request(events, mask & leader, PERF_EVENT_IOC_ENABLE);
-}
-
 void events_select(struct events *events, uint32_t wanted)
 {
-	enable(events, wanted & ~events->enabled);
+	request(events, wanted & ~events->enabled, PERF_EVENT_IOC_ENABLE);
 	request(events, events->enabled & ~wanted, PERF_EVENT_IOC_DISABLE);
 	events->changed |= wanted ^ events->enabled;
 	events->enabled = wanted;
@@ -169,7 +149,8 @@ void events_select(struct events *events, uint32_t wanted)
 
 void events_confirm(struct events *events)
 {
-	enable(events, events->changed & events->enabled);
+	request(events, events->changed & events->enabled,
+		PERF_EVENT_IOC_ENABLE);
 	request(events, events->changed & ~events->enabled,
 		PERF_EVENT_IOC_DISABLE);
 	events->changed = 0;

@@ -9,6 +9,7 @@
 
 struct open_event {
 	int fd;
+	int cpu;
 	uint64_t id;
 	const struct event_plan *plan;
 };

@@ -11,6 +11,7 @@ void capture_plan(struct capture *capture, enum scope scope)
 {
 	plan_begin(&capture->plan, &capture->features, capture->config, scope,
 		   rings_size(&capture->rings, RING_STACKS));
+	capture->plan.threads_only = capture->target->options->no_children;
 	capture->backend->plan(capture);
 	plan_end(&capture->plan);
 }
@@ -46,6 +47,9 @@ void level_select(struct capture *capture, int level)
 	capture->level = level;
 	events_select(&capture->events,
 		      events_of_level(&capture->events, level));
+	if (capture->backend->set_threshold)
+		capture->backend->set_threshold(capture,
+						level_threshold_ns(level));
 }
 
 /* The higher of the two thresholds is in force for as long as the change takes. */
@@ -56,4 +60,13 @@ int level_change(struct capture *capture, int level, uint64_t threshold_ns)
 
 	level_select(capture, level);
 	return rising ? error : level_announce(capture, threshold_ns);
+}
+
+int level_follow_limiter(struct capture *capture, uint64_t now_ns)
+{
+	int level = rate_limiter_decide(&capture->limiter, now_ns);
+
+	if (level == capture->level)
+		return 0;
+	return level_change(capture, level, level_threshold_ns(level));
 }

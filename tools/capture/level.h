@@ -20,4 +20,7 @@ void level_select(struct capture *capture, int level);
 /* Both of those, in the order that is safe. */
 int level_change(struct capture *capture, int level, uint64_t threshold_ns);
 
+/* A capture_backend.adjust, for those that have thresholds. */
+int level_follow_limiter(struct capture *capture, uint64_t now_ns);
+
 #endif

@@ -10,16 +10,17 @@
 
 #include "capture/level.h"
 #include "capture/module_info.h"
+#include "capture/totals.h"
 
-#define FIRST_THRESHOLD_NS (250 * NS_PER_US)
-#define THRESHOLD_STEP 8
-/* Shorter wakeup edges would cost a storm more than they add to its chains. */
-#define EDGE_THRESHOLD_NS (50 * NS_PER_US)
+/* One filter serves this many levels. The declaration tells them apart. */
+#define LEVELS_PER_EVENT 3
 
 struct module_capture {
 	struct module_info info;
 	int device; /* or a negative errno */
 	struct module_counters counters;
+	/* The module knows what we want, and has files in its events. */
+	bool declared;
 	/* For CPU-wide events, by global ids: only these processes, or not ours. */
 	struct id_list tgids;
 	int32_t own_tgid;
@@ -45,17 +46,18 @@ static void filter_processes(struct event_plan *event,
 static void plan_level(struct plan *plan, const struct module_capture *module,
 		       int level)
 {
+	uint32_t levels = level ? (BIT(LEVELS_PER_EVENT) - 1) << level : 1;
 	const struct selection *wanted = &plan->config->selection;
 	struct sleep_selection selection = { plan->states |
 						     SLEEPPROF_STATE_UNKNOWN,
 					     wanted->min_ns, wanted->max_ns,
-					     plan->thresholds_ns[level] };
+					     level_threshold_ns(level) };
 	uint64_t least_ns = MAX(selection.threshold_ns, selection.min_ns);
 	struct event_plan *event;
 
 	event = plan_add_tracepoint(plan, "sched:sched_switch_finish",
 				    module->info.finish_id, EVENT_FINISH,
-				    BIT(level));
+				    levels);
 	plan_take_stack(plan, event);
 	filter_add_selection(&event->filter, &selection);
 	filter_processes(event, module);
@@ -63,8 +65,7 @@ static void plan_level(struct plan *plan, const struct module_capture *module,
 		return;
 
 	event = plan_add_tracepoint(plan, "sched:sched_sleep_wake",
-				    module->info.wake_id, EVENT_WAKE,
-				    BIT(level));
+				    module->info.wake_id, EVENT_WAKE, levels);
 	plan_take_stack(plan, event);
 	if (least_ns)
 		filter_add(&event->filter, "rank >= %" PRIu64, least_ns);
@@ -92,11 +93,9 @@ static void module_plan(struct capture *capture)
 	plan_report_tasks(event);
 	filter_processes(event, module);
 
-	for (uint64_t ns = FIRST_THRESHOLD_NS;
-	     !config->exact && plan->threshold_count < PLAN_LEVEL_MAX;
-	     ns *= THRESHOLD_STEP)
-		plan->thresholds_ns[plan->threshold_count++] = ns;
-	for (int level = 0; level < plan->threshold_count; level++)
+	plan_level(plan, module, 0);
+	for (int level = 1; !config->exact && level < LEVEL_COUNT;
+	     level += LEVELS_PER_EVENT)
 		plan_level(plan, module, level);
 
 	/* sched_switch can filter neither by length nor by process. */
@@ -120,9 +119,12 @@ static void module_plan(struct capture *capture)
 						     EDGE_THRESHOLD_NS });
 		filter_processes(event, module);
 	}
+	for (event = plan->events;
+	     module->declared && event < plan->events + plan->count; event++)
+		event->attr.config1 = SLEEPPROF_CONFIG_DECLARED;
 }
 
-static int read_totals(const struct capture *capture, int32_t tid,
+static int read_totals(struct capture *capture, int32_t tid,
 		       struct sleepprof_snapshot *totals)
 {
 	const struct module_capture *module = capture->own;
@@ -136,7 +138,7 @@ static int read_totals(const struct capture *capture, int32_t tid,
 }
 
 /* Filters compare global ids. In a pid namespace, only the module knows them. */
-static int32_t global_pid(const struct capture *capture, int32_t pid)
+static int32_t global_pid(struct capture *capture, int32_t pid)
 {
 	struct sleepprof_snapshot totals;
 
@@ -162,13 +164,49 @@ static int find_global_pids(struct capture *capture)
 	}
 	module->own_tgid = global_pid(capture, capture->ops->own_pids[0]);
 	array_for_each(pid, &capture->target->options->pids.ids)
-		error = error ?:
-				array_push(&module->tgids.ids,
+		if (!error && capture->target->options->no_children)
+			error = array_push(&module->tgids.ids,
 					   global_pid(capture, *pid));
 	if (id_list_has(&module->tgids, 0))
 		module->tgids.ids.count = 0;
 	target_close(capture->ops, &listener);
 	return error;
+}
+
+static int declare(struct capture *capture, uint64_t threshold_ns)
+{
+	const struct module_capture *module = capture->own;
+	const struct capture_config *config = capture->config;
+	struct sleepprof_declaration declaration = {
+		.threshold_ns = MAX(threshold_ns, config->selection.min_ns),
+		.follow = totals_follow_bits(capture->target),
+	};
+
+	if (config->wakers)
+		declaration.threshold_ns =
+			MIN(declaration.threshold_ns, EDGE_THRESHOLD_NS);
+	if (module->device < 0)
+		return module->device;
+	return capture->ops->ioctl(capture->ops, module->device,
+				   SLEEPPROF_IOC_DECLARE, &declaration);
+}
+
+static void module_set_threshold(struct capture *capture, uint64_t threshold_ns)
+{
+	const struct module_capture *module = capture->own;
+
+	if (module->declared)
+		declare(capture, threshold_ns);
+}
+
+static int module_attached(struct capture *capture)
+{
+	const struct module_capture *module = capture->own;
+
+	if (!module->declared ||
+	    totals_follow_bits(capture->target) == SLEEPPROF_FOLLOW_ALL)
+		return 0;
+	return totals_follow_target(capture);
 }
 
 static int module_open(struct capture *capture)
@@ -179,13 +217,18 @@ static int module_open(struct capture *capture)
 
 	module->device = capture->ops->open(capture->ops, SLEEPPROF_DEVICE);
 	module->counters = module_read_counters(capture->ops);
+	module->declared = !declare(capture, 0);
+	if (module->declared)
+		capture->capabilities |= CAPABILITY_FILES;
 	if (kind == TARGET_COMMAND) {
 		capture_plan(capture, SCOPE_COMMAND);
 		return 0;
 	}
 	/* An attached task's own events are rescheduled at its every switch. */
 	if (kind == TARGET_THREADS ||
-	    capture->features.access < ACCESS_FIELDS) {
+	    capture->features.access < ACCESS_FIELDS ||
+	    (kind == TARGET_PROCESSES && !module->declared &&
+	     !capture->target->options->no_children)) {
 		result = capture_plan_threads(capture);
 		if (result <= 0)
 			return result;
@@ -201,35 +244,6 @@ static void module_close(struct capture *capture)
 
 	target_close(capture->ops, &module->device);
 	id_list_deinit(&module->tgids);
-}
-
-static int module_adjust(struct capture *capture, uint64_t now_ns)
-{
-	int level = rate_limiter_decide(&capture->limiter, now_ns);
-
-	if (level == capture->level || capture->events.unfiltered)
-		return 0;
-	return level_change(capture, level, capture->plan.thresholds_ns[level]);
-}
-
-static int module_snapshot(struct capture *capture, int32_t tid,
-			   enum snapshot_depth depth)
-{
-	struct snapshot *snapshot = &capture->snapshot;
-	struct sleepprof_snapshot *totals = &snapshot->totals;
-	int error = read_totals(capture, tid, totals);
-	uint64_t since_ns = totals->since_ns;
-
-	snapshot->put_off = depth == SNAPSHOT_STACK_UNLESS_LOCKED &&
-			    (totals->flags & SLEEPPROF_FLAG_MMAP_LOCKED);
-	if (error || depth == SNAPSHOT_STATE || snapshot->put_off ||
-	    (totals->flags & SLEEPPROF_FLAG_ON_CPU))
-		return error;
-	snapshot_read_stack(capture->ops, snapshot, tid, depth);
-	error = read_totals(capture, tid, totals);
-	if (totals->since_ns != since_ns)
-		snapshot->has_stack = false;
-	return error;
 }
 
 static int module_notes_at_start(struct capture *capture, struct sink *sink)
@@ -277,8 +291,11 @@ const struct capture_backend module_backend = {
 	.open = module_open,
 	.close = module_close,
 	.plan = module_plan,
-	.adjust = module_adjust,
-	.snapshot = module_snapshot,
+	.attached = module_attached,
+	.set_threshold = module_set_threshold,
+	.adjust = level_follow_limiter,
+	.read_totals = read_totals,
+	.snapshot = totals_snapshot,
 	.notes_at_start = module_notes_at_start,
 	.notes_at_end = module_notes_at_end,
 };

@@ -17,7 +17,7 @@ static const char *advise_loading(struct target_ops *ops)
 
 	if (ops->read(ops, QUERY_STAT, "/proc/modules", &node, sizeof(node)) <
 	    0)
-		return "the sleepprof module is not loaded, and this kernel loads no modules; use --backend stock";
+		return "the sleepprof module is not loaded, and this kernel loads no modules; leave out --backend";
 	return "the sleepprof module is not loaded; run: sudo modprobe sleepprof (or, from the source: make module && sudo insmod sleepprof.ko)";
 }
 

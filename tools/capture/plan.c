@@ -35,7 +35,7 @@ struct event_plan *plan_add_event(struct plan *plan, const char *name,
 	attr->sample_id_all = 1;
 	attr->read_format = PERF_FORMAT_LOST;
 	attr->inherit = scope == SCOPE_COMMAND || scope == SCOPE_PROCESSES;
-	attr->inherit_thread = scope == SCOPE_PROCESSES;
+	attr->inherit_thread = scope == SCOPE_PROCESSES && plan->threads_only;
 	attr->enable_on_exec = scope == SCOPE_COMMAND && (levels & BIT(0));
 	return event;
 }
@@ -105,7 +105,7 @@ static void plan_cpu_clock(struct plan *plan)
 	plan_take_stack(plan, event);
 }
 
-static uint32_t kernel_states(uint32_t states)
+uint32_t plan_states(uint32_t states)
 {
 	static const uint32_t bits[STATE_COUNT] = {
 		[STATE_S] = SLEEPPROF_STATE_INTERRUPTIBLE,
@@ -133,7 +133,7 @@ void plan_begin(struct plan *plan, const struct features *features,
 	plan->features = features;
 	plan->config = config;
 	plan->scope = scope;
-	plan->states = kernel_states(config->selection.states);
+	plan->states = plan_states(config->selection.states);
 	plan->rare_stack_size = MIN(STACK_SIZE_MAX, fitting);
 	plan->frequent_stack_size = MIN(FREQUENT_STACK_SIZE, fitting);
 	if (config->stack_size) {
@@ -141,7 +141,6 @@ void plan_begin(struct plan *plan, const struct features *features,
 					~7U;
 		plan->frequent_stack_size = plan->rare_stack_size;
 	}
-	plan->threshold_count = 1;
 	plan->has_stacks = features->access >= ACCESS_STACKS;
 }
 

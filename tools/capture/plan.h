@@ -12,14 +12,13 @@
 #include "model/event.h"
 #include "capture/features.h"
 
-#define PLAN_LEVEL_MAX 6
 #define PLAN_EVENT_MAX 16
 #define ALL_LEVELS UINT32_MAX
 
 enum scope {
 	/* A command that waits to exec, and all that it starts. */
 	SCOPE_COMMAND,
-	/* The threads given, and the threads that they start. */
+	/* The threads given, and what they start. */
 	SCOPE_PROCESSES,
 	SCOPE_THREADS,
 	SCOPE_CPUS,
@@ -33,7 +32,7 @@ struct event_plan {
 	struct event_layout layout;
 	enum ring_kind ring;
 	uint32_t levels; /* a bit for each level at which it is enabled */
-	bool in_group; /* a member of the group leader's group */
+	int output; /* for the back end's own use */
 	struct perf_filter filter;
 };
 
@@ -41,21 +40,16 @@ struct plan {
 	const struct features *features;
 	const struct capture_config *config;
 	enum scope scope;
+	/* SCOPE_PROCESSES: new processes do not inherit the events. */
+	bool threads_only;
 	/* SLEEPPROF_STATE_* bits. PREEMPTED stands for RUNNING too. */
 	uint32_t states;
 	uint32_t rare_stack_size;
 	uint32_t frequent_stack_size;
-	/*
-	 * The first reports the tasks and their mappings, unless it is the group leader
-	 * of a group, which only a command gets.
-	 */
+	/* The first reports the tasks and their mappings. */
 	struct event_plan events[PLAN_EVENT_MAX];
 	size_t count;
-	/* The module's thresholds, from 0 up. The stock back end has one. */
-	uint64_t thresholds_ns[PLAN_LEVEL_MAX];
-	int threshold_count;
 	uint32_t stack_size; /* the largest */
-	bool has_group_leader;
 	bool has_stacks;
 	bool has_states;
 	bool has_wakers;
@@ -66,6 +60,9 @@ void plan_begin(struct plan *plan, const struct features *features,
 		const struct capture_config *config, enum scope scope,
 		uint64_t ring_size);
 void plan_end(struct plan *plan);
+
+/* From bits by enum state, to those of plan.states. */
+uint32_t plan_states(uint32_t states);
 
 /* A dummy event, which the caller may change. */
 struct event_plan *plan_add_event(struct plan *plan, const char *name,

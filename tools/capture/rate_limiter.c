@@ -6,9 +6,10 @@
 #include "base/duration.h"
 #include "base/macros.h"
 
-/* Stacks a second. A sampling module's are smaller, and each tells more. */
-#define BUDGET 1000.0
-#define SAMPLED_BUDGET 2000.0
+/* A stack takes some 20 us to copy, unwind and name, so these cost 1% of a CPU. */
+#define STACKS_PER_CPU_SECOND 500.0
+/* Bursts tell less for each stack, and their switch records cost far more. */
+#define BURST_BUDGET 1000.0
 /* A program's start-up is a burst, and should not cost it the exact level. */
 #define BURST 1000.0
 /* What a new level has to show that it is high enough. */
@@ -18,22 +19,17 @@
 #define HEADROOM 0.6
 #define STACKS_PER_BURST 25.0
 #define SHORTEST_BURST_NS (50 * NS_PER_US)
-/* Restraint grows with the sleeps a second beyond this many. */
-#define CALM_RATE 2500.0
-#define BACKOFF_MAX 8.0
-/* A second. Each thread's time is shared out among its own stacks. */
-#define STACKS_PER_THREAD 10.0
 
-void rate_limiter_init(struct rate_limiter *limiter,
-		       const uint64_t *thresholds_ns, int threshold_count,
+void rate_limiter_init(struct rate_limiter *limiter, bool bursts,
 		       uint64_t now_ns)
 {
 	*limiter = (struct rate_limiter){
-		.thresholds_ns = thresholds_ns,
-		.threshold_count = thresholds_ns ? threshold_count : 2,
+		.bursts = bursts,
+		.budget = bursts ? BURST_BUDGET : STACKS_PER_CPU_SECOND,
 		.tokens = BURST,
 		.refilled_ns = now_ns,
 		.counted_ns = now_ns,
+		.cpu_counted_ns = now_ns,
 		.seed = { now_ns, now_ns >> 16, now_ns >> 32 },
 	};
 }
@@ -42,12 +38,31 @@ void rate_limiter_init(struct rate_limiter *limiter,
 static void count_finish(struct rate_limiter *limiter, uint64_t length_ns)
 {
 	double length = (double)MAX(length_ns, 1);
-	double kept =
-		MAX(length, (double)limiter->thresholds_ns[limiter->level]);
+	double kept = MAX(length, (double)level_threshold_ns(limiter->level));
 
-	for (int i = 0; i < limiter->threshold_count; i++)
+	for (int i = 0; i < LEVEL_COUNT; i++)
 		limiter->demand[i] +=
-			kept / MAX(length, (double)limiter->thresholds_ns[i]);
+			kept / MAX(length, (double)level_threshold_ns(i));
+}
+
+/* A target that uses less than one CPU gets the budget of one. */
+void rate_limiter_count_cpu(struct rate_limiter *limiter, uint64_t cpu_ns,
+			    uint64_t now_ns)
+{
+	uint64_t elapsed_ns = now_ns - limiter->cpu_counted_ns;
+
+	if (limiter->bursts || elapsed_ns < REVIEW_NS)
+		return;
+	limiter->budget =
+		STACKS_PER_CPU_SECOND *
+		MAX((double)(cpu_ns - limiter->cpu_ns) / (double)elapsed_ns, 1);
+	limiter->cpu_ns = cpu_ns;
+	limiter->cpu_counted_ns = now_ns;
+}
+
+static int top_level(const struct rate_limiter *limiter)
+{
+	return limiter->bursts ? 1 : LEVEL_COUNT - 1;
 }
 
 void rate_limiter_count(struct rate_limiter *limiter,
@@ -65,16 +80,12 @@ void rate_limiter_count(struct rate_limiter *limiter,
 		if (role == EVENT_SWITCH)
 			limiter->tokens--;
 		if (role == EVENT_FINISH && sample->has_raw &&
-		    record->time_ns >= limiter->counted_ns) {
+		    record->time_ns >= limiter->counted_ns &&
+		    sample->finish.rank >= level_threshold_ns(limiter->level)) {
 			limiter->tokens--;
 			count_finish(limiter, sample->finish.blocked_ns);
 		}
 	}
-}
-
-static double budget_at(const struct rate_limiter *limiter, int level)
-{
-	return level && limiter->thresholds_ns ? SAMPLED_BUDGET : BUDGET;
 }
 
 static double seconds(uint64_t ns)
@@ -89,9 +100,8 @@ static int lowest_fitting(const struct rate_limiter *limiter, int first,
 	double elapsed = seconds(now_ns - limiter->counted_ns);
 	int level = first;
 
-	while (level < limiter->threshold_count - 1 &&
-	       limiter->demand[level] >
-		       share * budget_at(limiter, level) * elapsed)
+	while (level < top_level(limiter) &&
+	       limiter->demand[level] > share * limiter->budget * elapsed)
 		level++;
 	return level;
 }
@@ -101,29 +111,29 @@ static void start_over(struct rate_limiter *limiter, int level, uint64_t now_ns)
 	limiter->switch_rate = limiter->demand[0] /
 			       seconds(MAX(now_ns - limiter->counted_ns, 1));
 	if (level > limiter->level)
-		limiter->tokens = limiter->thresholds_ns ? TRIAL : 0;
+		limiter->tokens = limiter->bursts ? 0 : TRIAL;
 	else if (level < limiter->level)
 		limiter->tokens = TRIAL;
 	limiter->level = level;
 	limiter->overflowed = false;
 	limiter->counted_ns = now_ns;
-	for (int i = 0; i < limiter->threshold_count; i++)
+	for (int i = 0; i < LEVEL_COUNT; i++)
 		limiter->demand[i] = 0;
 }
 
 int rate_limiter_decide(struct rate_limiter *limiter, uint64_t now_ns)
 {
-	bool windows = !limiter->thresholds_ns && limiter->level;
-	double refill = budget_at(limiter, limiter->level) *
-			seconds(now_ns - limiter->refilled_ns);
+	bool in_bursts = limiter->bursts && limiter->level;
+	double refill =
+		limiter->budget * seconds(now_ns - limiter->refilled_ns);
 	uint64_t elapsed_ns = now_ns - limiter->counted_ns;
 
 	limiter->tokens = MIN(limiter->tokens + refill,
-			      windows ? STACKS_PER_BURST : BURST);
+			      in_bursts ? STACKS_PER_BURST : BURST);
 	limiter->refilled_ns = now_ns;
 
 	if ((limiter->tokens < 0 || limiter->overflowed) &&
-	    limiter->level < limiter->threshold_count - 1)
+	    limiter->level < top_level(limiter))
 		start_over(limiter,
 			   lowest_fitting(limiter, limiter->level + 1, 1,
 					  now_ns),
@@ -133,37 +143,26 @@ int rate_limiter_decide(struct rate_limiter *limiter, uint64_t now_ns)
 			   MIN(lowest_fitting(limiter, 0, HEADROOM, now_ns),
 			       limiter->level),
 			   now_ns);
-	else if (windows && elapsed_ns >= NS_PER_MS)
+	else if (in_bursts && elapsed_ns >= NS_PER_MS)
 		limiter->switch_rate = limiter->demand[0] / seconds(elapsed_ns);
 	return limiter->level;
 }
 
-double rate_limiter_backoff(const struct rate_limiter *limiter,
-			    size_t thread_count)
-{
-	double affordable =
-		BUDGET / (STACKS_PER_THREAD * (double)MAX(thread_count, 1));
-	double wanted = MIN(limiter->switch_rate / CALM_RATE, BACKOFF_MAX);
-
-	if (limiter->thresholds_ns || !limiter->level)
-		return 1;
-	return MAX(MIN(wanted, affordable), 1);
-}
-
-uint64_t rate_limiter_pause_ns(struct rate_limiter *limiter, double backoff)
+uint64_t rate_limiter_pause_ns(struct rate_limiter *limiter)
 {
 	/* A burst that ran over is paid for by a longer pause. */
 	double owed =
 		MAX(STACKS_PER_BURST - limiter->tokens, STACKS_PER_BURST / 4);
 
 	/* At random, or the bursts would keep step with a loop in the program. */
-	return (uint64_t)((0.5 + erand48(limiter->seed)) * owed / BUDGET *
-			  backoff * NS_PER_S);
+	return (uint64_t)((0.5 + erand48(limiter->seed)) * owed / BURST_BUDGET *
+			  NS_PER_S);
 }
 
 uint64_t rate_limiter_burst_ns(const struct rate_limiter *limiter)
 {
-	double window = STACKS_PER_BURST / MAX(limiter->switch_rate, BUDGET);
+	double length =
+		STACKS_PER_BURST / MAX(limiter->switch_rate, BURST_BUDGET);
 
-	return MAX((uint64_t)(window * NS_PER_S), SHORTEST_BURST_NS);
+	return MAX((uint64_t)(length * NS_PER_S), SHORTEST_BURST_NS);
 }

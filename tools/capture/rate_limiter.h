@@ -8,27 +8,33 @@
 
 #include "model/record.h"
 
-#define RATE_LIMITER_THRESHOLD_MAX 8
+/* Level 0 takes every stack. From 1 on the threshold doubles, up to 4 s. */
+#define LEVEL_COUNT 16
+
+static inline uint64_t level_threshold_ns(int level)
+{
+	return level ? 250000ULL << (level - 1) : 0;
+}
 
 struct rate_limiter {
-	/* The module's thresholds; NULL for the stock back end's bursts. */
-	const uint64_t *thresholds_ns;
-	int threshold_count;
-	/* An index into them, or for the stock back end 1 while it thins. */
+	/* There are no thresholds, only level 1, at which stacks come in bursts. */
+	bool bursts;
 	int level;
+	/* Stacks a second, and the target's CPU time when that was last worked out. */
+	double budget;
+	uint64_t cpu_ns, cpu_counted_ns;
 	double tokens;
 	uint64_t refilled_ns;
 	bool overflowed;
 	/* The stacks that each level would have taken since counted_ns. */
-	double demand[RATE_LIMITER_THRESHOLD_MAX];
+	double demand[LEVEL_COUNT];
 	uint64_t counted_ns;
-	/* Stock: switch-outs a second, and the random numbers' state. */
+	/* For bursts: switch-outs a second, and the random numbers' state. */
 	double switch_rate;
 	unsigned short seed[3];
 };
 
-void rate_limiter_init(struct rate_limiter *limiter,
-		       const uint64_t *thresholds_ns, int threshold_count,
+void rate_limiter_init(struct rate_limiter *limiter, bool bursts,
 		       uint64_t now_ns);
 
 static inline void rate_limiter_count_switch(struct rate_limiter *limiter,
@@ -41,18 +47,15 @@ static inline void rate_limiter_count_switch(struct rate_limiter *limiter,
 void rate_limiter_count(struct rate_limiter *limiter,
 			const struct record *record);
 
+/* Takes the target's CPU time so far, of which stacks may cost a hundredth. */
+void rate_limiter_count_cpu(struct rate_limiter *limiter, uint64_t cpu_ns,
+			    uint64_t now_ns);
+
 /* Gives the level that should be in force now. */
 int rate_limiter_decide(struct rate_limiter *limiter, uint64_t now_ns);
 
-/*
- * By what factor, from 1 on, to space out all that can wait: bursts, and looks
- * at /proc. In a storm the switch records alone cost the target enough.
- */
-double rate_limiter_backoff(const struct rate_limiter *limiter,
-			    size_t thread_count);
-
-/* Stock, while it thins: how long to wait for the next burst, and its length. */
-uint64_t rate_limiter_pause_ns(struct rate_limiter *limiter, double backoff);
+/* How long to wait for the next burst, and its length. */
+uint64_t rate_limiter_pause_ns(struct rate_limiter *limiter);
 uint64_t rate_limiter_burst_ns(const struct rate_limiter *limiter);
 
 #endif

@@ -65,8 +65,10 @@ static void plan_stacks(struct plan *plan, const struct tracepoints *known,
 						     EVENT_WAKING, BIT(level)));
 }
 
-static void plan_events(struct plan *plan, const struct tracepoints *known)
+static void stock_plan(struct capture *capture)
 {
+	const struct tracepoints *known = capture->own;
+	struct plan *plan = &capture->plan;
 	uint32_t waking_levels = plan->config->wakers ?
 					 ~(uint32_t)BIT(LEVEL_EXACT) :
 					 UNLESS_PAUSED;
@@ -90,51 +92,22 @@ static void plan_events(struct plan *plan, const struct tracepoints *known)
 }
 
 /*
- * A disabled group leader makes switch records cheaper; see target/group_probe.h.
- * An attached thread gets none: it would take a descriptor more for each CPU,
- * and a fork between two opens can leave the leader in the child's context.
- */
-static void stock_plan(struct capture *capture)
-{
-	struct plan *plan = &capture->plan;
-
-	plan->has_group_leader =
-		plan->has_stacks && plan->scope == SCOPE_COMMAND &&
-		!plan->config->exact &&
-		!capture->ops->read(capture->ops, QUERY_GROUP_RECORDS, "", NULL,
-				    0);
-	if (plan->has_group_leader)
-		plan_add_event(plan, "a group's leader", EVENT_OTHER,
-			       UNLESS_PAUSED);
-	plan_events(plan, capture->own);
-	for (size_t i = 1; plan->has_group_leader && i < plan->count; i++) {
-		struct event_plan *event = &plan->events[i];
-
-		event->in_group = event->layout.role == EVENT_OTHER ||
-				  !(event->levels & BIT(LEVEL_PAUSED));
-		/* The leader turns it on and off. */
-		if (event->levels == UNLESS_PAUSED)
-			event->levels = ALL_LEVELS;
-	}
-}
-
-/*
  * CPU-wide events cannot be filtered by process here. If the target has a
  * cgroup, as a service does, the rest of the machine is spared.
  */
 static void narrow_to_cgroup(struct capture *capture)
 {
-	const struct target_options *options = capture->target->options;
-	const struct id_list *tids = options->pids.ids.count ? &options->pids :
-							       &options->tids;
+	__cleanup(id_list_deinit) struct id_list list = {};
+	const struct id_list *tids = &list;
 	struct perf_event_attr attr = perf_dummy_attr();
 	struct target_ops *ops = capture->ops;
 	struct cgroup_path shared, other;
 
-	if (cgroup_of_thread(ops, tids->ids.items[0], &shared))
+	if (target_list_threads(capture->target, &list) || !list.ids.count ||
+	    cgroup_of_thread(ops, list.ids.items[0], &shared))
 		return;
 	array_for_each(tid, &tids->ids)
-		if (cgroup_of_thread(ops, *tid, &other) ||
+		if (!cgroup_of_thread(ops, *tid, &other) &&
 		    strcmp(other.text, shared.text) != 0)
 			return;
 	capture->cgroup_fd = ops->open(ops, shared.text);
@@ -162,13 +135,6 @@ static int stock_open(struct capture *capture)
 	return 0;
 }
 
-static uint64_t next_pause_ns(struct capture *capture)
-{
-	return rate_limiter_pause_ns(
-		&capture->limiter,
-		rate_limiter_backoff(&capture->limiter, capture->thread_count));
-}
-
 static void turn_to(struct capture *capture, enum stock_level level,
 		    uint64_t length_ns)
 {
@@ -184,8 +150,6 @@ static void stock_begin_burst(struct capture *capture)
 
 	if (capture->level != LEVEL_PAUSED || now_ns < capture->level_until_ns)
 		return;
-	/* First, so that we are not preempted in the middle of it. */
-	capture->ops->prioritise(capture->ops, true, capture->due_ns, now_ns);
 	turn_to(capture, LEVEL_BURST, rate_limiter_burst_ns(&capture->limiter));
 }
 
@@ -200,11 +164,13 @@ static int stock_adjust(struct capture *capture, uint64_t now_ns)
 		if (capture->level == LEVEL_BURST)
 			turn_to(capture, LEVEL_CLOSING, CLOSING_NS);
 		else if (capture->level == LEVEL_CLOSING)
-			turn_to(capture, LEVEL_PAUSED, next_pause_ns(capture));
+			turn_to(capture, LEVEL_PAUSED,
+				rate_limiter_pause_ns(&capture->limiter));
 		return 0;
 	}
-	capture->level_until_ns = thin ? now_ns + next_pause_ns(capture) :
-					 UINT64_MAX;
+	capture->level_until_ns =
+		thin ? now_ns + rate_limiter_pause_ns(&capture->limiter) :
+		       UINT64_MAX;
 	return thin ? level_change(capture, LEVEL_PAUSED,
 				   SNAPSHOT_THRESHOLD_NS) :
 		      level_change(capture, LEVEL_EXACT, 0);

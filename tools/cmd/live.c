@@ -79,8 +79,11 @@ static int parse_stack_size(const struct option_spec *spec, const char *text,
 #define FIELD(name) offsetof(struct session_config, name)
 
 const struct option_spec live_option_specs[] = {
-	{ "pid", 'p', "PID[,PID]", "watch these running processes", parse_ids,
+	{ "pid", 'p', "PID[,PID]",
+	  "watch these running processes and their descendants", parse_ids,
 	  FIELD(target.pids) },
+	{ "no-children", 0, NULL, "with -p, only the processes named",
+	  option_flag, FIELD(target.no_children) },
 	{ "tid", 't', "TID[,TID]", "watch these running threads", parse_ids,
 	  FIELD(target.tids) },
 	{ "cgroup", 0, "PATH", "watch a cgroup and those below it",
@@ -90,7 +93,7 @@ const struct option_spec live_option_specs[] = {
 	{ "duration", 0, "TIME",
 	  "stop after this long (default: at exit or Ctrl-C)", parse_duration,
 	  FIELD(duration_ns) },
-	{ "backend", 0, "NAME", "auto (the default), module or stock",
+	{ "backend", 0, "NAME", "auto (the default), module, bpf or stock",
 	  parse_backend, FIELD(capture.backend) },
 	{ "exact", 0, NULL, "take every sleep, whatever it costs", option_flag,
 	  FIELD(capture.exact) },

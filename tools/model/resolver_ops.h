@@ -12,6 +12,8 @@
 struct syscall_args {
 	bool known;
 	uint64_t values[SYSCALL_ARG_COUNT];
+	/* From the finish event that is being handled, or NULL. */
+	const struct sleepprof_file *file;
 };
 
 struct resolver_ops {

@@ -65,17 +65,21 @@ enum capability {
 	CAPABILITY_STATES = 1 << 0,
 	CAPABILITY_IOWAIT = 1 << 1,
 	CAPABILITY_RUNQUEUE = 1 << 2,
-	/* Sleeps have wakers: with the module all, without it some. */
+	/* Sleeps have wakers: with CAPABILITY_TOTALS all, otherwise some. */
 	CAPABILITY_WAKERS = 1 << 3,
 	/* --wakers: there are wakers' stacks, and wakeup edges when sampling. */
 	CAPABILITY_WAKER_STACKS = 1 << 4,
-	/* The thread times has on-CPU and preempted time. */
+	/* Thread times have on-CPU and preempted time. */
 	CAPABILITY_CPU_TIME = 1 << 5,
 	/*
 	 * The kernel keeps each thread's totals, and tells of a sleep at its end.
 	 * Otherwise time comes from a switch record at each end.
 	 */
 	CAPABILITY_TOTALS = 1 << 6,
+	/* A finish event has the file that its sleep waited on. */
+	CAPABILITY_FILES = 1 << 7,
+	/* A thread is seen beyond its exit record, up to a last totals event. */
+	CAPABILITY_LATE_EXIT = 1 << 8,
 };
 
 struct run_info {

@@ -15,6 +15,7 @@
 
 #include "base/macros.h"
 #include "base/target_file.h"
+#include "model/bpf_request.h"
 
 enum target_query {
 	/* What one read() of a file of /proc or /sys gives. */
@@ -29,8 +30,6 @@ enum target_query {
 	QUERY_UNIX_SOCKET,
 	/* A uint32_t: the CPUs that the task with that id may run on, or for -1 any task. */
 	QUERY_CPU_COUNT,
-	/* No bytes, if the members of a disabled group still write their records. */
-	QUERY_GROUP_RECORDS,
 	/* For read_all() only: each name with a NUL, and a folder's with a '/' before it. */
 	QUERY_FOLDER,
 };
@@ -69,7 +68,7 @@ struct target_ops {
 	/* These are the system calls. Descriptors close on exec. */
 	int (*perf_event_open)(struct target_ops *ops,
 			       struct perf_event_attr *attr, int pid, int cpu,
-			       int leader, unsigned long flags);
+			       unsigned long flags);
 	int (*open)(struct target_ops *ops, const char *path);
 	int (*ioctl)(struct target_ops *ops, int fd, unsigned long request,
 		     void *argument);
@@ -79,6 +78,9 @@ struct target_ops {
 	/* The records that an event has lost, or 0 if the kernel does not say. */
 	uint64_t (*lost_count)(struct target_ops *ops, int fd);
 
+	int (*bpf)(struct target_ops *ops, enum bpf_request request,
+		   void *argument, size_t size);
+
 	/* Lets the command exec, and gives the error of an exec that failed. */
 	int (*release)(struct target_ops *ops);
 	/*
@@ -87,9 +89,6 @@ struct target_ops {
 	 */
 	bool (*wait)(struct target_ops *ops, struct pollfd *polls, size_t count,
 		     uint64_t deadline_ns);
-	/* Sets our priority. due_ns is when the work in hand should have begun. */
-	void (*prioritise)(struct target_ops *ops, bool urgent, uint64_t due_ns,
-			   uint64_t now_ns);
 	/* The capture is over. */
 	void (*finish)(struct target_ops *ops);
 };

@@ -60,6 +60,9 @@ enum wait_argument {
 	ARGUMENT_DESCRIPTOR,
 	ARGUMENT_SELECT_COUNT,
 	ARGUMENT_POLL_ARRAY,
+	ARGUMENT_EPOLL_SET,
+	/* There is no call: it is inside filemap_fault(). */
+	ARGUMENT_FILE_FAULT,
 };
 
 struct wait {

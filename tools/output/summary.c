@@ -2,6 +2,7 @@
 #include "output/summary.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "base/duration.h"
 
@@ -159,6 +160,8 @@ static struct label summary_method(const struct profile *profile)
 	struct label label = label_printf("%s back end", profile->info.backend);
 
 	label.text[0] = (char)toupper(label.text[0]);
+	if (!strncmp(label.text, "Bpf ", 4))
+		memcpy(label.text, "BPF", 3);
 	if (threshold_ns)
 		label_append(&label, "; sleeps under %s were sampled",
 			     duration_format(threshold_ns).text);

@@ -58,7 +58,7 @@ struct perf_event_attr perf_dummy_attr(void)
  * optional fields lie beyond the clock's, so those are dropped.
  */
 static int open_sized(struct perf_kernel *kernel, struct perf_event_attr attr,
-		      struct perf_scope scope, int cpu, int leader)
+		      struct perf_scope scope, int cpu)
 {
 	unsigned long flags = 0;
 	int pid = scope.tid;
@@ -69,14 +69,13 @@ static int open_sized(struct perf_kernel *kernel, struct perf_event_attr attr,
 		pid = scope.cgroup_fd;
 	}
 	attr.size = sizeof(attr);
-	fd = kernel->ops->perf_event_open(kernel->ops, &attr, pid, cpu, leader,
-					  flags);
+	fd = kernel->ops->perf_event_open(kernel->ops, &attr, pid, cpu, flags);
 	if (fd != -E2BIG || attr.size < PERF_ATTR_SIZE_VER3 ||
 	    attr.size >= sizeof(attr))
 		return fd;
 	memset((char *)&attr + attr.size, 0, sizeof(attr) - attr.size);
 	return kernel->ops->perf_event_open(kernel->ops, &attr, pid, cpu,
-					    leader, flags);
+					    flags);
 }
 
 /* An unknown bit gives only EINVAL, so each is tried alone, on first need. */
@@ -92,7 +91,7 @@ bool perf_has_feature(struct perf_kernel *kernel,
 		if (feature == PERF_FEATURE_CGROUP)
 			attr.sample_type = PERF_SAMPLE_CGROUP;
 		features[feature](&attr, true);
-		fd = open_sized(kernel, attr, PERF_SCOPE_SELF, -1, -1);
+		fd = open_sized(kernel, attr, PERF_SCOPE_SELF, -1);
 		kernel->probed |= BIT(feature);
 		if (fd < 0)
 			kernel->missing |= BIT(feature);
@@ -102,22 +101,15 @@ bool perf_has_feature(struct perf_kernel *kernel,
 	return !(kernel->missing & BIT(feature));
 }
 
-int perf_open_member(struct perf_kernel *kernel,
-		     const struct perf_event_attr *wanted,
-		     struct perf_scope scope, int cpu, int leader)
+int perf_open(struct perf_kernel *kernel, const struct perf_event_attr *wanted,
+	      struct perf_scope scope, int cpu)
 {
 	struct perf_event_attr attr = *wanted;
 
 	for (enum perf_attr_feature i = 0; i < PERF_FEATURE_COUNT; i++)
 		if (features[i](&attr, false))
 			features[i](&attr, perf_has_feature(kernel, i));
-	return open_sized(kernel, attr, scope, cpu, leader);
-}
-
-int perf_open(struct perf_kernel *kernel, const struct perf_event_attr *wanted,
-	      struct perf_scope scope, int cpu)
-{
-	return perf_open_member(kernel, wanted, scope, cpu, -1);
+	return open_sized(kernel, attr, scope, cpu);
 }
 
 int perf_try(struct perf_kernel *kernel, const struct perf_event_attr *attr,

@@ -44,11 +44,6 @@ bool perf_has_feature(struct perf_kernel *kernel,
 int perf_open(struct perf_kernel *kernel, const struct perf_event_attr *wanted,
 	      struct perf_scope scope, int cpu);
 
-/* perf_open(), in the group of the event whose descriptor is leader; or -1. */
-int perf_open_member(struct perf_kernel *kernel,
-		     const struct perf_event_attr *wanted,
-		     struct perf_scope scope, int cpu, int leader);
-
 /* perf_open(), closed again: 0 or a negative errno. */
 int perf_try(struct perf_kernel *kernel, const struct perf_event_attr *attr,
 	     struct perf_scope scope, int cpu);

@@ -4,11 +4,14 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "session/file_name.h"
+#include "session/other_end.h"
 #include "wait/classifier.h"
 #include "target/syscall_poller.h"
 
@@ -28,29 +31,20 @@ struct admitted {
 	} key;
 };
 
-struct stack_names {
-	uint32_t count;
-	const struct object *last_file;
-};
-
 struct objects {
 	struct target_ops *ops;
 	struct pool *pool;
 	uint64_t sweep_count;
 	struct resolvers *resolvers;
 	struct classifier *classifier;
-	struct descriptors *descriptors;
-	struct syscall_poller *syscall_poller;
+	struct syscall_poller *poller;
+	struct other_ends other_ends;
 	struct admitted *admitted;
-	ARRAY(struct stack_names) names; /* by the id of the stack */
-	/* The descriptor of the latest sleep that lacked proof; pid 0 if none. */
-	struct doubt {
-		int32_t pid;
-		int fd;
-	} doubt;
+	ARRAY(uint32_t) name_counts; /* by the id of the stack */
 };
 
-struct objects *objects_create(struct target_ops *ops, struct pool *pool,
+struct objects *objects_create(struct target_ops *ops,
+			       const struct run_info *info,
 			       struct resolvers *resolvers)
 {
 	__cleanup(objects_destroyp) struct objects *objects =
@@ -59,37 +53,33 @@ struct objects *objects_create(struct target_ops *ops, struct pool *pool,
 	if (!objects)
 		return NULL;
 	objects->ops = ops;
-	objects->pool = pool;
+	objects->pool = info->pool;
 	objects->resolvers = resolvers;
 	objects->classifier = classifier_create();
-	objects->descriptors = descriptors_create(ops);
-	objects->syscall_poller =
-		syscall_poller_create(ops, objects->descriptors);
-	if (!objects->classifier || !objects->descriptors ||
-	    !objects->syscall_poller)
+	objects->poller = syscall_poller_create(ops, !(info->capabilities &
+						       CAPABILITY_FILES));
+	if (!objects->classifier || !objects->poller)
 		return NULL;
 	return take_pointer(objects);
 }
 
 void objects_destroy(struct objects *objects)
 {
-	syscall_poller_destroyp(&objects->syscall_poller);
-	descriptors_destroyp(&objects->descriptors);
+	syscall_poller_destroyp(&objects->poller);
+	other_ends_deinit(&objects->other_ends);
 	classifier_destroyp(&objects->classifier);
 	hash_clear(objects->admitted, free);
-	array_deinit(&objects->names);
+	array_deinit(&objects->name_counts);
 	free(objects);
 }
 
 int objects_cut(struct objects *objects)
 {
-	/* An object must be interned in each period in which it is used. */
-	descriptors_drop_objects(objects->descriptors);
 	if (objects->sweep_count == pool_sweep_count(objects->pool))
 		return 0;
 	objects->sweep_count = pool_sweep_count(objects->pool);
 	hash_clear(objects->admitted, free);
-	array_deinit(&objects->names);
+	array_deinit(&objects->name_counts);
 	classifier_destroy(objects->classifier);
 	objects->classifier = classifier_create();
 	return objects->classifier ? 0 : -ENOMEM;
@@ -97,37 +87,20 @@ int objects_cut(struct objects *objects)
 
 int objects_record(struct objects *objects, const struct record *record)
 {
-	switch (record->type) {
-	case RECORD_FORK:
-	case RECORD_FOUND:
-	case RECORD_COMM:
-		return descriptors_follow(objects->descriptors, record->pid) ?:
-			       syscall_poller_follow(objects->syscall_poller,
-						     record->pid, record->tid);
-	case RECORD_EXIT:
-		syscall_poller_forget(objects->syscall_poller, record->tid);
-		if (record->tid == record->pid)
-			descriptors_forget(objects->descriptors, record->pid);
-		return 0;
-	default:
-		return 0;
-	}
+	if (record->type == RECORD_FORK || record->type == RECORD_FOUND ||
+	    record->type == RECORD_COMM)
+		return syscall_poller_follow(objects->poller, record->pid,
+					     record->tid);
+	if (record->type == RECORD_EXIT)
+		syscall_poller_forget(objects->poller, record->tid);
+	return 0;
 }
 
 int objects_tick(struct objects *objects, uint64_t now_ns)
 {
-	return syscall_poller_tick(objects->syscall_poller, now_ns) ?:
-		       descriptors_tick(objects->descriptors, now_ns);
-}
-
-int objects_seek_proof(struct objects *objects)
-{
-	struct doubt doubt = objects->doubt;
-
-	if (!doubt.pid)
-		return 0;
-	objects->doubt.pid = 0;
-	return descriptors_glance(objects->descriptors, doubt.pid, doubt.fd);
+	other_ends_tick(&objects->other_ends, objects->ops, objects->poller,
+			now_ns);
+	return syscall_poller_tick(objects->poller, now_ns);
 }
 
 /* Gives 1 if the stack may have a name for this object, 0 if not, or -ENOMEM. */
@@ -139,7 +112,7 @@ static int admit(struct objects *objects, const struct stack *stack,
 
 	if (entry)
 		return 1;
-	if (objects->names.items[stack->id].count == NAMES_PER_STACK)
+	if (objects->name_counts.items[stack->id] == NAMES_PER_STACK)
 		return 0;
 	entry = calloc(1, sizeof(*entry));
 	if (!entry)
@@ -149,7 +122,7 @@ static int admit(struct objects *objects, const struct stack *stack,
 		free(entry);
 		return -ENOMEM;
 	}
-	objects->names.items[stack->id].count++;
+	objects->name_counts.items[stack->id]++;
 	return 1;
 }
 
@@ -190,23 +163,33 @@ static bool is_join(const struct syscall_args *args)
 	       (int32_t)args->values[2] > 1;
 }
 
+/* Only a poll inside the sleep shows what it waited on. If it goes on, one now is. */
+static bool poll_of(struct objects *objects, const struct sleep *sleep,
+		    uint64_t argument, struct poll_result *result)
+{
+	const struct thread *thread = sleep->thread;
+	const struct poll_result *earlier = syscall_poller_recall(
+		objects->poller, thread->tid, argument,
+		sleep->end_ns - sleep->length_ns, sleep->end_ns);
+
+	if (sleep->flags & SLEEP_UNFINISHED &&
+	    syscall_poller_poll(objects->poller, thread->pid, thread->tid,
+				argument, result))
+		return true;
+	if (earlier)
+		*result = *earlier;
+	return earlier;
+}
+
 static int32_t find_owner(struct objects *objects, const struct sleep *sleep,
 			  uint64_t mutex)
 {
-	const struct thread *thread = sleep->thread;
-	int32_t owner = 0;
+	struct poll_result result;
 
-	if (sleep->flags & SLEEP_UNFINISHED) {
-		owner = mutex_owner(objects->ops, thread->tid, mutex);
-		if (owner && thread_is_blocked_on(objects->ops, thread->pid,
-						  thread->tid, mutex))
-			return owner;
-	}
-	if (sleep->length_ns < OWNER_LEAST_NS)
+	if (!(sleep->flags & SLEEP_UNFINISHED) &&
+	    sleep->length_ns < OWNER_LEAST_NS)
 		return 0;
-	owner = syscall_poller_recall(objects->syscall_poller, thread->tid,
-				      mutex, sleep->start_ns, sleep->end_ns);
-	return MAX(owner, 0);
+	return poll_of(objects, sleep, mutex, &result) ? result.owner : 0;
 }
 
 static int name_futex(struct objects *objects, struct sleep *sleep,
@@ -232,40 +215,8 @@ static int name_futex(struct objects *objects, struct sleep *sleep,
 	return name ? name_as(objects, sleep, OBJECT_MEMORY, name) : -ENOMEM;
 }
 
-/* Sets file->object, unless nothing is known or the stack has had its share. */
-static int file_identify(struct objects *objects, const struct stack *stack,
-			 struct open_file *file)
-{
-	static const enum object_type sockets[] = {
-		[SOCKET_PEER] = OBJECT_SOCKET_PEER,
-		[SOCKET_CLIENT] = OBJECT_SOCKET_CLIENT,
-		[SOCKET_SERVER] = OBJECT_SOCKET_SERVER,
-	};
-	enum object_type type = OBJECT_PIPE;
-	const char *name = NULL;
-	int admitted;
-
-	if (file->type == OPEN_FILE_PATH) {
-		type = OBJECT_FILE;
-		name = file->link;
-	} else if (file->type == OPEN_FILE_SOCKET) {
-		if (!file->socket)
-			return 0;
-		name = *file->socket->address ? file->socket->address : NULL;
-		type = name ? sockets[file->socket->role] : OBJECT_SOCKET;
-	}
-	admitted = admit(objects, stack,
-			 name ? XXH3_64bits_withSeed(name, strlen(name), type) :
-				file->inode);
-	if (admitted <= 0)
-		return admitted;
-	file->object =
-		pool_object(objects->pool, type, name ? 0 : file->inode, name);
-	return file->object ? 0 : -ENOMEM;
-}
-
-/* One more guard against a descriptor that was reused. */
-static bool file_fits(const struct open_file *file, enum wait_kind kind)
+/* Another thread can close the descriptor during the sleep, and open another. */
+static bool file_fits(const struct sleepprof_file *file, enum wait_kind kind)
 {
 	switch (kind) {
 	case WAIT_OTHER:
@@ -273,85 +224,84 @@ static bool file_fits(const struct open_file *file, enum wait_kind kind)
 		return true;
 	case WAIT_PIPE_READ:
 	case WAIT_PIPE_WRITE:
-		return file->type != OPEN_FILE_SOCKET;
+		return !S_ISSOCK(file->mode);
 	case WAIT_SOCKET_READ:
 	case WAIT_SOCKET_WRITE:
 	case WAIT_CONNECT:
 	case WAIT_ACCEPT:
-		return file->type == OPEN_FILE_SOCKET;
+		return S_ISSOCK(file->mode);
 	default:
-		return file->type == OPEN_FILE_PATH;
+		return !S_ISSOCK(file->mode) && *file->name;
 	}
 }
 
-static int find_file(struct objects *objects, const struct sleep *sleep,
-		     uint64_t argument, struct open_file **file)
+static int32_t find_other_end(struct objects *objects,
+			      const struct sleep *sleep,
+			      const struct sleepprof_file *file)
 {
-	const struct thread *thread = sleep->thread;
-	struct descriptors *descriptors = objects->descriptors;
-	int fd = (int)argument;
-	int error = descriptors_find(descriptors, thread->pid, fd,
-				     sleep->start_ns, sleep->end_ns, file);
+	int32_t tid =
+		other_end_user(&objects->other_ends, sleep->thread->tid, file);
 
-	if (error || *file || !(sleep->flags & SLEEP_UNFINISHED))
-		return error;
-	/* If the sleep goes on, a look now is still a look during it. */
-	error = descriptors_poll(descriptors, thread->pid, fd);
-	if (error || !thread_is_blocked_on(objects->ops, thread->pid,
-					   thread->tid, argument))
-		return error;
-	return descriptors_find(descriptors, thread->pid, fd, sleep->start_ns,
-				target_now(objects->ops), file);
+	/* Between two sockets of one machine, the waker is a soft interrupt. */
+	if (sleep->waker.kind != WAKER_UNKNOWN &&
+	    sleep->waker.kind != WAKER_INTERRUPT &&
+	    sleep->length_ns < OWNER_LEAST_NS)
+		return 0;
+	return tid   ?:
+		       other_end_holder(&objects->other_ends, objects->ops,
+					sleep, file);
 }
 
-static int name_descriptor(struct objects *objects, struct sleep *sleep,
-			   const struct wait *wait, uint64_t argument)
+static int name_file(struct objects *objects, struct sleep *sleep,
+		     const struct wait *wait, const struct sleepprof_file *file)
 {
-	struct stack_names *names = &objects->names.items[sleep->stack->id];
-	struct doubt doubt = { sleep->thread->pid, (int)argument };
-	struct open_file *file;
-	int error = find_file(objects, sleep, argument, &file);
+	struct file_name name;
+	int admitted;
 
-	if (!file)
-		objects->doubt = doubt;
-	if (error || !file || !file_fits(file, wait->kind))
-		return error;
-	file->user_tid = sleep->thread->tid;
-	/* Between two sockets of one machine, the waker is a soft interrupt. */
-	if (sleep->waker.kind == WAKER_UNKNOWN ||
-	    sleep->waker.kind == WAKER_INTERRUPT ||
-	    sleep->length_ns >= OWNER_LEAST_NS)
-		sleep->owner_tid = descriptors_other_end(
-			objects->descriptors, sleep->thread->pid, file);
+	if (!file_fits(file, wait->kind))
+		return 0;
+	file_name_make(file, &name);
+	if (name.type == OBJECT_NONE)
+		return 0;
+	sleep->owner_tid = find_other_end(objects, sleep, file);
+	admitted =
+		admit(objects, sleep->stack,
+		      name.id ?:
+				XXH3_64bits_withSeed(name.name, strlen(name.name),
+						     name.type));
+	if (admitted <= 0)
+		return admitted;
+	sleep->object =
+		pool_object(objects->pool, name.type, name.id, name.name);
+	return sleep->object ? 0 : -ENOMEM;
+}
 
-	error = file->object ? 0 : file_identify(objects, sleep->stack, file);
-	if (!file->object)
-		return error;
+/* source is the flag that says where the kernel must have found the file, or 0. */
+static int name_descriptor(struct objects *objects, struct sleep *sleep,
+			   const struct wait *wait,
+			   const struct syscall_args *args, uint16_t source)
+{
+	const uint16_t sources = SLEEPPROF_FILE_POLLED | SLEEPPROF_FILE_FAULT;
+	struct poll_result result;
 
-	/*
-	 * Between two looks a descriptor may have been another file and come back.
-	 * If it is known to get reused, each stack needs proof, once, of its file.
-	 */
-	if (file->proven || !file->reused)
-		names->last_file = file->object;
-	if (names->last_file == file->object)
-		sleep->object = file->object;
-	else
-		objects->doubt = doubt;
-	return 0;
+	if (args->file)
+		return (args->file->flags & sources) == source ?
+			       name_file(objects, sleep, wait, args->file) :
+			       0;
+	if (source == SLEEPPROF_FILE_FAULT ||
+	    !poll_of(objects, sleep, args->values[0], &result))
+		return 0;
+	return name_file(objects, sleep, wait, &result.file);
 }
 
 static int name_poll(struct objects *objects, struct sleep *sleep,
-		     const struct wait *wait, const struct syscall_args *args)
+		     const struct wait *wait, const struct syscall_args *args,
+		     int count)
 {
-	int fd;
-
-	if (!(int)args->values[1])
+	if (!count)
 		return name_as(objects, sleep, OBJECT_NO_DESCRIPTOR, NULL);
-	fd = syscall_poller_recall(objects->syscall_poller, sleep->thread->tid,
-				   args->values[0], sleep->start_ns,
-				   sleep->end_ns);
-	return fd < 0 ? 0 : name_descriptor(objects, sleep, wait, fd);
+	return name_descriptor(objects, sleep, wait, args,
+			       SLEEPPROF_FILE_POLLED);
 }
 
 int objects_name(struct objects *objects, struct sleep *sleep,
@@ -363,21 +313,26 @@ int objects_name(struct objects *objects, struct sleep *sleep,
 		return 0;
 	wait = classifier_wait(objects->classifier, sleep->stack);
 	if (!wait ||
-	    array_reserve(&objects->names, (size_t)sleep->stack->id + 1))
+	    array_reserve(&objects->name_counts, (size_t)sleep->stack->id + 1))
 		return -ENOMEM;
 
 	switch (wait->argument) {
 	case ARGUMENT_FUTEX:
 		return name_futex(objects, sleep, wait, args);
 	case ARGUMENT_DESCRIPTOR:
-		return name_descriptor(objects, sleep, wait, args->values[0]);
+		return name_descriptor(objects, sleep, wait, args, 0);
 	case ARGUMENT_SELECT_COUNT:
-		return (int)args->values[0] ?
-			       0 :
-			       name_as(objects, sleep, OBJECT_NO_DESCRIPTOR,
-				       NULL);
+		return name_poll(objects, sleep, wait, args,
+				 (int)args->values[0]);
 	case ARGUMENT_POLL_ARRAY:
-		return name_poll(objects, sleep, wait, args);
+		return name_poll(objects, sleep, wait, args,
+				 (int)args->values[1]);
+	case ARGUMENT_EPOLL_SET:
+		return name_descriptor(objects, sleep, wait, args,
+				       SLEEPPROF_FILE_POLLED);
+	case ARGUMENT_FILE_FAULT:
+		return name_descriptor(objects, sleep, wait, args,
+				       SLEEPPROF_FILE_FAULT);
 	default:
 		return 0;
 	}

@@ -7,7 +7,8 @@
 
 struct objects;
 
-struct objects *objects_create(struct target_ops *ops, struct pool *pool,
+struct objects *objects_create(struct target_ops *ops,
+			       const struct run_info *info,
 			       struct resolvers *resolvers);
 void objects_destroy(struct objects *objects);
 DEFINE_CLEANUP(struct objects *, objects_destroy)
@@ -18,14 +19,8 @@ int objects_cut(struct objects *objects);
 /* Takes each record about a task of the target. */
 int objects_record(struct objects *objects, const struct record *record);
 
-/* Called every 15 to 60 ms, between rounds of records. */
+/* Called every 15 to 50 ms, between rounds of records. */
 int objects_tick(struct objects *objects, uint64_t now_ns);
-
-/*
- * Looks at one descriptor that went unnamed, if any did. Call it at a moment
- * when a sleep under way is likely to have a stack.
- */
-int objects_seek_proof(struct objects *objects);
 
 /* As in struct resolver_ops. */
 int objects_name(struct objects *objects, struct sleep *sleep,

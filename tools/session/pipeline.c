@@ -100,7 +100,7 @@ int pipeline_init(struct pipeline *pipeline,
 		return error;
 	if (live) {
 		pipeline->objects =
-			objects_create(ops, pool, pipeline->resolvers);
+			objects_create(ops, config->info, pipeline->resolvers);
 		if (!pipeline->objects)
 			return -ENOMEM;
 		pipeline->resolver.object = name_object;

@@ -94,7 +94,8 @@ int probe_threads(struct session *session)
 
 		if (error || tracker_has_task(session->pipeline.tracker, *tid))
 			continue;
-		ids.pid = pids->ids.count == 1 ?
+		ids.pid = pids->ids.count == 1 &&
+					  session->config->target.no_children ?
 				  pids->ids.items[0] :
 				  proc_read_tgid(session->ops, *tid);
 		error = announce_thread(session, ids, target_now(session->ops),
@@ -125,6 +126,19 @@ static int check_exit(struct session *session, const struct record *exit)
 		&session->pipeline.output,
 		"%s (pid %d) ran a setuid, setgid or unreadable program, at which the kernel removes its events. Only -a and --cgroup follow it further.",
 		stat.comm, exit->pid);
+}
+
+bool probe_is_foreign(const struct session *session,
+		      const struct record *mapping)
+{
+	const struct tracker *tracker = session->pipeline.tracker;
+
+	return capture_facts(session->capture)->cpu_wide &&
+	       session->target.kind != TARGET_CGROUP &&
+	       !session->config->capture.wakers &&
+	       !tracker_has_task(tracker, mapping->tid) &&
+	       !tracker_has_task(tracker, mapping->pid) &&
+	       !is_mapped(session, mapping->pid);
 }
 
 int probe_before_record(struct session *session, const struct record *record)
@@ -205,7 +219,7 @@ static int probe_snapshot(struct session *session, struct thread_ids ids,
 		       pipeline_record(&session->pipeline, &record) ?:
 		       capture_adjust(
 			       session->capture,
-			       tracker_live_count(session->pipeline.tracker));
+			       tracker_cpu_ns(session->pipeline.tracker));
 }
 
 int probe_cpu_times(struct session *session)

@@ -25,6 +25,9 @@ struct session {
 
 /* Tells the pipeline of the threads that it does not know yet. */
 int probe_threads(struct session *session);
+/* Whether a mapping is of a process whose stacks we will never see. */
+bool probe_is_foreign(const struct session *session,
+		      const struct record *mapping);
 /* Called with each record before the pipeline is. */
 int probe_before_record(struct session *session, const struct record *record);
 /* Makes up for lost records of tasks, from /proc. */

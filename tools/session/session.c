@@ -11,8 +11,8 @@
 
 /* How often the rings are read at the least, and overdue threads looked at. */
 #define ROUND_NS (15 * NS_PER_MS)
-/* In a storm. A sleep that is over before we look has no stack of its own. */
-#define LONGEST_ROUND_NS (60 * NS_PER_MS)
+/* With totals from the kernel, no stack is missed by looking late. */
+#define TOTALS_ROUND_NS (50 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
 #define THREAD_TIMES_NS NS_PER_S
 /* Among this many, a preempted thread can wait longer than the rings last. */
@@ -30,6 +30,8 @@ struct schedule {
 static __noinline int handle_in_full(struct session *session,
 				     const struct record *record)
 {
+	if (record->type == RECORD_MMAP && probe_is_foreign(session, record))
+		return 0;
 	return probe_before_record(session, record) ?:
 		       pipeline_record(&session->pipeline, record);
 }
@@ -53,10 +55,11 @@ static int session_wire(struct session *session, struct sink *sink)
 	struct tracker_config config = {
 		.info = info,
 		.sink = sink,
-		.known_threads_only = target != TARGET_COMMAND,
+		.known_threads_only = target != TARGET_COMMAND ||
+				      facts->cpu_wide,
 		.follow_threads = target != TARGET_THREADS,
-		.follow_processes = target == TARGET_CGROUP ||
-				    target == TARGET_ALL,
+		.follow_processes = target != TARGET_THREADS &&
+				    !session->config->target.no_children,
 		.global_ids = facts->global_ids,
 		.module_clock = true,
 	};
@@ -199,16 +202,15 @@ static bool is_due(uint64_t *due_ns, uint64_t period_ns, uint64_t now_ns)
 
 static uint64_t round_period_ns(const struct session *session)
 {
-	uint64_t period_ns =
-		(uint64_t)(ROUND_NS * capture_backoff(session->capture));
-
-	return MIN(period_ns, LONGEST_ROUND_NS);
+	return session->info.capabilities & CAPABILITY_TOTALS ?
+		       TOTALS_ROUND_NS :
+		       ROUND_NS;
 }
 
 static int adjust(struct session *session)
 {
 	return capture_adjust(session->capture,
-			      tracker_live_count(session->pipeline.tracker));
+			      tracker_cpu_ns(session->pipeline.tracker));
 }
 
 static int step(struct session *session, struct schedule *schedule,
@@ -217,13 +219,9 @@ static int step(struct session *session, struct schedule *schedule,
 	struct capture *capture = session->capture;
 	int result = 0;
 
-	/*
-	 * End a sampling burst before the slow reading of the rings. A sleep that
-	 * is under way now most likely began inside it, and has a stack.
-	 */
+	/* End a sampling burst before the slow reading of the rings. */
 	if (capture_in_burst(capture))
-		result = objects_seek_proof(session->pipeline.objects) ?:
-				 adjust(session);
+		result = adjust(session);
 	result = result ?: capture_drain(capture, now_ns) ?: adjust(session);
 	capture_begin_burst(capture);
 	/* No slow work during a burst: the ring fills while it lasts. */
@@ -295,7 +293,6 @@ static int window_close(struct session *session)
 	uint64_t end_ns;
 	int error;
 
-	capture_hurry(capture);
 	ops->impatient = false;
 	error = capture_drain(capture, target_now(ops)) ?:
 							  refresh_totals(session);

@@ -35,7 +35,7 @@ int wait_context_resolve(struct tracker *tracker, int32_t pid,
 	static const int registers[SYSCALL_ARG_COUNT] = ARCH_SYSCALL_ARGS;
 	struct resolver_ops *resolver = tracker->config.resolver;
 
-	context->args.known = !raw->compat;
+	context->args = (struct syscall_args){ .known = !raw->compat };
 	for (int i = 0; i < SYSCALL_ARG_COUNT; i++) {
 		if (!(raw->regs_mask & BIT(registers[i])))
 			context->args.known = false;

@@ -178,11 +178,17 @@ static int deliver_finished(struct tracker *tracker, struct task *task,
 				 &interval->context))
 		return -ENOMEM;
 	sleep.stack = interval->context.stack;
+	if (!sleep.stack && sample->finish.flags & SLEEPPROF_FLAG_MISSED)
+		sleep.flags |= SLEEP_STACK_LOST;
+	if (tracker->config.info->capabilities & CAPABILITY_FILES)
+		interval->context.args.file = &sample->finish.file;
 	weigh(&sleep, sample->finish.blocked_ns,
 	      tracker->progress.current_threshold_ns);
 	add_waker(tracker, &sample->finish, &sleep);
 	return totals_deliver(tracker, task, &sleep, &interval->context.args,
-			      MARKER_NOT_SAMPLED);
+			      sleep.flags & SLEEP_STACK_LOST ?
+				      MARKER_LOST :
+				      MARKER_NOT_SAMPLED);
 }
 
 static int take_finish(struct tracker *tracker, struct task *task,
@@ -324,7 +330,11 @@ static int take_sample(struct tracker *tracker, struct task *task,
 		return take_finish(tracker, task, record);
 	if (role == EVENT_WAKEUP_EDGE && task)
 		return take_edge(tracker, task, record);
-	if (role == EVENT_TOTALS && task)
+	/* At its last switch, perf has no ids left for a thread. */
+	if (role == EVENT_TOTALS && record->tid < 0)
+		task = task_find_global(tracker,
+					record->sample.totals.header.tid);
+	if (role == EVENT_TOTALS && task && task_is_live(task))
 		return take_totals(tracker, task, record);
 	return 0;
 }

@@ -10,7 +10,7 @@
 
 /* A second fork record for a tid within this time tells of the same birth. */
 #define SAME_BIRTH_NS NS_PER_MS
-/* An exec is reported before the new arguments are in wait context. */
+/* An exec is reported before the new arguments are in place. */
 #define COMMAND_TRIES 8
 
 struct task *task_find(struct tracker *tracker, int32_t tid)
@@ -242,7 +242,10 @@ int task_of_record(struct tracker *tracker, const struct record *record,
 			*task = NULL;
 		return 0;
 	}
-	if (tracker->config.known_threads_only || record->tid <= 0)
+	if (record->tid <= 0 ||
+	    (tracker->config.known_threads_only &&
+	     !(record->type == RECORD_COMM &&
+	       record->tid == tracker->config.info->command_pid)))
 		return 0;
 	return task_create(tracker, record, birth_of_stranger(tracker, record), task) ?:
 		       task_identify(tracker, *task, NULL);
@@ -309,10 +312,18 @@ static int task_found(struct tracker *tracker, const struct record *record)
 static int take_over_leader(struct tracker *tracker, const struct record *exec)
 {
 	struct task *leader = task_find(tracker, exec->tid);
-	struct task *task = tracker->tasks;
+	struct task *task;
 
+	/* Its last totals may be a moment behind. */
+	if (leader && task_is_live(leader) && leader->exiting) {
+		int error = task_exit(tracker, leader, exec->time_ns);
+
+		if (error)
+			return error;
+	}
 	if (leader && task_is_live(leader))
 		return 0;
+	task = tracker->tasks;
 	while (task && !(task->thread.pid == exec->pid && task_is_live(task)))
 		task = task->hh.next;
 	if (!task)

@@ -53,7 +53,7 @@ struct finish_state {
 	bool stack_read;
 	/* When a look at its stack last gave way to its mmap lock. */
 	uint64_t put_off_ns;
-	/* The module's totals where the thread times begins, and the newest. */
+	/* The kernel's totals where the thread times begin, and the newest. */
 	struct account base;
 	struct account latest;
 	uint64_t latest_ns;
@@ -93,6 +93,8 @@ struct switch_state {
 struct task {
 	struct thread thread;
 	enum phase phase;
+	/* Its exit record has come, and its last totals have not. */
+	bool exiting;
 	struct off_cpu_interval interval;
 	/* The stretch being filled; from_ns is not yet clipped. */
 	struct thread_times thread_times;
@@ -160,6 +162,7 @@ struct tracker {
 	struct task *global_tasks;
 	struct task *recent[RECENT_TASK_COUNT];
 	size_t live_count;
+	uint64_t cpu_ns;
 	uint64_t last_exit_ns;
 	uint32_t last_id;
 	uint64_t end_ns;

@@ -207,6 +207,9 @@ int totals_observe(struct tracker *tracker, struct task *task,
 		finish->settled = totals_sample->before;
 		finish->settled_ns = totals_sample->from_ns;
 	}
+	tracker->cpu_ns +=
+		growth(MAX(finish->latest.on_cpu_ns, finish->base.on_cpu_ns),
+		       totals_sample->before.on_cpu_ns);
 	finish->latest = account_at(totals_sample, to_ns);
 	/* A sleep counts from its first moment, so that unfinished ones do. */
 	finish->latest.sleeps += is_asleep(totals_sample);

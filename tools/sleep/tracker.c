@@ -65,6 +65,10 @@ static int take_exit(struct tracker *tracker, const struct record *record)
 		return 0;
 	if (record->fork.inferred)
 		return task_vanish(tracker, task, record->time_ns);
+	if (tracker->config.info->capabilities & CAPABILITY_LATE_EXIT) {
+		task->exiting = true;
+		return 0;
+	}
 	return tracker->keeper->record(tracker, task, record) ?:
 		       task_exit(tracker, task, record->time_ns);
 }
@@ -224,6 +228,11 @@ void tracker_keep(const struct tracker *tracker)
 	}
 	for (size_t i = 0; i < WAKE_SLOT_COUNT; i++)
 		waker_keep(&tracker->wakes[i].waker, pool);
+}
+
+uint64_t tracker_cpu_ns(const struct tracker *tracker)
+{
+	return tracker->cpu_ns;
 }
 
 size_t tracker_live_count(const struct tracker *tracker)

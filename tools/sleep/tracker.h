@@ -20,7 +20,7 @@ struct tracker_config {
 	const struct run_info *info;
 	struct resolver_ops *resolver;
 	struct sink *sink;
-	/* Records of tasks that were neither found nor forked are ignored. */
+	/* Records of tasks that were neither found, forked nor launched are ignored. */
 	bool known_threads_only;
 	/* With known_threads_only: which new tasks of known ones are followed. */
 	bool follow_threads;
@@ -90,6 +90,9 @@ int tracker_list(struct tracker *tracker, enum thread_query query,
 
 /* All but time_ns and lost_records, which are the caller's to set. */
 const struct progress *tracker_progress(const struct tracker *tracker);
+/* The target's time on CPUs, as far as totals have told it. */
+uint64_t tracker_cpu_ns(const struct tracker *tracker);
+
 size_t tracker_live_count(const struct tracker *tracker);
 
 #endif

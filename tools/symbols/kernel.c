@@ -196,9 +196,22 @@ static uint64_t address_of_this_boot(const struct kernel *kernel,
 static unsigned int traits_of(const char *name, const char *module)
 {
 	static const char *const tracing[] = {
-		"perf_",	"__perf_",	"___perf_", "do_perf_trace_",
-		"trace_event_", "__traceiter_", "rethook_", "arch_rethook",
-		"kretprobe_",	"__kretprobe_", NULL,
+		"perf_",
+		"__perf_",
+		"___perf_",
+		"do_perf_trace_",
+		"trace_event_",
+		"__traceiter_",
+		"rethook_",
+		"arch_rethook",
+		"kretprobe_",
+		"__kretprobe_",
+		"bpf_prog_",
+		"bpf_trace_run",
+		"__bpf_trace_",
+		"bpf_perf_event_output",
+		"finish_task_switch",
+		NULL,
 	};
 	static const char *const traced[] = { "__schedule", "try_to_wake_up",
 					      NULL };

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/duration.h"
+#include "target/bpf.h"
 #include "target/child.h"
 #include "target/files.h"
 #include "target/priority.h"
@@ -18,7 +19,7 @@
 struct live_target {
 	struct target_ops ops;
 	struct child child;
-	struct priority priority;
+	struct bpf_programs *programs;
 	struct memory_reader *memory;
 };
 
@@ -51,9 +52,9 @@ static ssize_t live_read_memory(struct target_ops *ops, int32_t tid,
 
 static int live_perf_event_open(struct target_ops *ops,
 				struct perf_event_attr *attr, int pid, int cpu,
-				int leader, unsigned long flags)
+				unsigned long flags)
 {
-	return or_errno(syscall(SYS_perf_event_open, attr, pid, cpu, leader,
+	return or_errno(syscall(SYS_perf_event_open, attr, pid, cpu, -1,
 				flags | PERF_FLAG_FD_CLOEXEC));
 }
 
@@ -94,6 +95,12 @@ static uint64_t live_lost_count(struct target_ops *ops, int fd)
 	return value_and_lost[1];
 }
 
+static int live_bpf(struct target_ops *ops, enum bpf_request request,
+		    void *argument, size_t size)
+{
+	return bpf_request(&live_of(ops)->programs, request, argument);
+}
+
 static int live_release(struct target_ops *ops)
 {
 	return child_release(&live_of(ops)->child);
@@ -111,15 +118,6 @@ static bool live_wait(struct target_ops *ops, struct pollfd *polls,
 	polls[0] = (struct pollfd){ .fd = child->signal_fd, .events = POLLIN };
 	ppoll(polls, count, &timeout, NULL);
 	return polls[0].revents && child_take_signals(child);
-}
-
-static void live_prioritise(struct target_ops *ops, bool urgent,
-			    uint64_t due_ns, uint64_t now_ns)
-{
-	struct priority *priority = &live_of(ops)->priority;
-
-	priority->due_ns = due_ns;
-	priority_adjust(priority, urgent, now_ns);
 }
 
 static void live_finish(struct target_ops *ops)
@@ -149,7 +147,7 @@ static struct target_ops *live_create(void)
 		.lost_count = live_lost_count,
 		.release = live_release,
 		.wait = live_wait,
-		.prioritise = live_prioritise,
+		.bpf = live_bpf,
 		.finish = live_finish,
 	};
 	return &live->ops;
@@ -194,7 +192,7 @@ int live_target_launch(char **argv, bool divert, struct target_ops **created)
 	if (error)
 		return error;
 	ops->command_pid = live_of(ops)->child.pid;
-	priority_init(&live_of(ops)->priority);
+	priority_raise();
 	raise_descriptor_limit();
 	error = start_files(ops);
 	if (!error)

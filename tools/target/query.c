@@ -16,7 +16,6 @@
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
-#include "target/group_probe.h"
 
 #define READ_SIZE_MIN 4096
 
@@ -137,8 +136,6 @@ ssize_t query_read(struct target_ops *ops, enum target_query query,
 		return read_unix_socket(path, to, size);
 	case QUERY_CPU_COUNT:
 		return read_cpu_count(path, to);
-	case QUERY_GROUP_RECORDS:
-		return disabled_group_writes_records(ops) ? 0 : -ENOTSUP;
 	default:
 		return -EINVAL;
 	}

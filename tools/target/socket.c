@@ -13,12 +13,16 @@
 
 #include "base/array.h"
 #include "base/cursor.h"
+#include "base/duration.h"
 #include "base/macros.h"
 
 /* The tables in /proc have no index, and a busy server's are long. */
 #define TABLE_SIZE_MAX (600 << 10)
 /* Linux gives a connecting socket a port from here up. */
 #define FIRST_CLIENT_PORT 32768
+#define KNOWN_COUNT 64
+#define SEARCH_SHARE 200
+#define SEARCH_BURST_NS (50 * NS_PER_MS)
 
 struct endpoint {
 	char address[33]; /* in hexadecimal, by words in the machine's order */
@@ -42,18 +46,22 @@ static const char *const table_names[] = { "tcp", "tcp6", "udp", "udp6" };
 struct sockets {
 	struct target_ops *ops;
 	struct socket_table tables[ARRAY_SIZE(table_names)];
+	/* By inode, modulo their number. */
+	struct sleepprof_file known[KNOWN_COUNT];
+	/* Each search puts this off by SEARCH_SHARE times its length. */
+	uint64_t paid_ns;
 };
 
-static void unix_path(struct socket_info *info, const char *path, size_t length)
+static void unix_path(struct sleepprof_file *file, const char *path,
+		      size_t length)
 {
 	bool abstract = length && !path[0];
 
-	snprintf(info->address, sizeof(info->address), "%s%.*s",
-		 abstract ? "@" : "", (int)(length - abstract),
-		 path + abstract);
+	snprintf(file->name, sizeof(file->name), "%s%.*s", abstract ? "@" : "",
+		 (int)(length - abstract), path + abstract);
 }
 
-static void unix_parse(struct cursor reply, struct socket_info *info)
+static void unix_parse(struct cursor reply, struct sleepprof_file *file)
 {
 	while (reply.left >= sizeof(struct nlattr)) {
 		size_t size = cursor_u16(&reply) - sizeof(struct nlattr);
@@ -63,17 +71,17 @@ static void unix_parse(struct cursor reply, struct socket_info *info)
 		if (!data)
 			return;
 		if (type == UNIX_DIAG_NAME)
-			unix_path(info, data, size);
-		else if (type == UNIX_DIAG_PEER &&
-			 size == sizeof(info->peer_inode))
-			memcpy(&info->peer_inode, data, size);
+			unix_path(file, data, size);
+		else if (type == UNIX_DIAG_PEER)
+			file->peer_inode = cursor_u32(&(struct cursor){
+				.next = (const void *)data, .left = size });
 		cursor_bytes(&reply, NLA_ALIGN(size) - size);
 	}
 }
 
 /* Gives the socket's own path and its peer. */
 static bool unix_query(struct target_ops *ops, uint32_t inode,
-		       struct socket_info *info)
+		       struct sleepprof_file *file)
 {
 	struct {
 		struct nlmsghdr header;
@@ -86,27 +94,23 @@ static bool unix_query(struct target_ops *ops, uint32_t inode,
 
 	if (size < fixed || reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
 		return false;
-	unix_parse(cursor_over(reply.attributes, size - fixed), info);
+	unix_parse(cursor_over(reply.attributes, size - fixed), file);
 	return true;
 }
 
-static bool describe_unix(struct target_ops *ops, uint32_t inode,
-			  struct socket_info *info)
+static bool describe_unix(struct target_ops *ops, struct sleepprof_file *file)
 {
-	struct socket_info peer = { 0 };
+	struct sleepprof_file peer = {};
 
-	if (!unix_query(ops, inode, info))
+	if (!unix_query(ops, file->inode, file))
 		return false;
-	if (info->peer_inode)
-		unix_query(ops, info->peer_inode, &peer);
-
-	if (*peer.address) {
-		info->role = *info->address ? SOCKET_PEER : SOCKET_CLIENT;
-		memcpy(info->address, peer.address, sizeof(info->address));
-	} else if (*info->address) {
-		info->role = SOCKET_SERVER;
-	} else if (info->peer_inode) {
-		info->role = SOCKET_PEER;
+	if (file->peer_inode)
+		unix_query(ops, file->peer_inode, &peer);
+	if (*peer.name) {
+		file->flags |= *file->name ? 0 : SLEEPPROF_FILE_CLIENT;
+		memcpy(file->name, peer.name, sizeof(file->name));
+	} else if (*file->name) {
+		file->flags |= SLEEPPROF_FILE_SERVER;
 	}
 	return true;
 }
@@ -130,7 +134,7 @@ static char *next_line(char **rest)
 
 /* In another network namespace, or with no unix_diag, only a server's end shows what it is. */
 static bool describe_foreign_unix(struct target_ops *ops, int32_t pid,
-				  uint32_t inode, struct socket_info *info)
+				  struct sleepprof_file *file)
 {
 	__cleanup(freep) char *table = table_read(ops, pid, "unix");
 	char *rest = table, *line, path[110];
@@ -141,40 +145,26 @@ static bool describe_foreign_unix(struct target_ops *ops, int32_t pid,
 				    "%*s %*s %*s %*s %*s %*s %u %109[^\n]",
 				    &found, path);
 
-		if (fields < 1 || found != inode)
+		if (fields < 1 || found != file->inode)
 			continue;
-		info->role = fields == 2 ? SOCKET_SERVER : SOCKET_PEER;
+		file->flags |= fields == 2 ? SLEEPPROF_FILE_SERVER : 0;
 		if (fields == 2)
-			unix_path(info, path, strlen(path));
+			unix_path(file, path, strlen(path));
 		return true;
 	}
 	return false;
 }
 
-static void endpoint_append(struct socket_info *info, const char *lead,
-			    const struct endpoint *endpoint, bool with_port)
+static void endpoint_decode(const struct endpoint *endpoint, uint8_t *address)
 {
-	size_t used = strlen(info->address),
-	       words = strlen(endpoint->address) / 8;
-	char text[INET6_ADDRSTRLEN] = "", port[16] = "";
-	struct in6_addr address = { 0 };
-	bool is_v6;
+	for (size_t i = 0; i < strlen(endpoint->address) / 8; i++) {
+		char digits[9] = "";
+		uint32_t word;
 
-	for (size_t i = 0; i < words; i++) {
-		char word[9] = "";
-
-		memcpy(word, endpoint->address + 8 * i, 8);
-		address.s6_addr32[i] = (uint32_t)strtoul(word, NULL, 16);
+		memcpy(digits, endpoint->address + 8 * i, 8);
+		word = (uint32_t)strtoul(digits, NULL, 16);
+		memcpy(address + 4 * i, &word, sizeof(word));
 	}
-	is_v6 = words == 4 && !IN6_IS_ADDR_V4MAPPED(&address);
-	inet_ntop(is_v6 ? AF_INET6 : AF_INET,
-		  &address.s6_addr32[words == 4 && !is_v6 ? 3 : 0], text,
-		  sizeof(text));
-	if (with_port)
-		snprintf(port, sizeof(port), "%s:%u", is_v6 ? "]" : "",
-			 endpoint->port);
-	snprintf(info->address + used, sizeof(info->address) - used, "%s%s%s%s",
-		 lead, is_v6 && with_port ? "[" : "", text, port);
 }
 
 static bool endpoint_equals(const struct endpoint *a, const struct endpoint *b)
@@ -190,57 +180,46 @@ static bool is_listening(const struct socket_table *table, unsigned int port)
 	return false;
 }
 
-static enum socket_role inet_role(const struct socket_table *table,
-				  const struct row *row, bool is_loop)
+static const struct row *peer_row(const struct socket_table *table,
+				  const struct row *own)
 {
-	bool from_high = row->local.port >= FIRST_CLIENT_PORT;
-
-	if (!row->remote.port || is_listening(table, row->local.port))
-		return SOCKET_SERVER;
-	if (is_loop && is_listening(table, row->remote.port))
-		return SOCKET_CLIENT;
-	if (from_high == (row->remote.port >= FIRST_CLIENT_PORT))
-		return SOCKET_PEER;
-	return from_high ? SOCKET_CLIENT : SOCKET_SERVER;
+	array_for_each(row, &table->rows)
+		if (endpoint_equals(&row->local, &own->remote) &&
+		    endpoint_equals(&row->remote, &own->local))
+			return row;
+	return NULL;
 }
 
-static void describe_row(const struct socket_table *table,
-			 const struct row *own, struct socket_info *info)
+static uint16_t inet_role(const struct socket_table *table,
+			  const struct row *own)
 {
-	bool is_loop = false;
+	bool from_high = own->local.port >= FIRST_CLIENT_PORT;
 
-	/* In mid-handshake the other end has no row, or gets it as we read. */
-	info->provisional =
-		own->remote.port &&
-		(own->state == TCP_SYN_SENT ||
-		 strcmp(own->local.address, own->remote.address) == 0);
+	if (!own->remote.port || is_listening(table, own->local.port))
+		return SLEEPPROF_FILE_SERVER;
+	if (peer_row(table, own) && is_listening(table, own->remote.port))
+		return SLEEPPROF_FILE_CLIENT;
+	if (from_high == (own->remote.port >= FIRST_CLIENT_PORT))
+		return 0;
+	return from_high ? SLEEPPROF_FILE_CLIENT : SLEEPPROF_FILE_SERVER;
+}
+
+static bool describe_inet(const struct socket_table *table,
+			  struct sleepprof_file *file)
+{
 	array_for_each(row, &table->rows) {
-		if (!endpoint_equals(&row->local, &own->remote) ||
-		    !endpoint_equals(&row->remote, &own->local))
+		if (row->inode != file->inode)
 			continue;
-		is_loop = true;
-		info->peer_inode = row->inode;
-		info->provisional = !row->inode &&
-				    (row->state == TCP_SYN_RECV ||
-				     row->state == TCP_ESTABLISHED);
-	}
-	info->role = inet_role(table, own, is_loop);
-	endpoint_append(
-		info, "",
-		info->role == SOCKET_SERVER ? &own->local : &own->remote, true);
-	/* With its port, each client would be an object of its own. */
-	if (info->role == SOCKET_SERVER && own->remote.port)
-		endpoint_append(info, " from ", &own->remote, false);
-}
-
-static bool describe_inet(const struct socket_table *table, uint32_t inode,
-			  struct socket_info *info)
-{
-	array_for_each(row, &table->rows) {
-		if (row->inode == inode) {
-			describe_row(table, row, info);
-			return true;
-		}
+		file->family = strlen(row->local.address) > 8 ? AF_INET6 :
+								AF_INET;
+		file->flags |= inet_role(table, row);
+		file->peer_inode =
+			peer_row(table, row) ? peer_row(table, row)->inode : 0;
+		file->local_port = row->local.port;
+		file->remote_port = row->remote.port;
+		endpoint_decode(&row->local, file->local);
+		endpoint_decode(&row->remote, file->remote);
+		return true;
 	}
 	return false;
 }
@@ -280,22 +259,54 @@ void sockets_destroy(struct sockets *sockets)
 	free(sockets);
 }
 
-int sockets_describe(struct sockets *sockets, int32_t pid, uint32_t inode,
-		     bool afresh, struct socket_info *info)
+static int search(struct sockets *sockets, int32_t pid,
+		  struct sleepprof_file *file)
 {
-	memset(info, 0, sizeof(*info));
-	for (size_t i = 0; i < ARRAY_SIZE(table_names) && !afresh; i++)
-		if (describe_inet(&sockets->tables[i], inode, info))
+	for (size_t i = 0; i < ARRAY_SIZE(table_names); i++)
+		if (describe_inet(&sockets->tables[i], file))
 			return 0;
-	if (describe_unix(sockets->ops, inode, info) ||
-	    describe_foreign_unix(sockets->ops, pid, inode, info))
+	if (describe_unix(sockets->ops, file) ||
+	    describe_foreign_unix(sockets->ops, pid, file)) {
+		file->family = AF_UNIX;
 		return 0;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(table_names); i++) {
 		int error = table_load(sockets->ops, &sockets->tables[i], pid,
 				       table_names[i]);
 
-		if (error || describe_inet(&sockets->tables[i], inode, info))
+		if (error || describe_inet(&sockets->tables[i], file))
 			return error;
 	}
 	return 0;
+}
+
+int sockets_describe(struct sockets *sockets, int32_t pid,
+		     struct sleepprof_file *file)
+{
+	struct sleepprof_file *known =
+		&sockets->known[file->inode % KNOWN_COUNT];
+	struct target_ops *ops = sockets->ops;
+	uint64_t now_ns = target_now(ops), began_ns;
+	int error;
+
+	if (known->inode == file->inode && known->family) {
+		*file = *known;
+		return 0;
+	}
+	if (sockets->paid_ns > now_ns + SEARCH_SHARE * SEARCH_BURST_NS)
+		return 0;
+	began_ns = ops->clock(ops, CLOCK_THREAD_CPUTIME_ID);
+	error = search(sockets, pid, file);
+	sockets->paid_ns =
+		MAX(sockets->paid_ns, now_ns) +
+		SEARCH_SHARE *
+			(ops->clock(ops, CLOCK_THREAD_CPUTIME_ID) - began_ns);
+	/* Its other end is on this machine, and has not been accepted yet. */
+	if (file->remote_port && !file->peer_inode &&
+	    !memcmp(file->local, file->remote, sizeof(file->local)))
+		for (size_t i = 0; i < ARRAY_SIZE(table_names); i++)
+			sockets->tables[i].rows.count = 0;
+	else
+		*known = *file;
+	return error;
 }

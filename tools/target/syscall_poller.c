@@ -3,6 +3,8 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <utlist.h>
 
@@ -10,24 +12,18 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "target/proc.h"
+#include "target/socket.h"
 
-#define POLLS_PER_TICK 2
-/* Unused looks add up to this many. */
-#define POLL_ONCE_BURST 64
-/* The pause between looks at a thread doubles while it does not move. */
-#define SHORTEST_PAUSE_NS (25 * NS_PER_MS)
+#define POLLS_PER_TICK 8
+/* Unused polls add up to this many. */
+#define POLL_BURST 64
+/* The pause between polls at a thread doubles while it does not move. */
+#define SHORTEST_PAUSE_NS (10 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (800 * NS_PER_MS)
 
+#define RESULTS_KEPT 4
 #define TID_LIMIT (1 << 22)
 #define MUTEX_KIND_MASK 0x3ff
-
-/* What was behind a call's first argument: a mutex's holder, or a polled descriptor. */
-struct poll_result {
-	uint64_t argument;
-	uint64_t from_ns;
-	uint64_t to_ns;
-	int32_t value;
-};
 
 struct watched {
 	UT_hash_handle hh;
@@ -36,43 +32,65 @@ struct watched {
 	struct proc_call call;
 	uint64_t due_ns;
 	uint64_t pause_ns;
-	/* The latest first. A sleep is asked about when the next has begun. */
-	struct poll_result results[2];
+	/* NULL, or the last few that found something, in a ring. */
+	struct poll_result *results;
+	unsigned int result_count;
 	struct watched *prev, *next;
 };
 
 struct syscall_poller {
 	struct target_ops *ops;
-	struct descriptors *descriptors;
+	struct sockets *sockets;
+	bool with_files;
 	struct watched *threads;
 	struct watched *round;
 	int polls;
 };
 
 struct syscall_poller *syscall_poller_create(struct target_ops *ops,
-					     struct descriptors *descriptors)
+					     bool with_files)
 {
-	struct syscall_poller *syscall_poller =
-		calloc(1, sizeof(*syscall_poller));
+	struct syscall_poller *poller = malloc(sizeof(*poller));
 
-	if (syscall_poller) {
-		syscall_poller->ops = ops;
-		syscall_poller->descriptors = descriptors;
-		syscall_poller->polls = POLL_ONCE_BURST;
-	}
-	return syscall_poller;
+	if (!poller)
+		return NULL;
+	*poller = (struct syscall_poller){ .ops = ops,
+					   .sockets = sockets_create(ops),
+					   .with_files = with_files,
+					   .polls = POLL_BURST };
+	if (poller->sockets)
+		return poller;
+	free(poller);
+	return NULL;
 }
 
-void syscall_poller_destroy(struct syscall_poller *syscall_poller)
+static void watched_destroy(struct watched *thread)
 {
-	hash_clear(syscall_poller->threads, free);
-	free(syscall_poller);
+	free(thread->results);
+	free(thread);
 }
 
-int syscall_poller_follow(struct syscall_poller *syscall_poller, int32_t pid,
+void syscall_poller_destroy(struct syscall_poller *poller)
+{
+	hash_clear(poller->threads, watched_destroy);
+	sockets_destroy(poller->sockets);
+	free(poller);
+}
+
+int syscall_poller_list(const struct syscall_poller *poller,
+			struct id_list *pids)
+{
+	for (const struct watched *each = poller->threads; each;
+	     each = each->hh.next)
+		if (each->tid == each->pid && array_push(&pids->ids, each->pid))
+			return -ENOMEM;
+	return 0;
+}
+
+int syscall_poller_follow(struct syscall_poller *poller, int32_t pid,
 			  int32_t tid)
 {
-	struct watched *thread = hash_find(syscall_poller->threads, tid);
+	struct watched *thread = hash_find(poller->threads, tid);
 
 	if (thread)
 		return 0;
@@ -81,23 +99,23 @@ int syscall_poller_follow(struct syscall_poller *syscall_poller, int32_t pid,
 		return -ENOMEM;
 	thread->pid = pid;
 	thread->tid = tid;
-	if (hash_add(syscall_poller->threads, tid, thread)) {
+	if (hash_add(poller->threads, tid, thread)) {
 		free(thread);
 		return -ENOMEM;
 	}
-	DL_APPEND(syscall_poller->round, thread);
+	DL_APPEND(poller->round, thread);
 	return 0;
 }
 
-void syscall_poller_forget(struct syscall_poller *syscall_poller, int32_t tid)
+void syscall_poller_forget(struct syscall_poller *poller, int32_t tid)
 {
-	struct watched *thread = hash_find(syscall_poller->threads, tid);
+	struct watched *thread = hash_find(poller->threads, tid);
 
 	if (!thread)
 		return;
-	DL_DELETE(syscall_poller->round, thread);
-	HASH_DEL(syscall_poller->threads, thread);
-	free(thread);
+	DL_DELETE(poller->round, thread);
+	HASH_DEL(poller->threads, thread);
+	watched_destroy(thread);
 }
 
 /* The number is -1 unless the thread is blocked in a system call. */
@@ -114,21 +132,14 @@ static struct proc_call current_call(struct target_ops *ops, int32_t pid,
 	return call;
 }
 
-bool thread_is_blocked_on(struct target_ops *ops, int32_t pid, int32_t tid,
-			  uint64_t argument)
-{
-	struct proc_call call = current_call(ops, pid, tid);
-
-	return call.number >= 0 && call.arguments[0] == argument;
-}
-
 static bool read_whole(struct target_ops *ops, int32_t tid, uint64_t address,
 		       void *to, size_t size)
 {
 	return target_read_memory(ops, tid, address, to, size) == (ssize_t)size;
 }
 
-int32_t mutex_owner(struct target_ops *ops, int32_t tid, uint64_t address)
+static int32_t mutex_owner(struct target_ops *ops, int32_t tid,
+			   uint64_t address)
 {
 	pthread_mutex_t mutex;
 	const struct __pthread_mutex_s *fields = &mutex.__data;
@@ -176,74 +187,114 @@ static int polled_descriptor(struct target_ops *ops, int32_t tid,
 	return entry.events & POLLOUT ? -1 : entry.fd;
 }
 
-static int poll_once_at(struct syscall_poller *syscall_poller,
-			struct watched *thread)
+/* Gives whether there is anything behind the call's argument. */
+static bool look_behind(struct target_ops *ops, int32_t pid, int32_t tid,
+			const struct proc_call *call,
+			struct poll_result *result)
 {
-	uint64_t now_ns = target_now(syscall_poller->ops);
+	int fd = takes_descriptor(call->number) ?
+			 (int)call->arguments[0] :
+			 polled_descriptor(ops, tid, call);
+
+	result->argument = call->arguments[0];
+	result->owner = call->number == SYS_futex ?
+				mutex_owner(ops, tid, call->arguments[0]) :
+				0;
+	result->file.mode = 0;
+	if (fd >= 0 && descriptor_read(ops, pid, tid, fd, &result->file) &&
+	    !takes_descriptor(call->number))
+		result->file.flags |= SLEEPPROF_FILE_POLLED;
+	return result->owner || result->file.mode;
+}
+
+/* A socket stays the one that its inode says, so this need not be inside the sleep. */
+static int describe(struct syscall_poller *poller, int32_t pid,
+		    struct sleepprof_file *file)
+{
+	uint16_t polled = file->flags & SLEEPPROF_FILE_POLLED;
+	int error = S_ISSOCK(file->mode) ?
+			    sockets_describe(poller->sockets, pid, file) :
+			    0;
+
+	file->flags = (file->flags & ~SLEEPPROF_FILE_POLLED) | polled;
+	return error;
+}
+
+bool syscall_poller_poll(struct syscall_poller *poller, int32_t pid,
+			 int32_t tid, uint64_t argument,
+			 struct poll_result *result)
+{
+	struct target_ops *ops = poller->ops;
+	struct proc_call before = current_call(ops, pid, tid), after;
+
+	if (before.number < 0 || before.arguments[0] != argument ||
+	    !look_behind(ops, pid, tid, &before, result))
+		return false;
+	after = current_call(ops, pid, tid);
+	return !memcmp(&before, &after, sizeof(before)) &&
+	       !describe(poller, pid, &result->file);
+}
+
+static int poll_thread(struct syscall_poller *poller, struct watched *thread)
+{
+	struct poll_result result = { .from_ns = target_now(poller->ops) };
 	struct proc_call call =
-		current_call(syscall_poller->ops, thread->pid, thread->tid);
+		current_call(poller->ops, thread->pid, thread->tid);
 	bool moved = call.number != thread->call.number ||
 		     call.arguments[0] != thread->call.arguments[0];
-	int32_t owner = call.number == SYS_futex ?
-				mutex_owner(syscall_poller->ops, thread->tid,
-					    call.arguments[0]) :
-				0;
-	int fd = polled_descriptor(syscall_poller->ops, thread->tid, &call);
+	bool found = (poller->with_files || call.number == SYS_futex) &&
+		     look_behind(poller->ops, thread->pid, thread->tid, &call,
+				 &result);
 
+	result.to_ns = target_now(poller->ops);
 	thread->call = call;
-	if (moved || fd >= 0 || !thread->pause_ns)
+	/* The same call on a descriptor may well be another sleep. */
+	if (moved || result.file.mode || !thread->pause_ns)
 		thread->pause_ns = SHORTEST_PAUSE_NS;
 	else
 		thread->pause_ns = MIN(2 * thread->pause_ns, LONGEST_PAUSE_NS);
-	thread->due_ns = now_ns + thread->pause_ns;
-
-	if (owner || fd >= 0) {
-		thread->results[1] = thread->results[0];
-		thread->results[0] =
-			(struct poll_result){ call.arguments[0], now_ns,
-					      target_now(syscall_poller->ops),
-					      owner ?: fd };
-	}
-	if (takes_descriptor(call.number))
-		fd = (int)call.arguments[0];
-	return fd < 0 ? 0 :
-			descriptors_poll(syscall_poller->descriptors,
-					 thread->pid, fd);
+	thread->due_ns = result.from_ns + thread->pause_ns;
+	if (!found)
+		return 0;
+	thread->results = thread->results ?:
+					    calloc(RESULTS_KEPT, sizeof(result));
+	if (!thread->results || describe(poller, thread->pid, &result.file))
+		return -ENOMEM;
+	thread->results[thread->result_count++ % RESULTS_KEPT] = result;
+	return 0;
 }
 
-int syscall_poller_tick(struct syscall_poller *syscall_poller, uint64_t now_ns)
+int syscall_poller_tick(struct syscall_poller *poller, uint64_t now_ns)
 {
-	unsigned int turns =
-		MIN(HASH_COUNT(syscall_poller->threads), POLL_ONCE_BURST);
+	unsigned int turns = MIN(HASH_COUNT(poller->threads), POLL_BURST);
 	int error = 0;
 
-	syscall_poller->polls =
-		MIN(syscall_poller->polls + POLLS_PER_TICK, POLL_ONCE_BURST);
-	for (; turns && syscall_poller->polls && !error; turns--) {
-		struct watched *thread = syscall_poller->round;
+	poller->polls = MIN(poller->polls + POLLS_PER_TICK, POLL_BURST);
+	for (; turns && poller->polls && !error; turns--) {
+		struct watched *thread = poller->round;
 
-		DL_DELETE(syscall_poller->round, thread);
-		DL_APPEND(syscall_poller->round, thread);
+		DL_DELETE(poller->round, thread);
+		DL_APPEND(poller->round, thread);
 		if (now_ns < thread->due_ns)
 			continue;
-		syscall_poller->polls--;
-		error = poll_once_at(syscall_poller, thread);
+		poller->polls--;
+		error = poll_thread(poller, thread);
 	}
 	return error;
 }
 
-int32_t syscall_poller_recall(struct syscall_poller *syscall_poller,
-			      int32_t tid, uint64_t argument, uint64_t from_ns,
-			      uint64_t to_ns)
+const struct poll_result *
+syscall_poller_recall(const struct syscall_poller *poller, int32_t tid,
+		      uint64_t argument, uint64_t from_ns, uint64_t to_ns)
 {
-	const struct watched *thread = hash_find(syscall_poller->threads, tid);
+	const struct watched *thread = hash_find(poller->threads, tid);
 
-	for (size_t i = 0; thread && i < ARRAY_SIZE(thread->results); i++) {
+	for (size_t i = 0; thread && thread->results && i < RESULTS_KEPT; i++) {
 		const struct poll_result *seen = &thread->results[i];
 
 		if (seen->argument == argument && seen->from_ns >= from_ns &&
 		    seen->to_ns <= to_ns)
-			return seen->value;
+			return seen;
 	}
-	return -1;
+	return NULL;
 }

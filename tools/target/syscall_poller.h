@@ -7,38 +7,45 @@
 #ifndef TARGET_SYSCALL_POLLER_H
 #define TARGET_SYSCALL_POLLER_H
 
-#include <stdbool.h>
-
+#include "base/cleanup.h"
 #include "target/descriptor.h"
+#include "target/proc.h"
+
+/* What was behind the first argument of a call that a thread was blocked in. */
+struct poll_result {
+	uint64_t argument;
+	uint64_t from_ns, to_ns;
+	/* A glibc mutex's holder, by its own pid namespace's id; or 0. */
+	int32_t owner;
+	struct sleepprof_file file;
+};
 
 struct syscall_poller;
 
-/* It has descriptors look at those that threads are blocked on. */
+/* Without with_files, its rounds are only for the holders of mutexes. */
 struct syscall_poller *syscall_poller_create(struct target_ops *ops,
-					     struct descriptors *descriptors);
-void syscall_poller_destroy(struct syscall_poller *syscall_poller);
+					     bool with_files);
+void syscall_poller_destroy(struct syscall_poller *poller);
 DEFINE_CLEANUP(struct syscall_poller *, syscall_poller_destroy)
 
-int syscall_poller_follow(struct syscall_poller *syscall_poller, int32_t pid,
+int syscall_poller_follow(struct syscall_poller *poller, int32_t pid,
 			  int32_t tid);
-void syscall_poller_forget(struct syscall_poller *syscall_poller, int32_t tid);
+void syscall_poller_forget(struct syscall_poller *poller, int32_t tid);
 
-/* Call it every 15 to 60 ms. */
-int syscall_poller_tick(struct syscall_poller *syscall_poller, uint64_t now_ns);
+/* Appends the processes whose leaders it follows. */
+int syscall_poller_list(const struct syscall_poller *poller,
+			struct id_list *pids);
 
-/*
- * What was seen behind the first argument of a call that tid was blocked in for
- * this interval: a mutex's holder, or the one descriptor of a poll(). Or -1.
- */
-int32_t syscall_poller_recall(struct syscall_poller *syscall_poller,
-			      int32_t tid, uint64_t argument, uint64_t from_ns,
-			      uint64_t to_ns);
+int syscall_poller_tick(struct syscall_poller *poller, uint64_t now_ns);
 
-/* Whether the thread is blocked now, in a system call with this first argument. */
-bool thread_is_blocked_on(struct target_ops *ops, int32_t pid, int32_t tid,
-			  uint64_t argument);
+/* A poll that fell inside that interval, and saw that argument; or NULL. */
+const struct poll_result *
+syscall_poller_recall(const struct syscall_poller *poller, int32_t tid,
+		      uint64_t argument, uint64_t from_ns, uint64_t to_ns);
 
-/* The holder of a glibc mutex now, by its own pid namespace's id; or 0. */
-int32_t mutex_owner(struct target_ops *ops, int32_t tid, uint64_t address);
+/* Gives false unless the thread is blocked with that argument before and after. */
+bool syscall_poller_poll(struct syscall_poller *poller, int32_t pid,
+			 int32_t tid, uint64_t argument,
+			 struct poll_result *result);
 
 #endif

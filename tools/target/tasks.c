@@ -37,29 +37,34 @@ static int choose_kind(const struct target_options *options,
 	return 0;
 }
 
-static int check_processes(struct target_ops *ops, const struct id_list *pids)
+/* Some may have exited since the user listed them. */
+static int check_ids(struct target_ops *ops, const struct id_list *list,
+		     bool processes)
 {
-	array_for_each(pid, &pids->ids) {
-		int32_t tgid = proc_read_tgid(ops, *pid);
+	const char *option = processes ? "-p" : "-t";
+	const char *noun = processes ? "process" : "thread";
+	size_t alive = 0;
 
-		if (tgid < 0)
-			return log_fail(-ESRCH, "-p: there is no process %d",
-					*pid);
-		if (tgid != *pid)
+	array_for_each(id, &list->ids) {
+		int32_t tgid = proc_read_tgid(ops, *id);
+
+		if (processes && tgid >= 0 && tgid != *id)
 			return log_fail(
 				-EINVAL,
 				"-p: %d is a thread of process %d; use -p %d or -t %d",
-				*pid, tgid, tgid, *pid);
+				*id, tgid, tgid, *id);
+		alive += tgid >= 0;
 	}
-	return 0;
-}
-
-static int check_threads(struct target_ops *ops, const struct id_list *tids)
-{
-	array_for_each(tid, &tids->ids)
-		if (proc_read_tgid(ops, *tid) < 0)
-			return log_fail(-ESRCH, "-t: there is no thread %d",
-					*tid);
+	array_for_each(id, &list->ids) {
+		if (proc_read_tgid(ops, *id) >= 0)
+			continue;
+		if (!alive)
+			return log_fail(-ESRCH, "%s: there is no %s %d", option,
+					noun, *id);
+		log_message(
+			"%s: there is no %s %d, so only the rest are profiled",
+			option, noun, *id);
+	}
 	return 0;
 }
 
@@ -88,8 +93,10 @@ int target_init(struct target *target, struct target_ops *ops,
 
 	*target = (struct target){ .ops = ops, .options = options };
 	error = choose_kind(options, &target->kind)	     ?:
-			check_processes(ops, &options->pids) ?:
-			check_threads(ops, &options->tids);
+			check_ids(ops, &options->pids, true) ?:
+			check_ids(ops, &options->tids, false);
+	if (!error && options->no_children && target->kind != TARGET_PROCESSES)
+		return log_fail(-EINVAL, "--no-children goes with -p");
 	return error || !options->cgroup ? error : find_cgroup(target);
 }
 
@@ -170,6 +177,70 @@ static int list_threads_of(struct target_ops *ops, const struct id_list *pids,
 	return 0;
 }
 
+struct parenthood {
+	int32_t parent;
+	int32_t child;
+};
+
+static int compare_parents(const void *a, const void *b)
+{
+	return ((const struct parenthood *)a)->parent -
+	       ((const struct parenthood *)b)->parent;
+}
+
+static size_t first_with_parent(const struct parenthood *pairs, size_t count,
+				int32_t parent)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = (low + count) / 2;
+
+		if (pairs[middle].parent < parent)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+/* Not every kernel has /proc/PID/task/TID/children, so all processes are read. */
+static int list_family(struct target_ops *ops, const struct id_list *roots,
+		       struct id_list *family)
+{
+	__cleanup(id_list_deinit) struct id_list everyone = {};
+	__cleanup(freep) struct parenthood *pairs = NULL;
+	size_t count = 0;
+
+	if (proc_list_processes(ops, &everyone) == -ENOMEM)
+		return -ENOMEM;
+	pairs = calloc(everyone.ids.count + 1, sizeof(*pairs));
+	if (!pairs)
+		return -ENOMEM;
+	array_for_each(pid, &everyone.ids) {
+		struct proc_stat stat;
+
+		if (!target_is_ours(ops, *pid) && !id_list_has(roots, *pid) &&
+		    !proc_read_stat(ops, *pid, &stat))
+			pairs[count++] =
+				(struct parenthood){ stat.parent_pid, *pid };
+	}
+	qsort(pairs, count, sizeof(*pairs), compare_parents);
+
+	array_for_each(pid, &roots->ids)
+		if (array_push(&family->ids, *pid))
+			return -ENOMEM;
+	for (size_t i = 0; i < family->ids.count; i++) {
+		int32_t parent = family->ids.items[i];
+
+		for (size_t j = first_with_parent(pairs, count, parent);
+		     j < count && pairs[j].parent == parent; j++)
+			if (array_push(&family->ids, pairs[j].child))
+				return -ENOMEM;
+	}
+	return 0;
+}
+
 int target_list_threads(const struct target *target, struct id_list *tids)
 {
 	__cleanup(id_list_deinit) struct id_list everyone = {};
@@ -177,7 +248,11 @@ int target_list_threads(const struct target *target, struct id_list *tids)
 
 	switch (target->kind) {
 	case TARGET_PROCESSES:
-		return list_threads_of(target->ops, &options->pids, tids);
+		if (options->no_children)
+			return list_threads_of(target->ops, &options->pids,
+					       tids);
+		return list_family(target->ops, &options->pids, &everyone) ?:
+			       list_threads_of(target->ops, &everyone, tids);
 	case TARGET_THREADS:
 		array_for_each(tid, &options->tids.ids)
 			if (array_push(&tids->ids, *tid))

@@ -13,6 +13,8 @@ struct target_options {
 	struct id_list tids;
 	const char *cgroup;
 	bool all;
+	/* No target of its own: it goes with pids. */
+	bool no_children;
 	char **command; /* ends with NULL */
 };
 

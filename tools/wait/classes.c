@@ -83,8 +83,9 @@ static const struct wait_class classes[WAIT_KIND_COUNT] = {
 	[WAIT_SYNC] =
 		DEVICE("sync", "syncing to disk", "syncing", TRAIT_DESCRIPTOR),
 	[WAIT_DISK] = DEVICE("disk", "waiting for the file system", NULL, 0),
-	[WAIT_PAGE_FAULT] =
-		DEVICE("page_fault", "waiting for major page faults", NULL, 0),
+	[WAIT_PAGE_FAULT] = DEVICE("page_fault",
+				   "waiting for major page faults",
+				   "waiting for major page faults in", 0),
 	[WAIT_MEMORY] = DEVICE("memory", "waiting for free memory", NULL, 0),
 	[WAIT_TIMER] = EVENT("timer", "sleeping on a timer", NULL,
 			     VERDICT_UNKNOWN, TRAIT_FINAL),

@@ -313,9 +313,23 @@ static unsigned int first_fit(const struct evidence *evidence)
 	return wait_rule_count;
 }
 
-static enum wait_argument argument_of(enum wait_kind kind,
+static bool in_file_fault(const struct stack *stack)
+{
+	for (uint32_t i = 0; i < stack->count; i++)
+		if (stack->frames[i]->flags & FRAME_KERNEL &&
+		    !strcmp(stack->frames[i]->name, "filemap_fault"))
+			return true;
+	return false;
+}
+
+static enum wait_argument argument_of(const struct stack *stack,
+				      enum wait_kind kind,
 				      struct name_span syscall)
 {
+	if (kind == WAIT_PAGE_FAULT && in_file_fault(stack))
+		return ARGUMENT_FILE_FAULT;
+	if (kind == WAIT_POLL && list_has("epoll_wait epoll_pwait*", syscall))
+		return ARGUMENT_EPOLL_SET;
 	/* A page fault or a kernel lock inside a call is not about its object. */
 	if (kind == WAIT_PAGE_FAULT || kind == WAIT_KERNEL_LOCK ||
 	    kind == WAIT_MEMORY)
@@ -358,7 +372,8 @@ const struct wait *classifier_wait(struct classifier *classifier,
 	find_functions(classifier, stack,
 		       facts->wait.kind == WAIT_BACKOFF ? 0 : BIT(rule),
 		       &facts->wait);
-	facts->wait.argument = argument_of(facts->wait.kind, evidence.syscall);
+	facts->wait.argument =
+		argument_of(stack, facts->wait.kind, evidence.syscall);
 	facts->wait.in_pthread = evidence.in_pthread;
 	memcpy(facts->wait.syscall, evidence.syscall.text,
 	       MIN(evidence.syscall.length, sizeof(facts->wait.syscall) - 1));
@@ -377,7 +392,7 @@ enum wait_kind wait_refine(const struct wait *wait, const struct object *object)
 	    object_type(object) == OBJECT_NO_DESCRIPTOR)
 		return WAIT_TIMER;
 	/* Libraries poll a connection before they read it, to have a timeout. */
-	if (wait->kind == WAIT_POLL &&
+	if (wait->kind == WAIT_POLL && wait->argument != ARGUMENT_EPOLL_SET &&
 	    object_type(object) == OBJECT_SOCKET_CLIENT)
 		return WAIT_SOCKET_READ;
 	if (wait->kind != WAIT_OTHER || !object)

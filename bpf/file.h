@@ -1,0 +1,307 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The file that the current task has just waited on. It is still inside its
+ * system call, so the arguments mean what they meant.
+ */
+#ifndef BPF_FILE_H
+#define BPF_FILE_H
+
+#include "table.h"
+
+#include <rules/socket.h>
+
+#define PATH_DEPTH_MAX 24
+#define NAME_MASK (SLEEPPROF_FILE_NAME_SIZE - 1)
+/* A call that waits on more descriptors than this gets no file. */
+#define POLLED_MAX 64
+
+/* A path is built from the middle backwards. The verifier needs the rest. */
+struct path_buffer {
+	char bytes[2 * SLEEPPROF_FILE_NAME_SIZE];
+	__u32 start;
+	const struct dentry *dentry;
+	const struct mount *mount;
+	struct {
+		const struct dentry *dentry;
+		const struct vfsmount *mount;
+	} root;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct path_buffer);
+} path_buffers SEC(".maps");
+
+static __always_inline struct path_buffer *path_buffer(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&path_buffers, &zero);
+}
+
+/*
+ * The functions that are not static are verified once, on their own, and not at
+ * each turn of the loops that call them.
+ */
+int path_step(void);
+__u64 file_of_descriptor(__u32 fd);
+int descriptor_is_readable(__u32 fd);
+
+/* Gives 0 to go on, 1 at the root, or -1 if there is no room. */
+__noinline int path_step(void)
+{
+	struct path_buffer *path = path_buffer();
+	const struct dentry *dentry, *parent;
+	const struct mount *mount;
+	__u32 length;
+
+	if (!path)
+		return -1;
+	dentry = path->dentry;
+	mount = path->mount;
+	if (dentry == path->root.dentry && &mount->mnt == path->root.mount)
+		return 1;
+	if (dentry == RULE_PEEK(mount->mnt.mnt_root)) {
+		path->dentry = RULE_PEEK(mount->mnt_mountpoint);
+		path->mount = RULE_PEEK(mount->mnt_parent);
+		return path->mount == mount;
+	}
+	parent = RULE_PEEK(dentry->d_parent);
+	length = RULE_PEEK(dentry->d_name.len);
+	if (length >= path->start)
+		return -1;
+	path->start -= length;
+	barrier();
+	bpf_probe_read_kernel(&path->bytes[path->start & NAME_MASK],
+			      length & NAME_MASK,
+			      RULE_PEEK(dentry->d_name.name));
+	path->bytes[--path->start & NAME_MASK] = '/';
+	path->dentry = parent;
+	/* Such as a memfd, which is in no folder. */
+	return parent == dentry;
+}
+
+static __noinline void path_describe(const struct file *file,
+				     struct sleepprof_file *out)
+{
+	const struct task_struct *task = (void *)bpf_get_current_task();
+	const struct dentry *dentry = RULE_PEEK(file->f_path.dentry);
+	const struct fs_struct *fs = RULE_PEEK(task->fs);
+	struct path_buffer *path = path_buffer();
+	int result = 0;
+
+	if (!path ||
+	    (out->mode == S_IFIFO && RULE_PEEK(dentry->d_parent) == dentry))
+		return;
+	if (!RULE_PEEK(dentry->d_hash.pprev) &&
+	    RULE_PEEK(dentry->d_parent) != dentry)
+		out->flags |= SLEEPPROF_FILE_DELETED;
+	path->start = NAME_MASK;
+	path->bytes[NAME_MASK] = '\0';
+	path->dentry = dentry;
+	path->mount = (void *)RULE_PEEK(file->f_path.mnt) -
+		      bpf_core_field_offset(struct mount, mnt);
+	path->root.dentry = RULE_PEEK(fs->root.dentry);
+	path->root.mount = RULE_PEEK(fs->root.mnt);
+	for (int i = 0; i < PATH_DEPTH_MAX && !result; i++)
+		result = path_step();
+	if (result != 1)
+		out->flags |= SLEEPPROF_FILE_TRUNCATED;
+	if (result == 1 && path->start == NAME_MASK)
+		path->bytes[--path->start & NAME_MASK] = '/';
+	bpf_probe_read_kernel_str(out->name, sizeof(out->name),
+				  &path->bytes[path->start & NAME_MASK]);
+}
+
+static __always_inline __u16 file_mode(const struct file *file)
+{
+	const struct inode *inode = RULE_PEEK(file->f_inode);
+
+	return RULE_PEEK(inode->i_mode) & S_IFMT;
+}
+
+static __noinline void file_describe(const struct file *file,
+				     struct sleepprof_file *out)
+{
+	const struct inode *inode = RULE_PEEK(file->f_inode);
+	const struct super_block *super = RULE_PEEK(inode->i_sb);
+
+	out->mode = file_mode(file);
+	out->inode = RULE_PEEK(inode->i_ino);
+	out->device = RULE_PEEK(super->s_dev);
+	if (RULE_PEEK(file->f_mode) & FMODE_WRITE)
+		out->flags |= SLEEPPROF_FILE_WRITABLE;
+	if (out->mode == S_IFSOCK)
+		socket_describe(RULE_PEEK(file->private_data), out);
+	else if (out->mode)
+		path_describe(file, out);
+}
+
+__noinline __u64 file_of_descriptor(__u32 fd)
+{
+	const struct task_struct *task = (void *)bpf_get_current_task();
+	const struct files_struct *files = RULE_PEEK(task->files);
+	const struct fdtable *table = RULE_PEEK(files->fdt);
+	__u64 file = 0;
+
+	if (fd < RULE_PEEK(table->max_fds))
+		bpf_probe_read_kernel(&file, sizeof(file),
+				      RULE_PEEK(table->fd) + fd);
+	return file;
+}
+
+/* Only sockets and pipes can be told. */
+__noinline int descriptor_is_readable(__u32 fd)
+{
+	const struct file *file = (void *)file_of_descriptor(fd);
+	const struct pipe_inode_info *pipe = RULE_PEEK(file->private_data);
+	const struct socket *socket = (const void *)pipe;
+	const struct sock *sk;
+
+	if (file_mode(file) == S_IFIFO)
+		return RULE_PEEK(pipe->head) != RULE_PEEK(pipe->tail);
+	if (file_mode(file) != S_IFSOCK)
+		return false;
+	sk = RULE_PEEK(socket->sk);
+	return RULE_PEEK(sk->sk_receive_queue.qlen) ||
+	       RULE_PEEK(sk->sk_ack_backlog);
+}
+
+/* The descriptor that ended a wait, -1 while there is none, or SEVERAL. */
+#define SEVERAL (-2)
+
+struct search {
+	__u64 address;
+	int found;
+};
+
+static __always_inline long search_try(struct search *search, int fd)
+{
+	if (descriptor_is_readable(fd))
+		search->found = search->found == -1 ? fd : SEVERAL;
+	return 0;
+}
+
+struct pollfd {
+	int fd;
+	short events, revents;
+};
+
+static long poll_try(__u32 index, struct search *search)
+{
+	struct pollfd entry;
+
+	if (bpf_probe_read_user(&entry, sizeof(entry),
+				(struct pollfd *)search->address + index))
+		search->found = SEVERAL;
+	return entry.events & POLLIN ? search_try(search, entry.fd) : 0;
+}
+
+static long select_try(__u32 fd, struct search *search)
+{
+	return search->address >> (fd % POLLED_MAX) & 1 ?
+		       search_try(search, (int)fd) :
+		       0;
+}
+
+static __noinline int poll_descriptor(__u64 array, __u32 count)
+{
+	struct search search = { array, -1 };
+	struct pollfd entry;
+
+	/* A lone one is what was waited for, even if the wait timed out. */
+	if (count == 1)
+		return bpf_probe_read_user(&entry, sizeof(entry),
+					   (void *)array) ||
+				       entry.events & POLLOUT ?
+			       -1 :
+			       entry.fd;
+	if (count <= POLLED_MAX)
+		bpf_loop(count, poll_try, &search, 0);
+	return search.found;
+}
+
+static __noinline int select_descriptor(__u32 count, __u64 set)
+{
+	struct search search = { 0, -1 };
+
+	if (count <= POLLED_MAX &&
+	    !bpf_probe_read_user(&search.address, sizeof(search.address),
+				 (void *)set))
+		bpf_loop(count, select_try, &search, 0);
+	return search.found;
+}
+
+/* The head of the ready list came first, and so made the wake-up. */
+static __noinline void epoll_describe(__u32 fd, struct sleepprof_file *out)
+{
+	const struct file *file = (void *)file_of_descriptor(fd);
+	const struct eventpoll *set = RULE_PEEK(file->private_data);
+	const struct list_head *first = RULE_PEEK(set->rdllist.next);
+	const struct epitem *item =
+		(void *)first - bpf_core_field_offset(struct epitem, rdllink);
+
+	if (!first || first == &set->rdllist)
+		return;
+	out->fd = RULE_PEEK(item->ffd.fd);
+	file_describe(RULE_PEEK(item->ffd.file), out);
+}
+
+struct system_call {
+	int number; /* negative outside one */
+	__u64 arguments[2];
+};
+
+static __always_inline struct system_call current_call(void)
+{
+	const struct pt_regs *regs =
+		(void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+#if defined(__TARGET_ARCH_x86)
+	return (struct system_call){ regs->orig_ax, { regs->di, regs->si } };
+#else
+	return (struct system_call){ regs->syscallno,
+				     { regs->regs[0], regs->regs[1] } };
+#endif
+}
+
+#define IS_ONE_OF(number, list)                            \
+	((number) == (list)[0] || (number) == (list)[1] || \
+	 (number) == (list)[sizeof(list) / sizeof((list)[0]) - 1])
+
+static __always_inline void sleep_read_file(struct sleepprof_file *out)
+{
+	const struct table_entry *entry = table_find_current();
+	struct system_call call = current_call();
+	__u64 file;
+
+	__builtin_memset(out, 0, sizeof(*out));
+	out->fd = -1;
+	if (call.number < 0) {
+		out->flags = SLEEPPROF_FILE_FAULT;
+		if (entry && entry->fault_file)
+			file_describe((void *)entry->fault_file, out);
+		return;
+	}
+	out->flags = SLEEPPROF_FILE_POLLED;
+	if (IS_ONE_OF(call.number, settings.epoll)) {
+		epoll_describe(call.arguments[0], out);
+		return;
+	}
+	if (IS_ONE_OF(call.number, settings.poll)) {
+		out->fd = poll_descriptor(call.arguments[0], call.arguments[1]);
+	} else if (IS_ONE_OF(call.number, settings.select)) {
+		out->fd =
+			select_descriptor(call.arguments[0], call.arguments[1]);
+	} else {
+		out->fd = (int)call.arguments[0];
+		out->flags = 0;
+	}
+	file = file_of_descriptor(out->fd);
+	if (file)
+		file_describe((void *)file, out);
+}
+
+#endif

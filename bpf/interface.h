@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the BPF programs and the tool share, beside the events. */
+#ifndef BPF_INTERFACE_H
+#define BPF_INTERFACE_H
+
+#include <rules/selection.h>
+
+/* The perf events that the programs write to, one of each on each CPU. */
+enum bpf_output {
+	/* A struct sleepprof_totals_event. */
+	OUTPUT_TOTALS,
+	/* A struct sleepprof_finish_event, with a stack. */
+	OUTPUT_FINISH,
+	/* The same with a smaller one, while there is a threshold. */
+	OUTPUT_SAMPLED,
+	/* The same with none, and SLEEPPROF_FLAG_MISSED. */
+	OUTPUT_MISSED,
+	/* The same, as a wakeup edge. */
+	OUTPUT_EDGE,
+	/* A struct sleepprof_wake_event, with the waker's stack. */
+	OUTPUT_WAKE,
+	OUTPUT_COUNT,
+};
+
+/* Fixed at the load, so the verifier removes what is not used. */
+struct bpf_settings {
+	/* Its threshold is not read. */
+	struct sleep_selection selection;
+	/* 0 for no wakeup edges and no wake events. */
+	__u64 edge_threshold_ns;
+	__u32 follow; /* SLEEPPROF_FOLLOW_* */
+	__u32 slots; /* a power of two */
+	/* These two are for target/bpf.c to fill in, from the kernel's BTF. */
+	__u32 hardirq_mask;
+	/* x86: from the per-CPU hrtimer_bases to preempt_count. */
+	__s32 preempt_count_distance;
+	/* The numbers of system calls; -1 for one that the architecture lacks. */
+	__s32 poll[2];
+	__s32 select[2];
+	__s32 epoll[3];
+};
+
+struct bpf_variables {
+	__u64 threshold_ns;
+	/* Tasks for which there was no slot. */
+	__u64 overflows;
+	/* x86: from a CPU's struct cpu_state to its preempt_count; 0 until a timer has run. */
+	__u64 preempt_count_distance;
+};
+
+#endif

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * An account for each task that is followed. Every switch on the machine asks for
+ * two, so a stranger costs one load: a byte for each tid says how far from its
+ * home a task's entry lies, or 0. Nothing is allocated, and nothing is locked.
+ */
+#ifndef BPF_TABLE_H
+#define BPF_TABLE_H
+
+#include <rules/task_acct.h>
+
+#include "interface.h"
+#include "kernel.h"
+
+#define TABLE_REACH 128
+
+const volatile struct bpf_settings settings = {};
+struct bpf_variables variables;
+
+struct table_entry {
+	/* The task, as an exec can give its tid to another. 0 for a free slot. */
+	__u64 owner;
+	/* Odd while @acct changes. */
+	__u32 sequence;
+	struct task_acct acct;
+	/* Its latest filemap_fault()'s, which may have been freed since. */
+	__u64 fault_file;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, PID_MAX_LIMIT / sizeof(__u64));
+	__type(key, __u32);
+	__type(value, __u64);
+} distances SEC(".maps");
+
+/* The tool sets its size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct table_entry);
+} entries SEC(".maps");
+
+static __always_inline __u8 *table_distance(__u32 tid)
+{
+	__u32 index = tid / sizeof(__u64);
+	__u8 *word = bpf_map_lookup_elem(&distances, &index);
+
+	return word ? word + tid % sizeof(__u64) : NULL;
+}
+
+static __always_inline struct table_entry *table_slot(__u32 tid, __u32 distance)
+{
+	/* Tids come in runs, which would otherwise run into each other. */
+	__u32 index = (tid * 0x9e3779b1 + distance) & (settings.slots - 1);
+
+	return bpf_map_lookup_elem(&entries, &index);
+}
+
+static __always_inline struct table_entry *table_find_as(const void *task,
+							 __u32 tid)
+{
+	const __u8 *distance = table_distance(tid);
+	struct table_entry *entry;
+
+	if (!distance || !*distance)
+		return NULL;
+	entry = table_slot(tid, *distance);
+	return entry && entry->owner == (__u64)task ? entry : NULL;
+}
+
+static __always_inline struct table_entry *
+table_find(const struct task_struct *task)
+{
+	return table_find_as(task, task->pid);
+}
+
+static __always_inline struct table_entry *table_find_current(void)
+{
+	return table_find(bpf_get_current_task_btf());
+}
+
+/* Gives false if there is no room. It does nothing to a task that has an entry. */
+static __noinline bool table_insert(__u64 task, __u32 tid,
+				    const struct task_acct *acct)
+{
+	__u8 *distance = table_distance(tid);
+
+	if (!distance || table_find_as((void *)task, tid))
+		return true;
+	for (__u32 i = 1; i <= TABLE_REACH; i++) {
+		struct table_entry *entry = table_slot(tid, i);
+		__u64 owner;
+
+		if (!entry)
+			break;
+		owner = __sync_val_compare_and_swap(&entry->owner, 0, task);
+		/* A fork and a snapshot may both come to insert it. */
+		if (owner == task)
+			return true;
+		if (owner)
+			continue;
+		entry->acct = *acct;
+		entry->fault_file = 0;
+		/* For its barrier, which BPF has in no other form. */
+		__sync_val_compare_and_swap(&entry->owner, task, task);
+		*distance = i;
+		return true;
+	}
+	__sync_fetch_and_add(&variables.overflows, 1);
+	return false;
+}
+
+static __always_inline void table_remove(struct table_entry *entry, __u32 tid)
+{
+	__u8 *distance = table_distance(tid);
+
+	if (distance)
+		*distance = 0;
+	RULE_STORE_RELEASE(&entry->owner, 0);
+}
+
+static __always_inline void entry_mark_change(struct table_entry *entry)
+{
+	barrier();
+	entry->sequence++;
+	barrier();
+}
+
+#endif

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+"""When the BPF back end runs, why it does not, and what it leaves behind."""
+
+import json
+
+import pytest
+
+from harness.module import DEBUGFS
+from harness.stacks import all_names, names
+from harness.timing import thread, total
+
+NO_MODULE = "mount -t tmpfs none /sys/kernel/sleepprof"
+OBSTACLES = {
+    "no BTF": ("mount -t tmpfs none /sys/kernel/btf", []),
+    "CAP_BPF": ("true", ["setpriv", "--bounding-set=-bpf,-sys_admin"]),
+    "lockdown": ("mount -t tmpfs none /sys/kernel/security; echo none "
+                 "[confidentiality] >/sys/kernel/security/lockdown", []),
+    "the kernel refuses": (
+        "mount --bind /etc/passwd /sys/kernel/btf/vmlinux", []),
+}
+
+
+def disguised(guest, mounts, *argv):
+    return guest.run(["unshare", "-m", "sh", "-ec",
+                      f'{NO_MODULE}; {mounts}; exec "$@"', "sh", *argv])
+
+
+def test_auto_takes_the_module_and_else_bpf(guest, sleepprof):
+    assert guest.run([sleepprof, "check"]).stdout.endswith("takes module.\n")
+    assert disguised(guest, "true", sleepprof,
+                     "check").stdout.endswith("takes bpf.\n")
+    done = disguised(guest, "true", sleepprof, "--format=json", "true")
+    assert json.loads(done.stdout)["backend"] == "bpf"
+
+
+@pytest.mark.parametrize("reason", OBSTACLES)
+def test_each_obstacle_is_named(guest, sleepprof, reason):
+    mounts, prefix = OBSTACLES[reason]
+    with guest.sysctl("kernel.perf_event_paranoid", 2):
+        check, forced = (
+            disguised(guest, mounts, *prefix, sleepprof, *arguments)
+            for arguments in (["check"], ["--backend=bpf", "echo", "started"]))
+
+    assert reason in check.stdout and check.stdout.endswith("takes stock.\n")
+    assert (forced.returncode, forced.stdout) == (125, "")
+    assert reason in forced.stderr and forced.stderr.count("\n") == 1
+
+
+def test_two_capabilities_are_enough(guest, build):
+    with guest.sysctl("kernel.perf_event_paranoid", 2):
+        done = guest.run(
+            ["setpriv", "--bounding-set=-all,+bpf,+perfmon,+ipc_lock",
+             guest.sleepprof, "--backend=bpf", "--format=json", "--",
+             build("split.c"), 2, 0], check=True)
+
+    assert "long_wait" in all_names(json.loads(done.stdout))
+
+
+def test_a_skipped_hook_is_stated_as_time(guest, build):
+    """Disarmed kprobes stand in for a probe that nests in other BPF code."""
+    switch = f"{DEBUGFS}/kprobes/enabled"
+    try:
+        done = guest.using("bpf").profile(
+            "--", "sh", "-c", f"echo 0 >{switch}; {build('split.c')} 5 0")
+    finally:
+        guest.run(f"echo 1 >{switch}", check=True)
+
+    stacks = [stack for stack in done.report["stacks"]
+              if (stack["comm"], stack["state"]) == ("split", "S")]
+    assert ["[stack lost]"] in map(names, stacks) and done.report["lost_ns"]
+    assert total(stacks) == thread(done.report, "split")["states_ns"]["S"]

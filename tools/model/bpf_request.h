@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What can be asked of the BPF programs, through target_ops.bpf(). */
+#ifndef MODEL_BPF_REQUEST_H
+#define MODEL_BPF_REQUEST_H
+
+#include "bpf/interface.h"
+
+/* Each with the type of its argument. */
+enum bpf_request {
+	/* struct bpf_load. It attaches them too. */
+	BPF_REQUEST_LOAD,
+	/* struct bpf_event */
+	BPF_REQUEST_CONNECT,
+	/* __u64 */
+	BPF_REQUEST_THRESHOLD,
+	/* struct sleepprof_snapshot, as the module's ioctl. The task is then followed. */
+	BPF_REQUEST_SNAPSHOT,
+	/* __u64, which is filled in. */
+	BPF_REQUEST_OVERFLOWS,
+	/* None. */
+	BPF_REQUEST_UNLOAD,
+};
+
+struct bpf_load {
+	struct bpf_settings settings;
+	/* After a failure: what the kernel refused, as in "it refuses ...". */
+	char refused[96];
+};
+
+/* An open perf event. */
+struct bpf_event {
+	int fd;
+	int cpu;
+	/* An enum bpf_output, or OUTPUT_COUNT for a cpu-clock event to filter. */
+	int output;
+};
+
+#endif

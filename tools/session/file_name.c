@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/file_name.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void append_address(struct file_name *name, const char *before,
+			   int family, const uint8_t *bytes, unsigned int port)
+{
+	size_t used = strlen(name->name);
+	char text[INET6_ADDRSTRLEN] = "", after[16] = "";
+	struct in6_addr address;
+	bool is_v6;
+
+	memcpy(&address, bytes, sizeof(address));
+	is_v6 = family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(&address);
+	inet_ntop(is_v6 ? AF_INET6 : AF_INET,
+		  &address.s6_addr32[family == AF_INET6 && !is_v6 ? 3 : 0],
+		  text, sizeof(text));
+	if (port)
+		snprintf(after, sizeof(after), "%s:%u", is_v6 ? "]" : "", port);
+	snprintf(name->name + used, sizeof(name->name) - used, "%s%s%s%s",
+		 before, is_v6 && port ? "[" : "", text, after);
+}
+
+static void name_socket(const struct sleepprof_file *file,
+			struct file_name *name)
+{
+	bool serves = file->flags & SLEEPPROF_FILE_SERVER;
+
+	if (file->family == AF_UNIX) {
+		snprintf(name->name, sizeof(name->name), "%.*s",
+			 (int)sizeof(file->name), file->name);
+	} else if (file->family == AF_INET || file->family == AF_INET6) {
+		append_address(name, "", file->family,
+			       serves ? file->local : file->remote,
+			       serves ? file->local_port : file->remote_port);
+		/* With its port, each client would be an object of its own. */
+		if (serves && file->remote_port)
+			append_address(name, " from ", file->family,
+				       file->remote, 0);
+	}
+	if (!*name->name) {
+		name->type = file->family ? OBJECT_SOCKET : OBJECT_NONE;
+		name->id = file->inode;
+	} else if (serves) {
+		name->type = OBJECT_SOCKET_SERVER;
+	} else {
+		name->type = file->flags & SLEEPPROF_FILE_CLIENT ?
+				     OBJECT_SOCKET_CLIENT :
+				     OBJECT_SOCKET_PEER;
+	}
+}
+
+void file_name_make(const struct sleepprof_file *file, struct file_name *name)
+{
+	name->type = OBJECT_NONE;
+	name->id = 0;
+	name->name[0] = '\0';
+	if (S_ISSOCK(file->mode)) {
+		name_socket(file, name);
+	} else if (*file->name) {
+		name->type = OBJECT_FILE;
+		snprintf(name->name, sizeof(name->name), "%s%.*s%s",
+			 file->flags & SLEEPPROF_FILE_TRUNCATED ? "..." : "",
+			 (int)sizeof(file->name), file->name,
+			 file->flags & SLEEPPROF_FILE_DELETED ? " (deleted)" :
+								"");
+	} else if (S_ISFIFO(file->mode)) {
+		name->type = OBJECT_PIPE;
+		name->id = file->inode;
+	}
+}

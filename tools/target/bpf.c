@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "target/bpf.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/macros.h"
+
+__asm__(".pushsection .rodata\n.balign 8\nobject_begin:\n"
+	".incbin \"hooks.bpf.o\"\nobject_end:\n.popsection");
+extern const char object_begin[] __attribute__((visibility("hidden")));
+extern const char object_end[] __attribute__((visibility("hidden")));
+
+struct bpf_programs {
+	struct bpf_object *object;
+	ARRAY(struct bpf_link *) links;
+	volatile struct bpf_variables *variables;
+	int snapshot_fd;
+};
+
+static struct bpf_map *map_named(const struct bpf_programs *programs,
+				 const char *name)
+{
+	return bpf_object__find_map_by_name(programs->object, name);
+}
+
+static struct bpf_program *program_named(const struct bpf_programs *programs,
+					 const char *name)
+{
+	return bpf_object__find_program_by_name(programs->object, name);
+}
+
+static void programs_destroy(struct bpf_programs *programs)
+{
+	array_for_each(link, &programs->links)
+		bpf_link__destroy(*link);
+	array_deinit(&programs->links);
+	if (programs->variables)
+		munmap((void *)programs->variables,
+		       sizeof(*programs->variables));
+	bpf_object__close(programs->object);
+	free(programs);
+}
+
+DEFINE_CLEANUP(struct bpf_programs *, programs_destroy)
+
+static int keep(struct bpf_programs *programs, struct bpf_link *link)
+{
+	if (!link)
+		return -errno;
+	if (!array_push(&programs->links, link))
+		return 0;
+	bpf_link__destroy(link);
+	return -ENOMEM;
+}
+
+static int attach(struct bpf_programs *programs, const char *name)
+{
+	return keep(programs,
+		    bpf_program__attach(program_named(programs, name)));
+}
+
+/* Linux 6.15 added a tracepoint. Before, the function's name is the compiler's. */
+static int attach_resume(struct bpf_programs *programs)
+{
+	static const char *const symbols[] = {
+		"finish_task_switch.isra.0",
+		"finish_task_switch",
+		"finish_task_switch.constprop.0",
+		"finish_task_switch.constprop.0.isra.0",
+	};
+	struct bpf_program *program =
+		program_named(programs, "on_finish_switch");
+	int error = attach(programs, "on_sched_exit");
+
+	for (size_t i = 0; error && i < ARRAY_SIZE(symbols); i++)
+		error = keep(programs, bpf_program__attach_kprobe(
+					       program, false, symbols[i]));
+	return error;
+}
+
+/* Gives a descriptor from which the task's snapshot can be read. */
+static int iterate_task(const struct bpf_programs *programs, int32_t tid)
+{
+	union bpf_iter_link_info info = { .task.tid = tid };
+	struct bpf_link_create_opts options = { .sz = sizeof(options),
+						.iter_info = &info,
+						.iter_info_len = sizeof(info) };
+	__cleanup(closep) int link = bpf_link_create(programs->snapshot_fd, 0,
+						     BPF_TRACE_ITER, &options);
+
+	return link < 0 ? link : bpf_iter_create(link);
+}
+
+static int attach_all(struct bpf_programs *programs, struct bpf_load *load)
+{
+	static const char *const names[] = {
+		"hrtimer_expire_exit",
+		"hrtimer_expire_entry",
+		"timer_expire_exit",
+		"timer_expire_entry",
+		"on_switch",
+		"on_waking",
+		"on_birth",
+		"on_exec",
+		"on_exit",
+	};
+	__cleanup(closep) int iterator = iterate_task(programs, getpid());
+	int error;
+
+	strcpy(load->refused,
+	       "an iterator over one task, which came in Linux 6.1");
+	if (iterator < 0)
+		return iterator;
+	strcpy(load->refused, "a kprobe on finish_task_switch");
+	error = attach_resume(programs);
+	for (size_t i = 0; !error && i < ARRAY_SIZE(names); i++) {
+		snprintf(load->refused, sizeof(load->refused), "to attach %s",
+			 names[i]);
+		error = attach(programs, names[i]);
+	}
+	/* Without it a page fault has no file, and nothing else is lost. */
+	if (!error)
+		attach(programs, "on_file_fault");
+	return error;
+}
+
+DEFINE_CLEANUP(struct btf *, btf__free)
+
+/* Gives -1 if the kernel has no such per-CPU variable. */
+static long per_cpu_offset(const struct btf *btf,
+			   const struct btf_type *section, const char *name)
+{
+	const struct btf_var_secinfo *variable = btf_var_secinfos(section);
+
+	for (int i = 0; i < btf_vlen(section); i++, variable++)
+		if (!strcmp(name,
+			    btf__name_by_offset(
+				    btf, btf__type_by_id(btf, variable->type)
+						 ->name_off)))
+			return variable->offset;
+	return -1;
+}
+
+/* From 6.2 to 6.14 it was a member of pcpu_hot. */
+static long preempt_count_offset(const struct btf *btf,
+				 const struct btf_type *section)
+{
+	long base = per_cpu_offset(btf, section, "pcpu_hot");
+	int id = base < 0 ? -1 :
+			    btf__find_by_name_kind(btf, "pcpu_hot",
+						   BTF_KIND_STRUCT);
+	const struct btf_type *type = id < 0 ? NULL : btf__type_by_id(btf, id);
+
+	if (!type)
+		return per_cpu_offset(btf, section, "__preempt_count");
+	/* Its members lie in a struct in a union, each at the start of the last. */
+	while (btf_is_composite(type) && btf_vlen(type) &&
+	       !btf_members(type)->name_off)
+		type = btf__type_by_id(btf, btf_members(type)->type);
+	for (int i = 0; btf_is_composite(type) && i < btf_vlen(type); i++)
+		if (!strcmp("preempt_count",
+			    btf__name_by_offset(btf,
+						btf_members(type)[i].name_off)))
+			return base + btf_member_bit_offset(type, i) / 8;
+	return -1;
+}
+
+/* Where preempt_count is, and which of its bits count hard interrupts. */
+static int describe_preempt_count(struct bpf_settings *settings)
+{
+	__cleanup(btf__freep) struct btf *btf = btf__load_vmlinux_btf();
+	int id = btf ? btf__find_by_name_kind(btf, ".data..percpu",
+					      BTF_KIND_DATASEC) :
+		       -ENOENT;
+	const struct btf_type *section;
+	long count, timers;
+
+	if (id < 0)
+		return id;
+	section = btf__type_by_id(btf, id);
+	/* The count of interrupt disables, which came with this, took bits 16 to 23. */
+	settings->hardirq_mask =
+		per_cpu_offset(btf, section, "local_interrupt_disable_state") <
+				0 ?
+			0xf0000 :
+			0xf000000;
+	count = preempt_count_offset(btf, section);
+	timers = per_cpu_offset(btf, section, "hrtimer_bases");
+	settings->preempt_count_distance = (int32_t)(count - timers);
+#ifdef __x86_64__
+	if (count < 0 || timers < 0)
+		return -ENOENT;
+#endif
+	return 0;
+}
+
+/* The programs find preempt_count by way of the first timer that runs. */
+static int await_timer(const struct bpf_programs *programs)
+{
+	for (long ns = 50000; ns < 1000000000; ns *= 2) {
+		if (programs->variables->preempt_count_distance)
+			return 0;
+		nanosleep(&(struct timespec){ .tv_nsec = ns }, NULL);
+	}
+	return -ETIME;
+}
+
+static int programs_load(struct bpf_programs **loaded, struct bpf_load *load)
+{
+	__cleanup(programs_destroyp) struct bpf_programs *programs =
+		calloc(1, sizeof(*programs));
+	struct bpf_object_open_opts options = { .sz = sizeof(options),
+						.object_name = "sleepprof" };
+	void *variables;
+	int error;
+
+	if (!programs)
+		return -ENOMEM;
+	if (!getenv("SLEEPPROF_BPF_LOG"))
+		libbpf_set_print(NULL);
+	strcpy(load->refused, "to show its per-CPU variables in BTF");
+	error = describe_preempt_count(&load->settings);
+	if (error)
+		return error;
+	strcpy(load->refused, "the programs");
+	programs->object = bpf_object__open_mem(
+		object_begin, (uintptr_t)object_end - (uintptr_t)object_begin,
+		&options);
+	if (!programs->object)
+		return -errno;
+	error = bpf_map__set_initial_value(map_named(programs, ".rodata"), &load->settings, sizeof(load->settings)) ?:
+		bpf_map__set_max_entries(map_named(programs, "entries"), load->settings.slots) ?:
+		bpf_object__load(programs->object);
+	if (error)
+		return error;
+	variables = mmap(NULL, sizeof(*programs->variables),
+			 PROT_READ | PROT_WRITE, MAP_SHARED,
+			 bpf_map__fd(map_named(programs, ".bss")), 0);
+	if (variables == MAP_FAILED)
+		return -errno;
+	programs->variables = variables;
+	programs->snapshot_fd =
+		bpf_program__fd(program_named(programs, "take_snapshot"));
+	error = attach_all(programs, load) ?: await_timer(programs);
+	if (!error)
+		*loaded = take_pointer(programs);
+	return error;
+}
+
+static int connect_event(const struct bpf_programs *programs,
+			 const struct bpf_event *event)
+{
+	static const char *const outputs[OUTPUT_COUNT] = {
+		[OUTPUT_TOTALS] = "totals_output",
+		[OUTPUT_FINISH] = "finish_output",
+		[OUTPUT_SAMPLED] = "sampled_output",
+		[OUTPUT_MISSED] = "missed_output",
+		[OUTPUT_EDGE] = "edge_output",
+		[OUTPUT_WAKE] = "wake_output",
+	};
+
+	if (event->output < OUTPUT_COUNT)
+		return bpf_map_update_elem(
+			bpf_map__fd(
+				map_named(programs, outputs[event->output])),
+			&event->cpu, &event->fd, BPF_ANY);
+	return ioctl(event->fd, PERF_EVENT_IOC_SET_BPF,
+		     bpf_program__fd(program_named(programs, "on_cpu_clock"))) ?
+		       -errno :
+		       0;
+}
+
+static int take_snapshot(const struct bpf_programs *programs,
+			 struct sleepprof_snapshot *snapshot)
+{
+	__cleanup(closep) int iterator = iterate_task(programs, snapshot->tid);
+	int32_t tid = snapshot->tid;
+
+	if (iterator < 0)
+		return iterator;
+	if (read(iterator, snapshot, sizeof(*snapshot)) != sizeof(*snapshot))
+		return -ESRCH;
+	snapshot->tid = tid;
+	return 0;
+}
+
+int bpf_request(struct bpf_programs **programs, enum bpf_request request,
+		void *argument)
+{
+	if (request == BPF_REQUEST_LOAD)
+		return programs_load(programs, argument);
+	if (!*programs)
+		return -ENODEV;
+	switch (request) {
+	case BPF_REQUEST_CONNECT:
+		return connect_event(*programs, argument);
+	case BPF_REQUEST_SNAPSHOT:
+		return take_snapshot(*programs, argument);
+	case BPF_REQUEST_THRESHOLD:
+		(*programs)->variables->threshold_ns = *(__u64 *)argument;
+		return 0;
+	case BPF_REQUEST_OVERFLOWS:
+		*(__u64 *)argument = (*programs)->variables->overflows;
+		return 0;
+	default:
+		programs_destroy(take_pointer(*programs));
+		return 0;
+	}
+}

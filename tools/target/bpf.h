@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The BPF programs of bpf/, which are embedded. Only descriptors keep them loaded. */
+#ifndef TARGET_BPF_H
+#define TARGET_BPF_H
+
+#include "model/bpf_request.h"
+
+struct bpf_programs;
+
+/* As target_ops.bpf(). *programs is NULL while none are loaded. */
+int bpf_request(struct bpf_programs **programs, enum bpf_request request,
+		void *argument);
+
+#endif
