@@ -46,7 +46,7 @@ def judge_sites(options: Options, report: Report, output: str) -> None:
         for stack in stacks_of(report, "long_sleep")))
 
 
-def judge_ledger(options: Options, report: Report, output: str) -> None:
+def judge_thread_times(options: Options, report: Report, output: str) -> None:
     times, _ = clocks(output)
     threads = report["threads"]
     options.target(
@@ -67,10 +67,11 @@ def run(options: Options) -> None:
         options.sleepprof, "-o", path, "--", options.build("storm.c"),
         "2000" if options.quick else "10000"]
 
-    results = [(common.run(*command), path.read_text())]
+    results = [(common.run(command[0], "--backend", name, *command[1:]),
+                path.read_text()) for name in ("stock", "bpf")]
     with Guest(KERNELS["6.1"], Hardware(icount=True)) as guest:
         results.append((in_guest(guest, *command),
                         in_guest(guest, "cat", path)))
     for output, text in results:
         judge_sites(options, json.loads(text), output)
-        judge_ledger(options, json.loads(text), output)
+        judge_thread_times(options, json.loads(text), output)

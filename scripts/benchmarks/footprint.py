@@ -24,7 +24,7 @@ ATTACH_IN_GUEST = """
 cd /dev/shm; rm -f said; mkfifo said
 "$@" >said &
 read -r _ <said
-for backend in module stock; do
+for backend in module bpf stock; do
     "$0" --backend $backend -p $! --duration 1s -o $backend.json || exit
 done
 kill $!
@@ -86,7 +86,7 @@ def attach_in_guest(options: Options) -> None:
     with Guest(KERNELS["6.1"], Hardware(cpus=16)) as guest:
         in_guest(guest, "sh", "-c", ATTACH_IN_GUEST, options.sleepprof, crowd,
                  *CROWD)
-        for backend in "module", "stock":
+        for backend in "module", "bpf", "stock":
             text = in_guest(guest, "cat", f"/dev/shm/{backend}.json")
             options.target(f"the same in a 16-CPU guest, {backend}",
                            THREADS - threads_with_stacks(text), at_most=0)
@@ -97,7 +97,7 @@ def run(options: Options) -> None:
     seconds = 1 if options.quick else 10
     short, long = (peak_megabytes(options, seconds * n) for n in (1, 10))
     options.target(f"peak memory over {seconds} s of storm", short,
-                   at_most=100, unit=" MB")
+                   at_most=40, unit=" MB")
     options.target("at ten times the duration, over that", long / short,
                    at_most=1.1)
     attach_natively(options)

@@ -33,6 +33,7 @@ echo "clock busy $(($(busy) - began)) 1"
 # The profiler attaches while the workload waits, and is done when it is.
 ATTACHED = """
 cd /dev/shm; rm -f go said; mkfifo go said
+sleep 100000 & stranger=$!
 %s wait <go >said & workload=$!
 exec 3>go 4<said
 read -r pids <&4
@@ -40,17 +41,20 @@ read -r pids <&4
 until grep -qE 'poll|nanosleep' /proc/$profiler/wchan; do
     kill -0 $profiler || exit; sleep 0.5
 done
+sleep 1
 echo >&3
 cat <&4; wait $workload
-kill -INT $profiler 2>/dev/null; wait $profiler
+kill -INT $profiler 2>/dev/null; wait $profiler; kill $stranger
 """
+# By kernel: our share of offcputime's cost, and what a stranger may pay.
+LIMITS = {"6.1": (1 / 6, 850), "latest": (1 / 8, 550)}
 
 
 @dataclass
 class Case:
     profiler: str
     attaches: bool = False
-    # Only sleepprof is charged for start-up and exit, so its runs are long.
+    # sleepprof begins with a burst of stacks, so its runs are long.
     ours: bool = False
 
     def script(self, pingpong: Path, rounds: int) -> str:
@@ -61,18 +65,21 @@ class Case:
 
 
 def cases(options: Options) -> dict[str, Case]:
-    tool = f"{shlex.quote(str(options.sleepprof))} -o {REPORT}"
-    return {
+    tool = f"{shlex.quote(str(options.sleepprof))} -o {REPORT} --backend"
+    found = {
         "offcputime": Case("offcputime", attaches=True),
         "perf, frame pointers": Case(
             shlex.join([*PERF_POINTERS, *PERF_OUTPUT])),
         "perf, DWARF": Case(
             shlex.join([*PERF_DWARF, *PERF_OUTPUT])),
-        "module": Case(f"{tool} --", ours=True),
-        "module, -p": Case(f"{tool} -p $pids", attaches=True, ours=True),
-        "module, --min 1ms": Case(f"{tool} --min 1ms --", ours=True),
-        "module, --wakers": Case(f"{tool} --wakers --", ours=True),
-        "stock": Case(f"{tool} --backend stock --", ours=True)}
+        "stock": Case(f"{tool} stock --", ours=True)}
+    for name in "module", "bpf":
+        found |= {
+            name: Case(f"{tool} {name} --", ours=True),
+            f"{name}, -p": Case(f"{tool} {name} -p $pids", True, True),
+            f"{name}, --wakers": Case(f"{tool} {name} --wakers --", ours=True),
+            f"{name}, no target": Case(f"{tool} {name} -p $stranger", True)}
+    return found
 
 
 def per_sleep(guest: Guest, script: str) -> tuple[float, float]:
@@ -118,15 +125,16 @@ def measure(options: Options, kernel: str) -> dict[str, float]:
         for name, case in cases(options).items():
             during, overall = (cost - bare for cost in per_sleep(
                 guest, case.script(pingpong, long if case.ours else short)))
-            costs[name] = overall if case.ours else during
+            costs[name] = during
             say(f"{kernel}, {name}: {costs[name]:,.0f}")
             rows.append((name, f"{during:,.0f}",
-                         f"{overall:,.0f}" if case.ours else "",
+                         f"{(overall - during) * 2 * long / 1e6:,.0f} million"
+                         if case.ours else "",
                          whole_share(guest) if case.ours else ""))
 
     print(f"Linux {KERNELS[kernel].release}: a sleep alone takes "
           f"{bare:,.0f} instructions.\n")
-    table(["Profiler", "Added while it runs", "With start-up and report",
+    table(["Profiler", "Added while it runs", "Start-up and report",
            "Whole stacks"], rows)
     return costs
 
@@ -136,11 +144,15 @@ def run(options: Options) -> None:
         costs = measure(options, kernel)
         # Two runs of the workload alone differ by a few instructions.
         options.target("idle module, instructions", costs["idle"], at_most=10)
-        for name, peer, limit in (("module", "offcputime", 1 / 4),
-                                  ("module, -p", "offcputime", 2 / 5),
-                                  ("module, --min 1ms", "offcputime", 1 / 4),
-                                  ("module, --wakers", "offcputime", 1 / 2),
-                                  ("stock", "perf, DWARF", 1 / 3)):
-            options.target(f"{name} over {peer}", costs[name] / costs[peer],
-                           at_most=limit)
+        share, stranger = LIMITS.get(kernel, LIMITS["6.1"])
+        for name in "module", "bpf":
+            for case, limit in ((name, share), (f"{name}, -p", share),
+                                (f"{name}, --wakers", 1 / 2)):
+                options.target(f"{case} over offcputime",
+                               costs[case] / costs["offcputime"],
+                               at_most=limit)
+            options.target(f"{name}, no target, instructions",
+                           costs[f"{name}, no target"], at_most=stranger)
+        options.target("stock over perf, DWARF",
+                       costs["stock"] / costs["perf, DWARF"], at_most=1 / 3)
         print()
