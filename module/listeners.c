@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/bitops.h>
 #include <linux/cache.h>
+#include <linux/capability.h>
 #include <linux/errno.h>
 #include <linux/limits.h>
 #include <linux/minmax.h>
@@ -56,6 +57,8 @@ int listener_declare(int bit, const struct sleepprof_declaration *declaration)
 {
 	if (declaration->reserved || declaration->follow & ~FOLLOW_MASK)
 		return -EINVAL;
+	if (declaration->follow & SLEEPPROF_FOLLOW_ALL && !perfmon_capable())
+		return -EPERM;
 
 	mutex_lock(&listeners_mutex);
 	if (bit < 0)

@@ -215,3 +215,9 @@ def test_event_that_can_get_no_sample_is_refused_and_arms_nothing(guest):
 
     assert ordinary.error == root.error == errno.EOPNOTSUPP
     assert root.snapshot == errno.ENODATA
+
+
+def test_only_what_some_listener_wants_is_fired(icount_guest):
+    lines = play(icount_guest, SCENES, "declared")
+    assert [len(during(wait, lines["finish"]))
+            for wait in lines["wait"]] == [0, 1, 0, 1]

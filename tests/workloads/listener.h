@@ -109,13 +109,15 @@ static inline int event_open(struct perf_event_attr attr, pid_t tid, int cpu)
 		       PERF_FLAG_FD_CLOEXEC);
 }
 
-static inline struct listener listener_open(const char *id_name, pid_t tid,
-					    const char *filter)
+static inline struct listener listener_open_as(const char *id_name, pid_t tid,
+					       const char *filter,
+					       uint64_t config1)
 {
 	struct perf_event_attr attr = event_attr(id_name);
 	struct listener listener;
 
 	attr.disabled = 1;
+	attr.config1 = config1;
 	listener.fd = event_open(attr, tid, -1);
 	MUST(listener.fd >= 0);
 	listener.page = mmap(NULL, (RING_PAGES + 1) * getpagesize(),
@@ -125,6 +127,12 @@ static inline struct listener listener_open(const char *id_name, pid_t tid,
 	MUST(!filter || !ioctl(listener.fd, PERF_EVENT_IOC_SET_FILTER, filter));
 	MUST(!ioctl(listener.fd, PERF_EVENT_IOC_ENABLE, 0));
 	return listener;
+}
+
+static inline struct listener listener_open(const char *id_name, pid_t tid,
+					    const char *filter)
+{
+	return listener_open_as(id_name, tid, filter, 0);
 }
 
 static inline void listener_close(struct listener *listener)

@@ -326,18 +326,36 @@ static void scene_unprobed(const char *path)
 	drain(&finish, "finish", finish_print);
 }
 
+/* Sleeps unfollowed, followed, below its threshold, and beside an undeclared listener. */
+static void scene_declared(const char *unused)
+{
+	struct sleepprof_declaration declaration = { .threshold_ns = 1ULL
+								     << 62 };
+	struct listener finish = listener_open_as("finish_id", 0, "state == 1",
+						  SLEEPPROF_CONFIG_DECLARED);
+	struct sleepprof_snapshot snapshot;
+	int device = device_open();
+
+	MUST(!ioctl(device, SLEEPPROF_IOC_DECLARE,
+		    &(struct sleepprof_declaration){}));
+	WAIT(nap(20 * MS));
+	MUST(!snapshot_take(device, gettid(), &snapshot));
+	WAIT(nap(20 * MS));
+	MUST(!ioctl(device, SLEEPPROF_IOC_DECLARE, &declaration));
+	WAIT(nap(20 * MS));
+	listener_open("totals_id", 0, NULL);
+	WAIT(nap(20 * MS));
+	drain(&finish, "finish", finish_print);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "namespace", scene_namespace },
-		{ "blind", scene_blind },
-		{ "timers", scene_timers },
-		{ "disk", scene_disk },
-		{ "wakers", scene_wakers },
-		{ "listeners", scene_listeners },
-		{ "life", scene_life },
-		{ "nothing", scene_nothing },
-		{ "crowd", scene_crowd },
+		{ "namespace", scene_namespace }, { "blind", scene_blind },
+		{ "declared", scene_declared },	  { "timers", scene_timers },
+		{ "disk", scene_disk },		  { "wakers", scene_wakers },
+		{ "listeners", scene_listeners }, { "life", scene_life },
+		{ "nothing", scene_nothing },	  { "crowd", scene_crowd },
 		{ "unprobed", scene_unprobed },
 	};
 

@@ -14,7 +14,7 @@
 #define BURST 1000.0
 /* What a new level has to show that it is high enough. */
 #define TRIAL 200.0
-/* A lower level must have fitted this long, with room to spare. */
+/* A lower level must have fitted this long. */
 #define REVIEW_NS (500 * NS_PER_MS)
 #define HEADROOM 0.6
 #define STACKS_PER_BURST 25.0
@@ -93,15 +93,15 @@ static double seconds(uint64_t ns)
 	return (double)ns / NS_PER_S;
 }
 
-/* The lowest level from first on whose demand was within that share. */
+/* The lowest level from first on whose demand fitted, with room to spare. */
 static int lowest_fitting(const struct rate_limiter *limiter, int first,
-			  double share, uint64_t now_ns)
+			  uint64_t now_ns)
 {
 	double elapsed = seconds(now_ns - limiter->counted_ns);
 	int level = first;
 
 	while (level < top_level(limiter) &&
-	       limiter->demand[level] > share * limiter->budget * elapsed)
+	       limiter->demand[level] > HEADROOM * limiter->budget * elapsed)
 		level++;
 	return level;
 }
@@ -135,12 +135,11 @@ int rate_limiter_decide(struct rate_limiter *limiter, uint64_t now_ns)
 	if ((limiter->tokens < 0 || limiter->overflowed) &&
 	    limiter->level < top_level(limiter))
 		start_over(limiter,
-			   lowest_fitting(limiter, limiter->level + 1, 1,
-					  now_ns),
+			   lowest_fitting(limiter, limiter->level + 1, now_ns),
 			   now_ns);
 	else if (elapsed_ns >= REVIEW_NS)
 		start_over(limiter,
-			   MIN(lowest_fitting(limiter, 0, HEADROOM, now_ns),
+			   MIN(lowest_fitting(limiter, 0, now_ns),
 			       limiter->level),
 			   now_ns);
 	else if (in_bursts && elapsed_ns >= NS_PER_MS)

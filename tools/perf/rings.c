@@ -34,7 +34,7 @@ static const struct {
 } budgets[] = {
 	[RING_TASKS] = { 2 * MIB, 256 * KIB, 64 * KIB, PATH_MAX + 256 },
 	[RING_STACKS] = { 32 * MIB, MIB, 256 * KIB, UINT16_MAX },
-	[RING_SWITCHES] = { 8 * MIB, 512 * KIB, 128 * KIB, 512 },
+	[RING_SWITCHES] = { 8 * MIB, 512 * KIB, 128 * KIB, 768 },
 };
 
 static uint64_t size_after(enum ring_kind kind, size_t cpu_count, int halvings)
