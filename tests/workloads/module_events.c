@@ -243,7 +243,10 @@ static void scene_listeners(const char *unused)
 		 40 * MS);
 	picky = listener_open("finish_id", 0, filter);
 	for (int i = 0; i < 40; i++) {
-		nap(10 * MS);
+		/* On a slow machine a timer can expire before the sleep begins. */
+		for (long before = voluntary_switches();
+		     voluntary_switches() == before;)
+			nap(10 * MS);
 		if (i == 19) {
 			drain(&early, "early", finish_print);
 			listener_close(&early);

@@ -38,13 +38,16 @@ static FRAME void doze(uint64_t ns)
 	nap(ns);
 }
 
-/* Both mutexes are reached through the same calls. */
+/*
+ * Both mutexes are reached through the same calls. A holder that ran would make a
+ * lone CPU a second cause.
+ */
 static FRAME void handler(void)
 {
 	pthread_mutex_t *const locks[] = { &quiet_lock, &cache_lock };
 
 	for (volatile int i = 0; going(); i = !i)
-		with_lock(locks[i], burn, i ? 2 * MS : 0);
+		with_lock(locks[i], i ? doze : burn, i ? 2 * MS : 0);
 }
 
 static void hot_mutex(void)
