@@ -281,9 +281,11 @@ void tracker_waking(void *data, struct task_struct *task)
 			return;
 	}
 
+	if (!acct_is_followed(acct))
+		return;
 	acct->waker.time_ns = ktime_get_mono_fast_ns();
 	waker_identify(&acct->waker, task);
-	if (trace_sched_sleep_wake_enabled() && acct_is_followed(acct))
+	if (trace_sched_sleep_wake_enabled())
 		tracker_report_wake(task, acct);
 }
 

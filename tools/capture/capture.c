@@ -165,7 +165,7 @@ int capture_create(const struct capture_config *config,
 	error = features_init(capture->ops, features) ?:
 			backend_choose(capture)	      ?:
 							open_cgroup(capture);
-	error = error ?: rings_init(&capture->rings, &features->perf, features->cpus.items, features->cpus.count) ?: capture->backend->open(capture);
+	error = error ?: rings_init(&capture->rings, &features->perf, features->cpus.items, features->cpus.count, features->access >= ACCESS_CPU_WIDE) ?: capture->backend->open(capture);
 	if (error)
 		return error;
 	rings_set_stack_size(&capture->rings, capture->plan.stack_size);

@@ -146,7 +146,7 @@ static void check_rings(struct checker *checker)
 
 	if (features->access < ACCESS_STACKS || !plan ||
 	    rings_init(&rings, &features->perf, features->cpus.items,
-		       features->cpus.count))
+		       features->cpus.count, false))
 		return;
 	plan_begin(plan, features, &(struct capture_config){}, SCOPE_COMMAND,
 		   rings_size(&rings, RING_STACKS));

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Each ring belongs to a dummy event on ourselves, and the real events write
- * into it. So no ring hangs up when a thread of the target exits.
+ * Each ring belongs to a dummy event of ours, and the real events write
+ * into it. So no ring hangs up when a thread of the target exits. Where that is
+ * permitted it is CPU-wide, as any per-task event makes every switch on the
+ * machine call into perf.
  */
 #include "perf/rings.h"
 
@@ -71,7 +73,11 @@ static int ring_add(struct rings *rings, struct perf_kernel *perf,
 	/* A short-lived process's files must be opened while they are there. */
 	attr.watermark = 1;
 	attr.wakeup_watermark = kind == RING_TASKS ? 1 : size / 4;
-	fd = perf_open(perf, &attr, PERF_SCOPE_SELF, cpu);
+	fd = perf_open(perf, &attr,
+		       rings->cpu_wide ? PERF_SCOPE_ALL : PERF_SCOPE_SELF, cpu);
+	/* The CPU is offline. */
+	if (fd == -ENODEV)
+		fd = perf_open(perf, &attr, PERF_SCOPE_SELF, cpu);
 	if (fd < 0)
 		return fd;
 	error = rings->ops->map(rings->ops, fd, page + size, &memory);
@@ -110,12 +116,14 @@ static int rings_map(struct rings *rings, struct perf_kernel *perf,
 }
 
 int rings_init(struct rings *rings, struct perf_kernel *perf, const int *cpus,
-	       size_t cpu_count)
+	       size_t cpu_count, bool cpu_wide)
 {
 	size_t count = cpu_count * RING_KIND_COUNT;
 	int error = 0;
 
-	*rings = (struct rings){ .ops = perf->ops, .cpu_count = cpu_count };
+	*rings = (struct rings){ .ops = perf->ops,
+				 .cpu_count = cpu_count,
+				 .cpu_wide = cpu_wide };
 	rings->rings = calloc(count, sizeof(*rings->rings));
 	rings->polls = calloc(count + 1, sizeof(*rings->polls));
 	if (!rings->rings || !rings->polls)

@@ -15,11 +15,12 @@ struct rings {
 	struct pollfd *polls;
 	size_t count;
 	size_t cpu_count;
+	bool cpu_wide;
 	uint64_t tasks_woke_ns;
 };
 
 int rings_init(struct rings *rings, struct perf_kernel *perf, const int *cpus,
-	       size_t cpu_count);
+	       size_t cpu_count, bool cpu_wide);
 void rings_deinit(struct rings *rings);
 
 /* What an event on the nth CPU gives to PERF_EVENT_IOC_SET_OUTPUT. */
