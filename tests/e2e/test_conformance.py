@@ -83,10 +83,10 @@ def test_descendants(backend, build, option, expected):
                     during="echo >&3; await born; kill -INT $tool").report
 
     assert {each["comm"] for each in report["threads"]} == expected
-    for comm in expected:
-        assert comm in {stack["comm"]
-                        for stack in whole_through(report, "main", "rest")}
-        assert thread(report, comm)["blocked_ns"]
+    assert all(thread(report, comm)["blocked_ns"] for comm in expected)
+    # The child is still on its way there when it prints.
+    assert expected - {"child"} <= {
+        stack["comm"] for stack in whole_through(report, "main", "rest")}
     check_thread_times(report)
 
 

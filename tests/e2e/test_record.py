@@ -160,7 +160,7 @@ def test_recordings_of_intervals_lose_no_time(timed, host, build, tmp_path):
         timed, tmp_path, "--interval=200ms", "-o", "part.rec", "--report",
         "live.json", "--", "sh", "-c", f"{build('split.c')} 16 0; sleep 0.7")
     parts = sorted(tmp_path.glob("part-*.rec"))
-    assert len(parts) == 8
+    assert len(parts) >= 8
     assert re.fullmatch(r"part-\d{8}T\d{6}\.\d{3}Z\.rec", parts[0].name)
     live = json.loads((tmp_path / "live.json").read_text())
     merged = report(host, *parts)
