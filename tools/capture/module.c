@@ -12,6 +12,9 @@
 #include "capture/module_info.h"
 #include "capture/totals.h"
 
+/* One filter serves this many levels. The declaration tells them apart. */
+#define LEVELS_PER_EVENT 3
+
 struct module_capture {
 	struct module_info info;
 	int device; /* or a negative errno */
@@ -40,20 +43,10 @@ static void filter_processes(struct event_plan *event,
 		filter_add(&event->filter, "tgid != %d", module->own_tgid);
 }
 
-/*
- * One filter serves this many levels, and a declaration tells them apart. Each
- * event of a task, even a disabled one, is visited at its every switch.
- */
-static int levels_per_event(const struct module_capture *module)
-{
-	return module->declared ? 5 : 3;
-}
-
 static void plan_level(struct plan *plan, const struct module_capture *module,
 		       int level)
 {
-	uint32_t levels = level ? (BIT(levels_per_event(module)) - 1) << level :
-				  1;
+	uint32_t levels = level ? (BIT(LEVELS_PER_EVENT) - 1) << level : 1;
 	const struct selection *wanted = &plan->config->selection;
 	struct sleep_selection selection = { plan->states |
 						     SLEEPPROF_STATE_UNKNOWN,
@@ -102,7 +95,7 @@ static void module_plan(struct capture *capture)
 
 	plan_level(plan, module, 0);
 	for (int level = 1; !config->exact && level < LEVEL_COUNT;
-	     level += levels_per_event(module))
+	     level += LEVELS_PER_EVENT)
 		plan_level(plan, module, level);
 
 	/* sched_switch can filter neither by length nor by process. */
