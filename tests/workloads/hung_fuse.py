@@ -21,6 +21,7 @@ OPCODES = dict(lookup=1, getattr=3, open=14, read=15, statfs=17, release=18,
 NO_REPLY = 2, 36, 42  # forget, interrupt, batch_forget
 ROOT, PROGRAM = 1, 2
 PARALLEL_LOOKUPS = 1 << 18
+DIRECT_IO, KEEP_CACHE = 1, 2
 
 
 def attributes(node, content):
@@ -62,6 +63,9 @@ def serve(device, content, hung):
             print("hung", flush=True)
             continue
         body = answer(kinds.get(opcode), node, request[40:], content)
+        # A hung read of a cached page would stop the program too.
+        if kinds.get(opcode) == "open" and is_sleepprof(tid):
+            body = struct.pack("<QII", 0, DIRECT_IO | KEEP_CACHE, 0)
         error, body = (body, b"") if isinstance(body, int) else (0, body)
         with suppress(FileNotFoundError):
             header = struct.pack("<IiQ", 16 + len(body), -error, unique)
