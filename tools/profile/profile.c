@@ -98,15 +98,9 @@ struct entry *intake_entry(struct profile *profile, struct entry_key *key)
 			return entry;
 	}
 
-	entry = calloc(1, sizeof(*entry));
-	if (!entry)
-		return NULL;
-	entry->key = *key;
-	entry->id = HASH_COUNT(intake->entries);
-	if (hash_add(intake->entries, key, entry)) {
-		free(entry);
-		return NULL;
-	}
+	entry = hash_create(intake->entries, key, *key);
+	if (entry)
+		entry->id = HASH_COUNT(intake->entries) - 1;
 	return entry;
 }
 

@@ -265,18 +265,11 @@ static int define_thread(struct reader *reader,
 	};
 
 	require(reader, thread.id, "an entry lacks a field");
-	if (known) {
-		known->thread = thread;
-		return entry_error(reader);
-	}
-	known = calloc(1, sizeof(*known));
+	if (!known)
+		known = hash_create(reader->threads, thread.id, thread.id);
 	if (!known)
 		return -ENOMEM;
 	known->thread = thread;
-	if (hash_add(reader->threads, thread.id, known)) {
-		free(known);
-		return -ENOMEM;
-	}
 	return entry_error(reader);
 }
 
