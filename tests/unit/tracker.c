@@ -306,6 +306,32 @@ START_TEST(thinned_time_goes_to_stacks_of_its_length)
 }
 END_TEST
 
+/* A broadcast wakes many threads before the first of them runs. */
+START_TEST(wakers_stack_outlasts_other_wake_ups)
+{
+	struct sleepprof_finish_event event = {
+		.state = S,
+		.start_ns = AT(10),
+		.blocked_ns = 20 * NS_PER_MS,
+		.rank = UINT64_MAX,
+		.cookie = 5000ULL << 32,
+		.waker_kind = SLEEPPROF_WAKER_TASK,
+		.waker_tid = 2,
+		.totals = { .interruptible_ns = 20 * NS_PER_MS, .sleeps = 1 },
+	};
+
+	feed_begin(CAPABILITY_TOTALS, BIT(STATE_S), AT(100));
+	for (uint64_t i = 1; i <= 9000; i++)
+		feed_sample(2, AT(20), EVENT_WAKE, i == 5000 ? 1 : 2,
+			    (struct sample_record){ .wake.cookie = i << 32 });
+	feed_sample(1, AT(30), EVENT_FINISH, 0,
+		    (struct sample_record){ .finish = event });
+
+	ck_assert_ptr_eq(sums[1].waker_stack, sites[1]);
+	feed_end();
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, switch_in_stamped_before_its_switch_out);
@@ -323,4 +349,5 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, two_levels_at_once_count_once);
 	tcase_add_test(tests, thread_attached_twice_counts_once);
 	tcase_add_test(tests, thinned_time_goes_to_stacks_of_its_length);
+	tcase_add_test(tests, wakers_stack_outlasts_other_wake_ups);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A tracker that is fed made-up records, and the sums of what it delivers. */
-#ifndef REPLAY_H
-#define REPLAY_H
+#ifndef TRACKER_FEED_H
+#define TRACKER_FEED_H
 
 #include <check.h>
 
@@ -20,6 +20,8 @@ struct sums {
 	uint64_t delivered_ns, site_ns[SITE_LIMIT], stack_lost_ns;
 	uint64_t delivered_preempted_ns, delivered_on_cpu_ns;
 	uint64_t sleep_end_ns, thread_times_end_ns;
+	/* Of the last blocked sleep. */
+	const struct stack *waker_stack;
 };
 
 static struct run_info info;
@@ -63,6 +65,7 @@ static inline void sum_sleep(const struct sleep *sleep)
 	if (sleep->kind != SLEEP_BLOCKED)
 		return;
 	sum->delivered_ns += sleep->time_ns;
+	sum->waker_stack = sleep->waker.stack;
 	if (sleep->flags & SLEEP_STACK_LOST)
 		sum->stack_lost_ns += sleep->time_ns;
 	for (int i = 0; i < SITE_LIMIT; i++)

@@ -13,6 +13,8 @@
 
 /* By this age a thread has usually reached its main loop. */
 #define SETTLED_NS (100 * NS_PER_MS)
+/* Not every wake event's sleep has a finish event, so the oldest make room. */
+#define WAKES_MAX 4096
 
 static void finish_begin(struct tracker *tracker, struct task *task,
 			 const struct record *record)
@@ -25,24 +27,25 @@ static void finish_begin(struct tracker *tracker, struct task *task,
 	task->finish.settled_ns = record->time_ns;
 }
 
-static struct wake_slot *wake_slot(struct tracker *tracker, uint64_t cookie)
-{
-	return &tracker->wakes[cookie % WAKE_SLOT_COUNT];
-}
-
 static int take_wake(struct tracker *tracker, const struct task *task,
 		     const struct record *record)
 {
 	const struct sample_record *sample = &record->sample;
-	struct wake_slot *slot = wake_slot(tracker, sample->wake.cookie);
+	struct wake *wake = tracker->wakes;
 	struct wait_context context = {};
 
 	if (sample->has_stack && wait_context_resolve(tracker, record->pid,
 						      &sample->stack, &context))
 		return -ENOMEM;
-	slot->cookie = sample->wake.cookie;
-	waker_identify(tracker, task, record->pid, record->tid, &slot->waker);
-	slot->waker.stack = context.stack;
+	if (wake && HASH_COUNT(tracker->wakes) == WAKES_MAX) {
+		HASH_DEL(tracker->wakes, wake);
+		free(wake);
+	}
+	wake = hash_get(tracker->wakes, cookie, sample->wake.cookie);
+	if (!wake)
+		return -ENOMEM;
+	waker_identify(tracker, task, record->pid, record->tid, &wake->waker);
+	wake->waker.stack = context.stack;
 	return 0;
 }
 
@@ -63,7 +66,7 @@ static void add_waker(struct tracker *tracker,
 		      const struct sleepprof_finish_event *event,
 		      struct sleep *sleep)
 {
-	const struct wake_slot *slot = wake_slot(tracker, event->cookie);
+	const struct wake *wake = hash_find(tracker->wakes, event->cookie);
 	enum waker_kind kind = waker_kind_decode(event->waker_kind);
 	bool global = tracker->config.global_ids;
 
@@ -73,9 +76,8 @@ static void add_waker(struct tracker *tracker,
 	sleep->runqueue_ns = MIN(event->runqueue_ns, sleep->length_ns);
 
 	/* Whoever may see a waker's wake event may also know who it is. */
-	if (slot->waker.kind && slot->cookie == event->cookie &&
-	    kind != WAKER_INTERRUPT && kind != WAKER_TIMER) {
-		sleep->waker = slot->waker;
+	if (wake && kind != WAKER_INTERRUPT && kind != WAKER_TIMER) {
+		sleep->waker = wake->waker;
 		if (kind == WAKER_KERNEL_THREAD)
 			sleep->waker.kind = kind;
 	} else if (kind == WAKER_TASK) {

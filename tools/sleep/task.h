@@ -140,12 +140,12 @@ struct task {
 };
 
 /* The stack that a wake event came with, until its sleep finishes. */
-struct wake_slot {
+struct wake {
+	UT_hash_handle hh;
 	uint64_t cookie;
 	struct waker waker;
 };
 
-#define WAKE_SLOT_COUNT 4096
 #define RECENT_TASK_COUNT 256
 
 /* How time is accounted, which depends on what the records tell. */
@@ -199,7 +199,8 @@ struct tracker {
 	/* The last time at which not every finish event reached us. */
 	uint64_t incomplete_ns;
 	struct progress progress;
-	struct wake_slot wakes[WAKE_SLOT_COUNT];
+	/* The latest ones, by cookie. */
+	struct wake *wakes;
 };
 
 static inline bool task_is_live(const struct task *task)

@@ -29,6 +29,7 @@ void tracker_destroy(struct tracker *tracker)
 {
 	while (tracker->tasks)
 		task_forget(tracker, tracker->tasks);
+	hash_clear(tracker->wakes, free);
 	free(tracker);
 }
 
@@ -235,8 +236,9 @@ void tracker_keep(const struct tracker *tracker)
 		if (tracker->keeper->keep)
 			tracker->keeper->keep(task, pool);
 	}
-	for (size_t i = 0; i < WAKE_SLOT_COUNT; i++)
-		waker_keep(&tracker->wakes[i].waker, pool);
+	for (const struct wake *wake = tracker->wakes; wake;
+	     wake = wake->hh.next)
+		waker_keep(&wake->waker, pool);
 }
 
 uint64_t tracker_cpu_ns(const struct tracker *tracker)
