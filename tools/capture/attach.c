@@ -3,10 +3,13 @@
 
 #include <errno.h>
 
+#include "base/duration.h"
 #include "base/log.h"
 
 /* Each round attaches the threads that were born during the last. */
 #define ATTACH_ROUNDS 4
+/* Many times what the rest of a thread's clone() takes. */
+#define FORK_NS NS_PER_MS
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -43,6 +46,16 @@ static int attach_new_threads(struct capture *capture,
 	return error;
 }
 
+void attach_await_forks(struct capture *capture)
+{
+	struct target_ops *ops = capture->ops;
+	struct pollfd signals;
+
+	if (capture->plan.scope == SCOPE_PROCESSES)
+		capture->asked_to_end |=
+			ops->wait(ops, &signals, 1, target_now(ops) + FORK_NS);
+}
+
 int attach_each_thread(struct capture *capture, const struct target *target,
 		       thread_attacher *attach)
 {
@@ -53,6 +66,8 @@ int attach_each_thread(struct capture *capture, const struct target *target,
 	for (int round = 0;
 	     !error && round < ATTACH_ROUNDS && attached.ids.count != before;
 	     round++) {
+		if (round)
+			attach_await_forks(capture);
 		before = attached.ids.count;
 		error = attach_new_threads(capture, target, attach, &attached);
 	}

@@ -8,6 +8,13 @@
 /* They are disabled, and the decoder knows them. */
 int attach_events(struct capture *capture);
 
+/*
+ * clone() copies its caller's events some time before /proc or an ioctl can reach
+ * the child, and we may have preempted it in between. The kernel has no barrier
+ * for that, so this leaves the CPU for a moment.
+ */
+void attach_await_forks(struct capture *capture);
+
 typedef int thread_attacher(struct capture *capture, int32_t tid);
 
 /* Calls it once for each thread, with those that are born meanwhile. */

@@ -80,6 +80,8 @@ struct capture {
 	/* For CPU-wide events: the list of the CPUs that are online, and when it was read. */
 	char online[1024];
 	uint64_t online_ns;
+	/* A signal that came during the attach. */
+	bool asked_to_end;
 	bool stopped;
 };
 

@@ -210,8 +210,11 @@ int capture_attach(struct capture *capture)
 	int error = capture_confirm(capture) ?: attach_events(capture);
 
 	/* A command's exec enables its events. */
-	if (!error && capture->plan.scope != SCOPE_COMMAND)
+	if (!error && capture->plan.scope != SCOPE_COMMAND) {
 		events_select(&capture->events, BIT(0));
+		attach_await_forks(capture);
+		events_confirm(&capture->events);
+	}
 	if (!error && capture->backend->attached)
 		error = capture->backend->attached(capture);
 	return error;
@@ -239,7 +242,8 @@ void capture_stop(struct capture *capture)
 
 bool capture_wait(struct capture *capture, uint64_t deadline_ns)
 {
-	return rings_wait(&capture->rings, deadline_ns);
+	return capture->asked_to_end ||
+	       rings_wait(&capture->rings, deadline_ns);
 }
 
 int capture_drain(struct capture *capture, uint64_t until_ns)
