@@ -306,7 +306,8 @@ def test_at_480_pixels(show, driver):
         page.click("#stalls li")
         width = driver.execute_script("return innerWidth")
         outside = [box["text"] for box in page.boxes(
-            "button, input, p, li, #ledger *, #timeline, #flame > *, #marks i")
+            "button, input, p, li, #thread-times *, #timeline, #flame > *, "
+            "#marks i")
             if box["left"] < 0 or box["right"] > width]
         [mark] = page.boxes("#marks i")
         assert (outside, width <= 500) == ([], True)

@@ -145,7 +145,8 @@ BAD_FILES = {
     "impossible value":
         lambda: with_entries(rec.entry(rec.SLEEP, {1: 100, 2: 1, 4: 9})),
     "ends before it starts":
-        lambda: with_entries(rec.entry(rec.LEDGER, {1: 100, 2: 9, 3: 8})),
+        lambda: with_entries(
+            rec.entry(rec.THREAD_TIMES, {1: 100, 2: 9, 3: 8})),
     "limit of 2 MiB":
         lambda: with_entries(rec.entry(rec.NOTE, {1: b"x" * (3 << 20)})),
     "limit of 65536 frames":

@@ -17,8 +17,8 @@ from harness.timing import MS, total
 
 US, S = MS // 1000, 1000 * MS
 
-(BEGIN, STRING, FRAME, STACK, THREAD, SLEEP, LINK, LEDGER, NOTE, RENAME, TICK,
- CUT, END, ASLEEP, OBJECT, SURVEY) = range(1, 17)
+(BEGIN, STRING, FRAME, STACK, THREAD, SLEEP, WAKEUP_EDGE, THREAD_TIMES, NOTE,
+ RENAME, TICK, CUT, END, ASLEEP, OBJECT, SURVEY) = range(1, 17)
 STATES = "SDIT?R"
 TARGETS = "command", "processes"
 KINDS = "blocked", "preempted", "on_cpu"
@@ -87,7 +87,7 @@ class Thread:
     born: int = 0
     exited: int = 0
     version: int = 0
-    # For its ledger. With no on_cpu_ns, it is what the rest leaves.
+    # For its thread times. With no on_cpu_ns, it is what the rest leaves.
     on_cpu_ns: int | None = None
     preempted_ns: int = 0
     iowait_ns: int = 0
@@ -123,12 +123,12 @@ class Thread:
 
     def exit(self, at):
         self.change(exited=at)
-        self.recording.entries.append(self.ledger(at))
+        self.recording.entries.append(self.thread_times(at))
 
-    def ledger(self, end):
+    def thread_times(self, end):
         start_ns = self.recording.start_ns
         rest = end - self.born - sum(self.blocked) - self.preempted_ns
-        return entry(LEDGER, {
+        return entry(THREAD_TIMES, {
             1: self.tid, 2: start_ns + self.born, 3: start_ns + end,
             4: max(rest, 0) if self.on_cpu_ns is None else self.on_cpu_ns,
             5: self.preempted_ns, **dict(enumerate(self.blocked, 6)),
@@ -250,7 +250,7 @@ class Recording:
             for sleep in sleeps:
                 end_ns = self.start_ns + shift + sleep.start + sleep.length
                 step, self.last_end_ns = end_ns - self.last_end_ns, end_ns
-                yield entry(SLEEP if sleep.stack else LINK,
+                yield entry(SLEEP if sleep.stack else WAKEUP_EDGE,
                             sleep.fields() | {6: signed(step)})
 
         first = list(encode(0))
@@ -283,7 +283,7 @@ class Recording:
         progress = {PROGRESS_TAGS[name]: value
                     for name, value in self.progress.items()}
         return [*self.entries,
-                *(each.ledger(end) for each in self.threads
+                *(each.thread_times(end) for each in self.threads
                   if not each.exited),
                 entry(END, {1: self.start_ns + end, **progress})]
 

@@ -23,7 +23,7 @@ struct profile_config {
 	enum timeline_detail timeline;
 };
 
-/* Ledgers, summed. Filters do not touch them. */
+/* Thread times, summed. Filters do not touch them. */
 struct totals {
 	uint64_t lifetime_ns;
 	uint64_t on_cpu_ns;

@@ -216,7 +216,7 @@ int deliver_thread_times(struct tracker *tracker, struct task *task,
 	uint64_t measured_ns;
 	int error;
 
-	tracker->keeper->tally(tracker, task, time_ns);
+	tracker->accounting->tally(tracker, task, time_ns);
 	for (int state = 0; state < BLOCKED_STATE_COUNT; state++)
 		blocked_ns += thread_times->blocked_ns[state];
 	measured_ns = thread_times->on_cpu_ns + thread_times->preempted_ns +

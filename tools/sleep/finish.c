@@ -129,7 +129,7 @@ interval_of(const struct totals_sample *totals_sample, uint32_t flags)
 }
 
 /*
- * Whether the off-CPU interval on record is the one sighted. The module and sched_switch
+ * Whether the off-CPU interval on record is the sample's. The module and sched_switch
  * stamp its start a moment apart, in either order, so a sched_switch is trusted
  * only if no finish event can have gone missing since.
  */

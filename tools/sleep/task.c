@@ -79,8 +79,8 @@ static void task_unlist(struct tracker *tracker, struct task *task)
 static void task_free(struct tracker *tracker, struct task *task)
 {
 	forget_global_tid(tracker, task);
-	if (tracker->keeper->deinit)
-		tracker->keeper->deinit(task);
+	if (tracker->accounting->deinit)
+		tracker->accounting->deinit(task);
 	free((char *)task->thread.command);
 	free(task);
 }
@@ -102,7 +102,7 @@ void task_forget(struct tracker *tracker, struct task *task)
 
 int task_exit(struct tracker *tracker, struct task *task, uint64_t time_ns)
 {
-	int error = tracker->keeper->cut(tracker, task, time_ns);
+	int error = tracker->accounting->cut(tracker, task, time_ns);
 
 	task->thread.exit_ns = MAX(time_ns, 1);
 	task->thread.version++;
@@ -227,7 +227,7 @@ static int task_create(struct tracker *tracker, const struct record *record,
 	if (error)
 		return error;
 	tracker->live_count++;
-	tracker->keeper->begin(tracker, task, record);
+	tracker->accounting->begin(tracker, task, record);
 	*created = task;
 	return task_name(tracker, task, "?");
 }

@@ -178,7 +178,7 @@ extern const struct accounting_ops switch_accounting;
 
 struct tracker {
 	struct tracker_config config;
-	const struct accounting_ops *keeper;
+	const struct accounting_ops *accounting;
 	/* By tid. The dead stay a moment, to absorb their last records. */
 	struct task *tasks;
 	struct task *global_tasks;

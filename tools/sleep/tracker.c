@@ -18,9 +18,9 @@ struct tracker *tracker_create(const struct tracker_config *config)
 	if (!tracker)
 		return NULL;
 	tracker->config = *config;
-	tracker->keeper = config->info->capabilities & CAPABILITY_TOTALS ?
-				  &finish_accounting :
-				  &switch_accounting;
+	tracker->accounting = config->info->capabilities & CAPABILITY_TOTALS ?
+				      &finish_accounting :
+				      &switch_accounting;
 	tracker->end_ns = UINT64_MAX;
 	return tracker;
 }
@@ -72,7 +72,7 @@ static int take_exit(struct tracker *tracker, const struct record *record)
 		task->exiting = true;
 		return 0;
 	}
-	return tracker->keeper->record(tracker, task, record) ?:
+	return tracker->accounting->record(tracker, task, record) ?:
 		       task_exit(tracker, task, record->time_ns);
 }
 
@@ -97,7 +97,7 @@ static int take_activity(struct tracker *tracker, const struct record *record)
 	if (record->type == RECORD_SAMPLE &&
 	    record->sample.event->role == EVENT_CPU_CLOCK)
 		return task ? take_cpu_sample(tracker, task, record) : 0;
-	return tracker->keeper->record(tracker, task, record);
+	return tracker->accounting->record(tracker, task, record);
 }
 
 static __noinline int take_record(struct tracker *tracker,
@@ -127,9 +127,9 @@ static __noinline int take_record(struct tracker *tracker,
 			progress->threshold_ns =
 				MAX(progress->threshold_ns,
 				    record->level.threshold_ns);
-		return tracker->keeper->disturb(tracker, record);
+		return tracker->accounting->disturb(tracker, record);
 	case RECORD_GAP:
-		return tracker->keeper->disturb(tracker, record);
+		return tracker->accounting->disturb(tracker, record);
 	default:
 		return 0;
 	}
@@ -143,7 +143,7 @@ int tracker_record(struct tracker *tracker, const struct record *record)
 					NULL;
 
 	if (task && task_is_live(task))
-		return tracker->keeper->record(tracker, task, record);
+		return tracker->accounting->record(tracker, task, record);
 	return take_record(tracker, record);
 }
 
@@ -162,7 +162,8 @@ static int deliver_all(struct tracker *tracker, uint64_t time_ns, bool cut)
 		if (!task_is_live(task))
 			continue;
 		if (cut)
-			error = tracker->keeper->cut(tracker, task, time_ns);
+			error = tracker->accounting->cut(tracker, task,
+							 time_ns);
 		if (!error)
 			error = deliver_thread_times(tracker, task, time_ns,
 						     last);
@@ -200,8 +201,8 @@ int tracker_tick(struct tracker *tracker, uint64_t time_ns)
 		if (!task_is_live(task)) {
 			if (task->thread.exit_ns < tracker->swept_ns)
 				task_forget(tracker, task);
-		} else if (tracker->keeper->tick) {
-			error = tracker->keeper->tick(tracker, task);
+		} else if (tracker->accounting->tick) {
+			error = tracker->accounting->tick(tracker, task);
 		}
 	}
 	tracker->swept_ns = time_ns;
@@ -233,8 +234,8 @@ void tracker_keep(const struct tracker *tracker)
 	     task = task->hh.next) {
 		thread_keep(&task->thread, pool);
 		pool_keep_stack(pool, task->interval.context.stack);
-		if (tracker->keeper->keep)
-			tracker->keeper->keep(task, pool);
+		if (tracker->accounting->keep)
+			tracker->accounting->keep(task, pool);
 	}
 	for (const struct wake *wake = tracker->wakes; wake;
 	     wake = wake->hh.next)
@@ -283,8 +284,8 @@ int tracker_list(struct tracker *tracker, enum thread_query query,
 			if ((task->thread.id <= after_id) != earlier ||
 			    !task_is_live(task) ||
 			    (query != THREADS_LIVE &&
-			     !tracker->keeper->asks(tracker, task, query,
-						    now_ns)))
+			     !tracker->accounting->asks(tracker, task, query,
+							now_ns)))
 				continue;
 			if (array_push(&list->ids, ids))
 				return -ENOMEM;

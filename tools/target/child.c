@@ -53,7 +53,7 @@ static void divert_output(void)
 	     STDOUT_FILENO);
 }
 
-/* Runs in the new process. The gate closes with a successful exec. */
+/* Runs in the new process. A successful exec closes release_pipe. */
 static _Noreturn void await_exec(const struct child *child, int release_pipe,
 				 char **argv, bool divert)
 {

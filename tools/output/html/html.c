@@ -265,7 +265,7 @@ static json_t *json_side(const struct side *side, const struct report *asked)
 		{ "empty", json_text(summary_empty(profile).text) },
 		{ "foldsIdle",
 		  json_boolean(outline_folds_idle(&side->outline, asked)) },
-		{ "ledger", json_thread_times(profile) },
+		{ "threadTimes", json_thread_times(profile) },
 		{ "findings", json_findings(report->diagnosis) },
 		{ "remarks", json_remarks(report) },
 		{ "details", json_details(report->diagnosis) },

@@ -29,7 +29,7 @@ const ZOOM_STEP = 2;
 const STALL_MARGIN = 0.25;
 const TOAST_MS = 2000;
 const TOGGLE_KEYS = { i: "invert", c: "compact", k: "kernel", w: "wakers", d: "idle" };
-const LEDGER_COLOURS = {
+const TIME_COLOURS = {
 	"blocked": "var(--accent)",
 	"on CPU": familyColour(6),
 	"preempted": familyColour(7),
@@ -48,21 +48,21 @@ function figure(value, caption, hue) {
 	return part;
 }
 
-function writeLedger() {
-	const whole = Object.values(run.ledger).reduce((sum, time) => sum + time, 0);
+function writeThreadTimes() {
+	const whole = Object.values(run.threadTimes).reduce((sum, time) => sum + time, 0);
 	const parts = element("div", "", "parts"), meter = element("div", "", "meter");
 
-	for (const [name, time] of Object.entries(run.ledger)) {
+	for (const [name, time] of Object.entries(run.threadTimes)) {
 		if (name === "unaccounted" && time <= whole / 1000)
 			continue;
-		const hue = LEDGER_COLOURS[name], stretch = element("i", "", "", hue);
+		const hue = TIME_COLOURS[name], stretch = element("i", "", "", hue);
 
 		parts.append(time === null ? figure("unknown", name, hue) :
 			figure(formatTime(time), `${name} ${formatShare(time, whole)}`, hue));
 		stretch.style.flex = `${time / whole} 0 0`;
 		meter.append(stretch);
 	}
-	byId("ledger").append(parts, meter);
+	byId("thread-times").append(parts, meter);
 }
 
 function writeChanges() {
@@ -100,7 +100,7 @@ function writeComparison() {
 
 	parts.append(figure(formatTime(all.before), "before"), figure(formatTime(all.time), "after"),
 		figure(describeChange(all)[0], "change"));
-	byId("ledger").append(parts);
+	byId("thread-times").append(parts);
 	byId("kind").textContent = "comparison";
 	byId("scope").textContent = `${run.scope} · before: ${baseline.scope}, ${baseline.title}`;
 	byId("flame-title").textContent = "What changed";
@@ -132,7 +132,7 @@ function writeRun() {
 
 	byId("scope").textContent = [run.scope, run.kernel && `Linux ${run.kernel}`,
 		began && `${began} UTC`].filter(Boolean).join(" · ");
-	writeLedger();
+	writeThreadTimes();
 	writeFindings();
 	data.families.forEach((name, family) => families.has(family) &&
 		byId("legend").append(element("li", name, "swatch", familyColour(family))));
