@@ -59,12 +59,24 @@ def own_names(stack, language):
     return [frame["name"] for frame in own(stack, language)]
 
 
+def profile_sites(machine, *python, seconds=0.3, **options):
+    """Only BPF copies the frames of a sleep that ends before the tool runs."""
+    command = *python, SOURCES / "frames.py"
+    if machine.backend == "bpf":
+        return machine.profile("--", *command, seconds, **options)
+    return attach(machine, command, before="""
+        until [ $(grep -ls pipe_read /proc/$pid/task/*/wchan \\
+            /proc/$(pgrep -P $pid)/wchan | wc -l) = 7 ]; do
+            kill -0 $pid || exit
+        done""", **options)
+
+
 def check_python_frames(done):
     found = {json.dumps([[frame["name"], frame["file"], frame.get("line")]
                          for frame in own(stack, "python")[:-1]]): stack
              for stack in done.report["stacks"]
              if own_names(stack, "python")[-1:] == ["pause"]}
-    told = done.stdout.splitlines()
+    told = done.stdout.removeprefix("ready\n").splitlines()
 
     assert len(told) == 7 and set(found) == set(told)
     for stack in found.values():
@@ -78,33 +90,30 @@ def check_python_frames(done):
 
 
 def test_python(native, python):
-    check_python_frames(native.profile("--", python, SOURCES / "frames.py",
-                                       "0.3"))
+    check_python_frames(profile_sites(native, python))
 
 
 def test_python_in_a_shared_library(native, build):
     python = build(SOURCES / "embed.c", "-l:libpython3.11.so.1")
-    check_python_frames(native.profile("--", python, SOURCES / "frames.py",
-                                       "0.3"))
+    check_python_frames(profile_sites(native, python))
 
 
 def test_python_with_the_module(guest):
-    check_python_frames(guest.profile("--", "/usr/bin/python3",
-                                      SOURCES / "frames.py", "0.5"))
+    check_python_frames(profile_sites(guest, "/usr/bin/python3"))
 
 
 @pytest.mark.full
 @pytest.mark.kernels("6.1", "6.12", "6.12-rt", "latest", "debug")
 def test_python_on_each_kernels_bpf(each_kernel):
-    check_python_frames(each_kernel.using("bpf").profile(
-        "--", "/usr/bin/python3", SOURCES / "frames.py", "0.05",
+    check_python_frames(profile_sites(
+        each_kernel.using("bpf"), "/usr/bin/python3", seconds=0.05,
         timeout=3000))
 
 
 @pytest.mark.full
 def test_python_with_a_perf_map_has_no_frame_twice(native):
     python = runtimes.install("python", "3.12") / "bin/python3"
-    done = native.profile("--", python, "-Xperf", SOURCES / "frames.py", "0.3")
+    done = profile_sites(native, python, "-Xperf")
     for each in done.report["threads"]:
         Path(f"/tmp/perf-{each['pid']}.map").unlink(missing_ok=True)
     check_python_frames(done)

@@ -1,18 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
 """Sleeps in many kinds of frames, and prints each one's own stack as JSON.
 
-Every site sleeps in a function of its own, which names it.
+Every site sleeps in a function of its own, which names it. Given a number of
+seconds, they sleep in turn. Otherwise all wait at once for standard input.
 """
 
 import asyncio
 import ctypes
 import json
 import os
+import signal
 import sys
 import threading
 import time
 
-SECONDS = float(sys.argv[1])
+SECONDS = sys.argv[1:] and float(sys.argv[1])
+PR_SET_PDEATHSIG = 1
 
 
 def pause():
@@ -23,7 +26,10 @@ def pause():
                          code.co_filename, frame.f_lineno])
         frame = frame.f_back
     os.write(1, json.dumps(stack).encode() + b"\n")
-    time.sleep(SECONDS)
+    if SECONDS:
+        time.sleep(SECONDS)
+    else:
+        os.read(0, 1)
 
 
 class Cart:
@@ -71,15 +77,22 @@ def deep(depth):
     return deep(depth - 1) if depth else pause()
 
 
-Cart()
-list(in_generator())
-asyncio.run(serve())
-sort()
-deep(150)
-if not os.fork():
-    in_child()
-    os._exit(0)
-os.wait()
-worker = threading.Thread(target=in_thread)
-worker.start()
-worker.join()
+def fork():
+    if not os.fork():
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        in_child()
+        os._exit(0)
+
+
+SITES = (lambda: list(in_generator()), lambda: asyncio.run(serve()), sort,
+         lambda: deep(150))
+if SECONDS:
+    for site in Cart, *SITES, fork, os.wait:
+        site()
+    threading.Thread(target=in_thread).start()
+else:
+    print("ready", flush=True)
+    fork()
+    for site in *SITES, in_thread:
+        threading.Thread(target=site).start()
+    Cart()
