@@ -33,7 +33,8 @@ def test_the_report_equals_the_live_one(backend, host, build, tmp_path,
     os.unlink(program)
     host.run([host.sleepprof, "report", *options, "-o", later,
               tmp_path / "rec"], check=True)
-    assert "long_wait" in live.read_text()
+    # The tree has only what fits a screen, which the host's load decides.
+    assert time_under(report(host, tmp_path / "rec"), "long_wait")
     assert later.read_text() == live.read_text()
 
 
