@@ -8,7 +8,8 @@ from harness.runners import Profile
 
 # A recording's first block is written when the window opens.
 SCRIPT = """
-cd "$(mktemp -d -p /dev/shm)" && trap 'kill -9 $pid $tool; rm -r "$PWD"' EXIT
+folder=$(mktemp -d -p /dev/shm) && cd "$folder" || exit
+trap 'kill -9 $pid $tool; rm -r "$folder"' EXIT
 mkfifo input output recording
 {workload} <input >output & pid=$!
 exec 3>input 4<output
@@ -30,7 +31,7 @@ cat <&5 >/dev/null &
 wait $tool; status=$?
 kill -9 $pid 2>/dev/null
 pid= tool=
-trap 'rm -r "$PWD"' EXIT
+trap 'rm -r "$folder"' EXIT
 cat <&4
 exit $status
 """
