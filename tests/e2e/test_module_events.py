@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from harness.module import DEBUGFS, TRACEFS, counter, listening, play, table_of
+from harness.timing import elapsed
 
 SCENES = "module_events.c"
 MS = 1_000_000
@@ -136,8 +137,7 @@ def test_stock_perf_gets_one_finish_for_each_switch(each_kernel):
     assert [name for _, name in samples] == [
         "sched_switch", "sched_switch_finish"] * 10
     blocked = sum(int(period) for period, _ in samples[1::2])
-    clock = sum(map(int, re.findall(r"clock \w+ (\d+)", done.stdout)))
-    assert 0 < blocked <= clock
+    assert 0 < blocked <= sum(elapsed(done.stdout).values())
 
 
 @pytest.mark.full
