@@ -67,7 +67,8 @@ def test_the_daemonset_runs_what_the_unit_runs():
 
 
 # Root's own manager applies the sandbox as pid 1 would. The workload is
-# another user's, in a folder that is closed to the service's.
+# another user's, in a folder that is closed to the service's. A dump follows
+# its stall, as the guest's other stalls can use up the trigger's five files.
 UNDER_SYSTEMD = """set -ex
 export XDG_RUNTIME_DIR=/run XDG_CACHE_HOME=/var/cache XDG_STATE_HOME=/var/lib
 export XDG_CONFIG_HOME=/var/lib SYSTEMD_UNIT_PATH=/run/units:
@@ -108,7 +109,7 @@ grep -E '^(Uid|CapEff|Seccomp):' \\
     "/proc/$(systemctl --user show -P MainPID sleepprof)/status"
 touch -d '8 days ago' /var/lib/sleepprof/old-20250131T235900.000Z.rec
 echo >&3; read -r line <&4
-await /var/lib/sleepprof 'stall-*' 2
+echo dump >/run/sleepprof/control
 systemctl --user stop sleepprof
 systemctl --user show -p Result sleepprof
 cp /var/lib/sleepprof/* {out}
