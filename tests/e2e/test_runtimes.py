@@ -78,7 +78,10 @@ def check_python_frames(done):
              if own_names(stack, "python")[-1:] == ["pause"]}
     told = done.stdout.removeprefix("ready\n").splitlines()
 
-    assert len(told) == 7 and set(found) == set(told)
+    assert len(told) == 7
+    assert set(found) == set(told), "\n".join([notes(done.report), *(
+        f"{stack['time_ns']} {';'.join(names(stack)[-12:])}"
+        for stack in done.report["stacks"] if stack not in found.values())])
     for stack in found.values():
         assert "_PyEval_EvalFrameDefault" not in names(stack)
     callback, = (names(stack) for text, stack in found.items()
