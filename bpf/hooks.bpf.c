@@ -158,14 +158,13 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev,
 }
 
 /* Apart, so that the switches with nothing due save no registers. */
-static __noinline void report_due(void *ctx, struct cpu_state *cpu)
+static __noinline void report_due(void *ctx, struct cpu_state *cpu,
+				  const struct table_entry *entry)
 {
 	if (cpu->due & 1 << OUTPUT_EDGE)
 		SEND(edge_output, &cpu->event, SLEEPPROF_FINISH_SIZE_VER0);
 	if (cpu->due & 1 << OUTPUT_FINISH) {
-		const struct table_entry *entry = table_find_current();
-
-		if (entry && entry->cpython_runtime && cpython_send(ctx, entry))
+		if (entry->cpython_runtime && cpython_send(ctx, entry))
 			cpu->event.flags |= SLEEPPROF_FLAG_FRAMES;
 		sleep_read_file(&cpu->event.file);
 		if (variables.threshold_ns)
@@ -176,12 +175,25 @@ static __noinline void report_due(void *ctx, struct cpu_state *cpu)
 	cpu->due = 0;
 }
 
+/* Some sandboxes' kernels skip on_switch() at a few switches. */
+static __noinline void switch_in_late(struct cpu_state *cpu,
+				      struct table_entry *entry)
+{
+	switch_in(cpu, bpf_get_current_task_btf(), entry, bpf_ktime_get_ns());
+}
+
 static __always_inline int resume(void *ctx)
 {
-	struct cpu_state *cpu = this_cpu();
+	struct table_entry *entry = table_find_current();
+	struct cpu_state *cpu = entry ? this_cpu() : NULL;
 
-	if (cpu && RULE_UNLIKELY(cpu->due))
-		report_due(ctx, cpu);
+	if (!cpu)
+		return 0;
+	if (RULE_UNLIKELY(entry->acct.phase != ACCT_ON_CPU &&
+			  entry->acct.phase != ACCT_UNSEEN))
+		switch_in_late(cpu, entry);
+	if (RULE_UNLIKELY(cpu->due))
+		report_due(ctx, cpu, entry);
 	return 0;
 }
 

@@ -69,3 +69,11 @@ def test_a_skipped_hook_is_stated_as_time(guest, build):
               if (stack["comm"], stack["state"]) == ("split", "S")]
     assert ["[stack lost]"] in map(names, stacks) and done.report["lost_ns"]
     assert total(stacks) == thread(done.report, "split")["states_ns"]["S"]
+
+
+@pytest.mark.parametrize("backend", ["bpf-host"], indirect=True)
+def test_no_sleep_is_missed_among_the_hosts_other_tasks(backend):
+    """A sandbox's kernel may keep some switches from BPF. No guest's does."""
+    report = backend.profile("--", "/usr/bin/python3", "-Sc", "import time\n"
+                             "for _ in range(2000): time.sleep(0.0005)").report
+    assert [each["unaccounted_ns"] for each in report["threads"]] == [0]
