@@ -51,3 +51,22 @@ def test_script_passes_streams_and_status():
 def test_kernel_trouble_is_a_failure(fresh_guest, command):
     with pytest.raises(KernelTrouble):
         fresh_guest(load_module=False).run(command)
+
+
+def test_a_timed_run_asks_nothing_of_the_host(icount_guest, build):
+    script = """
+        mount -t tracefs tracefs /sys/kernel/tracing
+        cd /sys/kernel/tracing
+        $0 --backend stock -o /dev/null -- sh -c '
+            echo 1 >events/9p/9p_client_req/enable
+            $0 sockets; sleep 1 | cat
+            echo control >trace_marker; : </etc/passwd
+            echo 0 >events/9p/9p_client_req/enable' $1
+        cat trace
+        echo >trace"""
+    trace = icount_guest.run(
+        ["unshare", "--mount", "sh", "-ec", script, icount_guest.sleepprof,
+         build("named_waits.c")], check=True).stdout
+    run, control = trace.split("tracing_mark_write: control")
+
+    assert "9p_client_req" in control and "9p_client_req" not in run

@@ -186,6 +186,10 @@ class IcountMachine(GuestMachine):
             completion_nsec=2000000 hw_queue_depth=1
         mkfs.ext4 -q -E nodiscard,lazy_journal_init=1 /dev/nullb0 16M
         mount -o noinit_itable /dev/nullb0 $SLEEPPROF_DISK
+        # The kernel would load it at the tool's first question about a socket.
+        modprobe unix_diag
+        # The host's links are read anew each time. This copies them up.
+        touch -h /bin /bin/sh /lib /lib64 /lib64/*
         # Generating it is half the cost of a short run.
         cat /proc/kallsyms >/dev/shm/kallsyms
         mount --bind /dev/shm/kallsyms /proc/kallsyms
@@ -199,6 +203,8 @@ class IcountMachine(GuestMachine):
     def __init__(self, stage, kernel=DEFAULT_KERNEL, **options):
         super().__init__(stage, kernel, icount=True, **options)
         self.cached = set()
+        # Any other locale is a dozen files of the host's.
+        self.guest.environment["LANG"] = "C"
         try:
             self.run(["sh", "-c", self.SET_UP, self.sleepprof,
                       self.INTO_MEMORY], check=True)
