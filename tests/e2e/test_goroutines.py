@@ -83,7 +83,7 @@ def test_however_built(icount_guest, release, flags):
     for release in (None, "1.21", "1.24", "1.26") for mode in MODES])
 def test_first_finding_and_shares(icount_guest, waits, mode):
     # A sample may also find a network call running, so those need more.
-    seconds = 12 if mode in ("http", "socket") else 3
+    seconds = {"http": 30, "socket": 12}.get(mode, 3)
     done = icount_guest.profile("--", waits, mode, seconds * 1000)
     function, doing = MODES[mode]
     doing = doing.format(upstream=re.search("upstream (.*)", done.stdout)[1])
@@ -116,16 +116,15 @@ def test_idle_program(icount_guest, waits):
 
 @pytest.mark.full
 def test_few_among_many(icount_guest, waits):
-    """A round reads a fifth of them."""
-    done = icount_guest.profile("--", waits, "mutex", "20000", "10000")
+    """A round reads a part of them: some 70 samples fall on the few."""
+    done = icount_guest.profile("--", waits, "mutex", "160000", "10000")
     assert done.report["findings"][0]["subject"]["function"] == (
         "main.updateCache")
-    assert total(under(done.report, "main.worker")) == near(10000 * 20e9, 0.05)
+    assert total(under(done.report, "main.worker")) == near(10000 * 160e9)
     site = max(under(done.report, "sync.(*Mutex).Lock"),
                key=lambda site: site["time_ns"])
-    assert 0 < site["error_ns"] < site["time_ns"] / 2
-    assert site["time_ns"] == pytest.approx(clock(done.stdout)["waiting"],
-                                            abs=3 * site["error_ns"])
+    assert 0 < site["error_ns"] < site["time_ns"] / 5
+    assert site["time_ns"] == near(clock(done.stdout)["waiting"], 0.6)
 
 
 def test_no_torn_stack(host):

@@ -17,18 +17,24 @@ def check_blocked_time_adds_up(report):
             == total(report["threads"], "blocked_ns") > 0)
 
 
+def off_cpu(report, *comms):
+    return sum(thread(report, comm)[part] for comm in comms
+               for part in ("blocked_ns", "preempted_ns"))
+
+
 def test_storm(timed, build):
     done = timed.profile("--state", "S,D,R", "--", build("storm.c"), "1500")
     report, own = done.report, clock(done.stdout)
 
     assert report["threshold_ns"] > 0
     assert (report["lost_records"], report["lost_ns"]) == (0, 0)
-    assert total(under(report, "storm_wait")) == near(own["storm_wait"], 0.15)
-    # On stock a calm thread gets a sample or two, and may be left with less.
-    placed = total(under(report, "big_sleep"))
-    unsampled = total(under(report, "[stack not sampled]"), comm="storm")
-    assert placed and placed + unsampled == near(own["big_sleep"], 0.15)
-    assert timed.backend == "stock" or not unsampled
+    assert off_cpu(report, "ping", "pong") == near(
+        own["storm_wait"] + own["long_sleep"], 0.05)
+    assert off_cpu(report, "storm") == near(
+        own["tiny_sleep"] + own["small_sleep"] + own["big_sleep"])
+    assert under(report, "big_sleep")
+    assert timed.backend == "stock" or not total(
+        under(report, "[stack not sampled]"), comm="storm")
     assert total(under(report, "storm_wait"), "error_ns") > 0
     long_one, = (stack for stack in under(report, "long_sleep")
                  if stack["state"] == "S")
@@ -38,6 +44,19 @@ def test_storm(timed, build):
         assert (thread(report, comm)["on_cpu_ns"]
                 == near(own[f"cpu:{comm}"], 0.05))
     check_accounted(report)
+
+
+@pytest.mark.full
+def test_estimates_in_a_storm(timed, build):
+    """So long that the bounds are over five standard errors wide."""
+    done = timed.profile("--state", "S,D,R", "--", build("storm.c"), "12000")
+    report, own = done.report, clock(done.stdout)
+
+    assert total(under(report, "storm_wait")) == near(own["storm_wait"], 0.15)
+    # On stock a calm thread gets few samples, and may be left with less.
+    placed = total(under(report, "big_sleep"))
+    unsampled = total(under(report, "[stack not sampled]"), comm="storm")
+    assert placed and placed + unsampled == near(own["big_sleep"], 0.15)
 
 
 def test_stock_totals_stay_exact(host, build):
@@ -100,7 +119,8 @@ def test_many_threads_are_thinned(host, build):
 
 @pytest.mark.full
 def test_one_budget_for_many_threads(timed, build):
-    done = timed.profile("--", build("crowd.c"), "500", "2000", "2000")
+    """So long that the bounds are five standard errors wide."""
+    done = timed.profile("--", build("crowd.c"), "500", "2000", "8000")
     report, own = done.report, clock(done.stdout)["crowd_sleep"]
     placed = total(under(report, "crowd_sleep"))
     unsampled = total(under(report, "[stack not sampled]"))
