@@ -219,9 +219,9 @@ START_TEST(a_command_preempted_before_its_exec_record)
 }
 END_TEST
 
-/* The second time, the event that the snapshot might have overtaken never comes. */
 START_TEST(a_snapshot_overtakes_a_finish)
 {
+	bool never_comes = _i & 1, flushed = _i & 2;
 	struct sleepprof_snapshot look = {
 		.flags = SLEEPPROF_FLAG_ON_CPU,
 		.since_ns = AT(70),
@@ -235,13 +235,15 @@ START_TEST(a_snapshot_overtakes_a_finish)
 	feed(1, AT(71),
 	     (struct record){ .type = RECORD_SNAPSHOT,
 			      .snapshot.totals = &look });
-	if (!_i)
+	if (flushed)
+		ck_assert(!tracker_flush_thread_times(tracker, AT(71)));
+	if (!never_comes)
 		feed_finish(30, 70, 50, UINT64_MAX);
 	feed_finish(80, 85, 55, UINT64_MAX);
 	ck_assert_uint_eq(feed_end().anomalies, 0);
 
-	ASSERT_MS(sums[1].site_ns[0], (_i ? 15 : 55));
-	ASSERT_MS(sums[1].stack_lost_ns, (_i ? 40 : 0));
+	ASSERT_MS(sums[1].site_ns[0], (never_comes ? 15 : 55));
+	ASSERT_MS(sums[1].stack_lost_ns, (never_comes ? 40 : 0));
 	ASSERT_MS(sums[1].blocked_ns, 55);
 }
 END_TEST
@@ -344,7 +346,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_command_that_starts_inside_a_gap);
 	tcase_add_loop_test(tests, a_command_preempted_before_its_exec_record,
 			    0, 2);
-	tcase_add_loop_test(tests, a_snapshot_overtakes_a_finish, 0, 2);
+	tcase_add_loop_test(tests, a_snapshot_overtakes_a_finish, 0, 4);
 	tcase_add_test(tests, totals_give_the_time_of_lost_events);
 	tcase_add_test(tests, two_levels_at_once_count_once);
 	tcase_add_test(tests, thread_attached_twice_counts_once);

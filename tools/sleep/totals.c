@@ -267,8 +267,9 @@ int totals_observe(struct tracker *tracker, struct task *task,
 	struct account account;
 	int error;
 
-	from_ns = MAX(from_ns,
-		      task->thread.born_ns ? 0 : task->thread_times.from_ns);
+	/* Later a flush moves that time on, even past a finish event to come. */
+	if (!finish->has_base && !task->thread.born_ns)
+		from_ns = MAX(from_ns, task->thread_times.from_ns);
 	if (from_ns > totals_sample->to_ns || to_ns < totals_sample->from_ns ||
 	    (overtaken &&
 	     (!totals_sample->finished || to_ns < finish->settled_ns)))
