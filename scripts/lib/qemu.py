@@ -3,6 +3,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from . import toolchain
@@ -12,6 +13,9 @@ from .kernels import Kernel
 
 SUITE = "trixie"
 DISK_REQUESTS_PER_SECOND = 200
+# An emulated clock falls behind the host's, which dates the files. Without a
+# lead, one could seem to have been written after the guest mapped it.
+CLOCK_LEAD = timedelta(days=1)
 KERNEL_ARGUMENTS = (
     "loglevel=5", "panic=-1", "oops=panic", "panic_on_warn=1",
     # A busy host is not a broken timer.
@@ -97,6 +101,7 @@ def command(kernel: Kernel, hardware: Hardware, folder: Path,
         "-accel", "tcg,thread=single", *processors(hardware),
         "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
         "-m", str(hardware.memory_mib),
+        "-rtc", f"base={datetime.now(UTC) + CLOCK_LEAD:%FT%T}",
         "-kernel", str(kernel.image), "-initrd", str(folder / "initramfs"),
         "-append", " ".join(arguments),
         "-serial", f"file:{folder}/console",

@@ -34,6 +34,12 @@ def test_only_the_shared_folder_changes_on_the_host(guest, tmp_path):
     assert not (ROOT / "made-in-a-guest").exists()
 
 
+def test_the_hosts_files_are_older_than_the_boot(icount_guest, tmp_path):
+    (tmp_path / "new").touch()
+    boot = icount_guest.run(["grep", "btime", "/proc/stat"], check=True).stdout
+    assert (tmp_path / "new").stat().st_ctime < int(boot.split()[1])
+
+
 @pytest.mark.full
 def test_script_passes_streams_and_status():
     done = subprocess.run(

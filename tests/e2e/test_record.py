@@ -28,8 +28,6 @@ def test_the_report_equals_the_live_one(backend, host, build, tmp_path,
                                         extension, options):
     live, later = (tmp_path / f"{name}.{extension}" for name in "ab")
     program = shutil.copy(build("split.c"), tmp_path)
-    # By a guest's clock, which lags, it could be written after it was mapped.
-    os.utime(program, (1, 1))
     record(backend, *options, "-o", tmp_path / "rec", "--report", live, "--",
            "sh", "-c", f"{program} 3 5 | cat; sleep 0.05", check=True)
     os.unlink(program)
