@@ -205,6 +205,18 @@ def test_binary_changes_after_its_run(icount_guest, build, fate):
         whole_through(report, "main", "renamed", "f")
 
 
+@pytest.mark.parametrize("copy", ["cp", "cp -p"])
+def test_binary_overwritten_before_it_is_read(host, build, tmp_path, copy):
+    program = shutil.copy(build("frames.c", "-no-pie"), tmp_path)
+    other = build("frames.c", "-no-pie", "-Dg=renamed")
+    report = host.profile(
+        "--", "sh", "-c",
+        f"kill -STOP $PPID; {program}; {copy} {other} {program}; "
+        "kill -CONT $PPID").report
+    assert any(name.startswith("frames+0x") for name in all_names(report))
+    assert "renamed" not in all_names(report)
+
+
 def test_binary_deleted_before_attaching(guest, build):
     script = (f"cp {build('frames.c')} /dev/shm/gone; mkfifo /dev/shm/ready; "
               "/dev/shm/gone stuck >/dev/shm/ready 2>&1 & "

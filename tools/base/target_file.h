@@ -40,6 +40,8 @@ struct target_stat {
 	/* The same on CLOCK_MONOTONIC; 0 if before the boot, or in the future. */
 	uint64_t recent_ns;
 	uint64_t owner;
+	/* As recent_ns, of the inode's last change, which no program can date back. */
+	uint64_t changed_ns;
 };
 
 /* All zeroes is closed. */

@@ -138,9 +138,13 @@ static bool is_mapped_file(const struct request *request, enum place place,
 {
 	const struct target_stat *stat = &file->stat;
 	uint64_t inode = request->mapping->inode;
+	/* What the process still holds may have been renamed or deleted. */
+	uint64_t written_ns = place == PLACE_MAPPING || place == PLACE_PROGRAM ?
+				      stat->recent_ns :
+				      stat->changed_ns;
 
 	/* Written since it was mapped: the inode has been used again. */
-	if (request->mapped_ns && stat->recent_ns > request->mapped_ns)
+	if (request->mapped_ns && written_ns > request->mapped_ns)
 		return false;
 	return place == PLACE_MAPPING || !inode ||
 	       (uint32_t)inode == (uint32_t)stat->inode;

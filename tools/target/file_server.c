@@ -128,9 +128,10 @@ static int open_if_regular(int path_fd, struct target_stat *described)
 		.device = status.st_dev,
 		.inode = status.st_ino,
 		.modified_ns = nanoseconds(status.st_mtim),
+		.recent_ns = to_monotonic(nanoseconds(status.st_mtim)),
 		.owner = status.st_uid,
+		.changed_ns = to_monotonic(nanoseconds(status.st_ctim)),
 	};
-	described->recent_ns = to_monotonic(described->modified_ns);
 
 	/* Its owner's lease would hold up a blocking open. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
