@@ -188,7 +188,8 @@ static int flight_put(struct sink *sink, const struct item *item)
 	if (error || (item->type != ITEM_TICK && item->type != ITEM_CUT &&
 		      item->type != ITEM_END))
 		return error;
-	flight->dump_asked |= flight->control &&
+	/* A cut's time may lie before a request that is read now. */
+	flight->dump_asked |= item->type != ITEM_CUT && flight->control &&
 			      control_wants_dump(flight->control);
 	if (item->type == ITEM_TICK)
 		return flight->dump_asked ||
