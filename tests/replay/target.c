@@ -7,6 +7,7 @@
  * Of files, only TRACE_PROGRAM can be opened, which keeps a trace small.
  */
 #include <assert.h>
+#include <err.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,13 +21,12 @@
 
 #define KEY(...) (trace_key(__VA_ARGS__).text)
 
-/* The result of a call that fills to with that many bytes, or the traced one. */
-#define ANSWER(key, call, to, size)                                 \
-	({                                                          \
-		int64_t result = live ? (int64_t)(call) : 0;        \
-		exchange(key, result, to,                           \
-			 result < 0 || !live ? 0 : (size_t)(size)); \
-	})
+/* The result of a call that fills all of to, or the traced one. */
+#define ANSWER(key, call, to, size) \
+	exchange(key, live ? (int64_t)(call) : 0, to, size, false)
+/* The same, for a call whose result is how much it has filled. */
+#define ANSWER_BYTES(key, call, to, size) \
+	exchange(key, live ? (int64_t)(call) : 0, to, size, true)
 
 static struct target_ops *live; /* NULL in a replay */
 static struct target_files files;
@@ -84,15 +84,19 @@ static void fill_ring(const struct answer *answer)
 }
 
 static int64_t exchange(const char *key, int64_t result, void *data,
-			size_t size)
+			size_t size, bool counts_bytes)
 {
 	const struct answer *answer;
 
 	if (live) {
-		trace_write(key, result, data, size);
+		size = counts_bytes ? (size_t)result : size;
+		trace_write(key, result, data, result < 0 ? 0 : size);
 		return result;
 	}
 	answer = trace_find(key);
+	if (answer->size > size)
+		errx(1, "the answer to '%s' does not fit: run scripts/traces",
+		     key);
 	if (data)
 		memcpy(data, answer->data, answer->size);
 	return answer->result;
@@ -107,14 +111,15 @@ static uint64_t read_clock(struct target_ops *ops, clockid_t clock)
 		now_ns = live->clock(live, clock);
 		trace_rings();
 	}
-	return exchange(KEY("clock %d", clock), (int64_t)now_ns, NULL, 0);
+	return exchange(KEY("clock %d", clock), (int64_t)now_ns, NULL, 0,
+			false);
 }
 
 static ssize_t read_some(struct target_ops *ops, enum target_query query,
 			 const char *path, void *to, size_t size)
 {
-	return ANSWER(KEY("read %d %s %zu", query, path, size),
-		      live->read(live, query, path, to, size), to, result);
+	return ANSWER_BYTES(KEY("read %d %s %zu", query, path, size),
+			    live->read(live, query, path, to, size), to, size);
 }
 
 static char *read_whole(struct target_ops *ops, enum target_query query,
@@ -141,9 +146,10 @@ static ssize_t read_memory(struct target_ops *ops, int32_t tid,
 			   uint64_t address, void *to, size_t size,
 			   bool may_wait)
 {
-	return ANSWER(KEY("memory %d %" PRIx64 " %zu", tid, address, size),
-		      live->read_memory(live, tid, address, to, size, may_wait),
-		      to, result);
+	return ANSWER_BYTES(
+		KEY("memory %d %" PRIx64 " %zu", tid, address, size),
+		live->read_memory(live, tid, address, to, size, may_wait), to,
+		size);
 }
 
 static int open_event(struct target_ops *ops, struct perf_event_attr *attr,
@@ -263,9 +269,10 @@ static ssize_t read_file(const struct target_file *file, uint64_t offset,
 	struct target_file real = *file;
 
 	real.files = live ? live->files : NULL;
-	return ANSWER(KEY("contents %" PRIu64 " %" PRIu64 " %zu",
-			  file->stat.inode, offset, size),
-		      real.files->read(&real, offset, to, size), to, result);
+	return ANSWER_BYTES(KEY("contents %" PRIu64 " %" PRIu64 " %zu",
+				file->stat.inode, offset, size),
+			    real.files->read(&real, offset, to, size), to,
+			    size);
 }
 
 static void keep_file(struct target_file *file)
