@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "runtime/go_sampler.h"
 
-#include <math.h>
-
 #include "base/pacer.h"
-#include "runtime/go_census.h"
+#include "runtime/go_estimates.h"
 #include "symbols/go_module.h"
 #include "unwind/pc_info.h"
 
@@ -18,17 +16,6 @@
 /* A runtime that is not found in this many rounds is not just starting. */
 #define PATIENCE_ROUNDS 10
 
-struct site_estimate {
-	UT_hash_handle hh;
-	struct goroutine_site site;
-	/* The goroutines there, by the last round and by the one under way. */
-	double count;
-	double new_count;
-	/* Since the last time that it was sent. */
-	double time_ns;
-	double variance;
-};
-
 struct go_process {
 	UT_hash_handle hh;
 	int32_t pid;
@@ -40,11 +27,7 @@ struct go_process {
 	unsigned int failures;
 	bool denied;
 	uint64_t turn;
-	/* Of the last round, or 0; and how far time has been counted, and sent. */
-	uint64_t sampled_ns;
-	uint64_t counted_ns;
-	uint64_t sent_ns;
-	struct site_estimate *estimates;
+	struct go_estimates estimates;
 };
 
 struct go_sampler {
@@ -73,7 +56,7 @@ struct go_sampler *go_sampler_create(const struct go_sampler_config *config)
 
 static void go_process_destroy(struct go_process *own)
 {
-	hash_clear(own->estimates, free);
+	go_estimates_deinit(&own->estimates);
 	free(own);
 }
 
@@ -90,23 +73,6 @@ static const struct thread *thread_of(const struct go_sampler *sampler,
 	return sampler->config.thread(sampler->config.context, pid);
 }
 
-/* The counts of the last round hold until then. */
-static void time_count(const struct go_sampler *sampler, struct go_process *own,
-		       uint64_t time_ns)
-{
-	uint64_t start_ns = MIN(sampler->config.info->start_ns, time_ns);
-
-	if (!own->sampled_ns && own->counted_ns < start_ns)
-		own->counted_ns = own->sent_ns = start_ns;
-	if (time_ns <= own->counted_ns)
-		return;
-	for (struct site_estimate *each = own->estimates; each;
-	     each = each->hh.next)
-		each->time_ns +=
-			each->count * (double)(time_ns - own->counted_ns);
-	own->counted_ns = time_ns;
-}
-
 static int failure_note(struct go_sampler *sampler,
 			const struct go_process *own,
 			const struct thread *thread)
@@ -114,8 +80,8 @@ static int failure_note(struct go_sampler *sampler,
 	bool *noted = own->denied ? &sampler->noted_denied :
 				    &sampler->noted_unknown;
 
-	if (*noted || (!own->denied &&
-		       (own->sampled_ns || own->failures < PATIENCE_ROUNDS)))
+	if (*noted || (!own->denied && (own->estimates.sampled_ns ||
+					own->failures < PATIENCE_ROUNDS)))
 		return 0;
 	*noted = true;
 	return sink_note(
@@ -132,32 +98,10 @@ static int estimates_send(struct go_sampler *sampler, struct go_process *own,
 {
 	const struct thread *thread = thread_of(sampler, own->pid);
 	int error = thread ? failure_note(sampler, own, thread) : 0;
-	struct sink *sink = sampler->config.sink;
-	struct site_estimate *each, *next;
 
-	time_count(sampler, own, time_ns);
-	HASH_ITER(hh, own->estimates, each, next) {
-		struct goroutine_time time = {
-			.thread = thread,
-			.site = each->site,
-			.from_ns = own->sent_ns,
-			.to_ns = own->counted_ns,
-			.time_ns = (uint64_t)MIN(each->time_ns, 0x1p62),
-			.error_ns = (uint64_t)MIN(sqrt(each->variance), 0x1p62),
-		};
-
-		if (!error && thread && (time.time_ns || time.error_ns))
-			error = sink->put(
-				sink, &(struct item){ ITEM_GOROUTINES,
-						      .goroutines = &time });
-		each->time_ns = each->variance = 0;
-		if (each->count)
-			continue;
-		HASH_DEL(own->estimates, each);
-		free(each);
-	}
-	own->sent_ns = own->counted_ns;
-	return error;
+	return error ?:
+		       go_estimates_send(&own->estimates, thread, time_ns,
+					 sampler->config.sink);
 }
 
 static int go_process_remove(struct go_sampler *sampler, struct go_process *own,
@@ -201,8 +145,10 @@ static int go_process_add(struct go_sampler *sampler,
 				    .address = record->mmap.start,
 				    .binary = binary,
 				    .turn = record->time_ns,
-				    .counted_ns = record->time_ns,
-				    .sent_ns = record->time_ns };
+				    .estimates = {
+					    .info = sampler->config.info,
+					    .counted_ns = record->time_ns,
+					    .sent_ns = record->time_ns } };
 	if (!hash_add(sampler->table, pid, own))
 		return 0;
 	free(own);
@@ -227,39 +173,6 @@ int go_sampler_record(struct go_sampler *sampler, const struct record *record)
 uint64_t go_sampler_due_ns(const struct go_sampler *sampler)
 {
 	return sampler->table ? sampler->due_ns : UINT64_MAX;
-}
-
-/*
- * A round stands for the time since the last. Half the square of the change from
- * one to the next estimates a round's variance, whichever stage it comes from.
- */
-static int estimates_update(struct go_sampler *sampler, struct go_process *own,
-			    uint64_t now_ns)
-{
-	const struct census *census = sampler->census;
-	double gap_ns = own->sampled_ns ? (double)(now_ns - own->sampled_ns) :
-					  0;
-
-	for (unsigned int i = 0; i < census->count; i++) {
-		struct site_estimate *estimate =
-			hash_get(own->estimates, site, census->counts[i].site);
-
-		if (!estimate)
-			return -ENOMEM;
-		estimate->new_count += census->counts[i].goroutines;
-	}
-	for (struct site_estimate *each = own->estimates; each;
-	     each = each->hh.next) {
-		each->variance +=
-			pow((each->new_count - each->count) * gap_ns, 2) / 2;
-		each->count = each->new_count;
-		each->new_count = 0;
-	}
-	time_count(sampler, own, now_ns);
-	own->sampled_ns = now_ns;
-	return now_ns - own->sent_ns < SEND_NS ?
-		       0 :
-		       estimates_send(sampler, own, now_ns);
 }
 
 static int layout_load(struct go_process *own, const struct mapping *mapping,
@@ -304,7 +217,11 @@ static int go_process_sample(struct go_sampler *sampler, struct go_process *own,
 	if (census->saw_cgo &&
 	    processes_need_snapshots(sampler->config.processes, process))
 		return -ENOMEM;
-	return estimates_update(sampler, own, now_ns);
+	if (go_estimates_update(&own->estimates, census, now_ns))
+		return -ENOMEM;
+	return now_ns - own->estimates.sent_ns < SEND_NS ?
+		       0 :
+		       estimates_send(sampler, own, now_ns);
 }
 
 int go_sampler_round(struct go_sampler *sampler)
@@ -355,8 +272,5 @@ void go_sampler_keep(const struct go_sampler *sampler)
 {
 	for (const struct go_process *own = sampler->table; own;
 	     own = own->hh.next)
-		for (const struct site_estimate *each = own->estimates; each;
-		     each = each->hh.next)
-			goroutine_site_keep(&each->site,
-					    sampler->context->pool);
+		go_estimates_keep(&own->estimates, sampler->context->pool);
 }
