@@ -6,6 +6,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define BIT(n) (1ULL << (n))
+#define DIV_ROUND_UP(n, d) (((n) + (d)-1) / (d))
 
 #define container_of(pointer, type, member) \
 	((type *)((char *)(pointer)-offsetof(type, member)))

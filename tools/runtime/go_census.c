@@ -3,7 +3,6 @@
 
 /* Slots of allgs that are read together. Their g's were mostly made together. */
 #define CHUNK_SLOTS 128
-#define CHUNKS (CENSUS_SLOTS / CHUNK_SLOTS)
 /* Copying this much between two g's is cheaper than another system call. */
 #define GAP_MAX 4096
 #define STACKS_PER_STATE 3
@@ -28,11 +27,12 @@ static int slots_read(struct census *census, uint64_t turn, uint64_t *total)
 	    slice[1] > INT32_MAX)
 		return -EAGAIN;
 	*total = slice[1];
-	chunks = (*total + CHUNK_SLOTS - 1) / CHUNK_SLOTS;
-	period = MAX((chunks + CHUNKS - 1) / CHUNKS, 1);
+	period = MAX(DIV_ROUND_UP(*total, CENSUS_SLOTS), 1);
+	/* Equal shares, or a goroutine's weight would depend on its slot. */
+	chunks = period * DIV_ROUND_UP(*total, period * CHUNK_SLOTS);
 	for (uint64_t chunk = turn % period; chunk < chunks; chunk += period) {
-		uint64_t first = chunk * CHUNK_SLOTS;
-		size_t slots = MIN(*total - first, CHUNK_SLOTS);
+		uint64_t first = chunk * *total / chunks;
+		size_t slots = (chunk + 1) * *total / chunks - first;
 		ssize_t size = slots * sizeof(uint64_t);
 
 		if (census_read(census, slice[0] + first * sizeof(uint64_t),
@@ -153,7 +153,7 @@ int census_take(struct census *census, uint64_t turn)
 		states++;
 
 	/* With too many states, one in so many stands for the others. */
-	stride = (states + CENSUS_STACKS - 1) / CENSUS_STACKS;
+	stride = DIV_ROUND_UP(states, CENSUS_STACKS);
 	quota = MAX(MIN(CENSUS_STACKS / 2 / states, STACKS_PER_STATE), 1);
 	skip = nrand48(census->seed) % stride;
 	for (int i = 0, size; i < count && !error; i += size) {
