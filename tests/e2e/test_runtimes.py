@@ -3,11 +3,13 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from harness.attach import attach, outlive
+from harness.attach import attach
+from harness.live import Recorder
 from harness.stacks import has_run, names, notes
 from harness.timing import clock, near
 from lib import runtimes
@@ -59,11 +61,12 @@ def own_names(stack, language):
     return [frame["name"] for frame in own(stack, language)]
 
 
-def profile_sites(machine, *python, seconds=0.3, **options):
+def profile_sites(machine, *python, **options):
     """Only BPF copies the frames of a sleep that ends before the tool runs."""
     command = *python, SOURCES / "frames.py"
     if machine.backend == "bpf":
-        return machine.profile("--", *command, seconds, **options)
+        return attach(machine, [*command, 0.05], **options,
+                      during="echo >&3; await done; kill -INT $tool")
     return attach(machine, command, before="""
         until [ $(grep -ls pipe_read /proc/$pid/task/*/wchan \\
             /proc/$(pgrep -P $pid)/wchan | wc -l) = 7 ]; do
@@ -76,7 +79,7 @@ def check_python_frames(done):
                          for frame in own(stack, "python")[:-1]]): stack
              for stack in done.report["stacks"]
              if own_names(stack, "python")[-1:] == ["pause"]}
-    told = done.stdout.removeprefix("ready\n").splitlines()
+    told = [line for line in done.stdout.splitlines() if line[0] == "["]
 
     assert len(told) == 7
     assert set(found) == set(told), "\n".join([notes(done.report), *(
@@ -109,8 +112,7 @@ def test_python_with_the_module(guest):
 @pytest.mark.kernels("6.1", "6.12", "6.12-rt", "latest", "debug")
 def test_python_on_each_kernels_bpf(each_kernel):
     check_python_frames(profile_sites(
-        each_kernel.using("bpf"), "/usr/bin/python3", seconds=0.05,
-        timeout=3000))
+        each_kernel.using("bpf"), "/usr/bin/python3", timeout=3000))
 
 
 @pytest.mark.full
@@ -158,43 +160,56 @@ def test_an_unknown_python_keeps_its_native_stack(host):
             if "ython" in note] == [True]
 
 
+def java_sleeps(report):
+    """By the callers of pause(), as Frames.java prints them."""
+    found = {}
+    for stack in report["stacks"]:
+        callers = own_names(stack, "java")
+        if has_run(callers, ["Frames.sleep", "java.lang.Thread.sleep"]):
+            frames = own(stack, "java")[:callers.index("Frames.pause")]
+            found[" ".join(f"{frame['name']}:{frame.get('line')}"
+                           for frame in reversed(frames))] = stack
+    return found
+
+
+def java_monitors(report):
+    return {stack["object"] for stack in report["stacks"]
+            if own_names(stack, "java")[-1:] == ["Frames.blocked"]}
+
+
 @pytest.mark.parametrize("options", [
     [], pytest.param(["-Xcomp", "-XX:TieredStopAtLevel=1"],
                      marks=pytest.mark.full)], ids=["tiered", "c1"])
 def test_java(native, java, options):
-    done = outlive(native, ["sh", "-c", 'tail -f /dev/null --pid $$ | "$@"',
-                            "sh", java[0], "-Xbatch", *options, *java[1:],
-                            "Frames", "200"], "done")
-    stacks = done.report["stacks"]
-    found = set()
-    for stack in stacks:
-        frames = [f"{frame['name']}:{frame.get('line')}"
-                  for frame in own(stack, "java")]
-        if has_run(own_names(stack, "java"),
-                   ["Frames.sleep", "java.lang.Thread.sleep"]):
-            assert stack["whole"]
-            found.add(" ".join(
-                reversed(frames[:own_names(stack, "java").index(
-                    "Frames.pause")])))
+    with Recorder(native.sleepprof, "--backend", native.backend, "--", java[0],
+                  "-Xbatch", *options, *java[1:], "Frames") as recorder:
+        for count in 1, 2, 3:
+            recorder.release(lambda report: len(java_sleeps(report)) >= count)
+        recorder.release(java_monitors)
+        report = recorder.finish()
 
-    told = done.stdout.splitlines()[1:-1]
-    assert len(told) == 3 and found == set(told)
-    assert "Frames$Ledger" in {
-        stack["object"] for stack in stacks
-        if own_names(stack, "java")[-1:] == ["Frames.blocked"]}
-    assert "-XX:" not in notes(done.report)
+    told = re.findall(r"^Frames\..*", recorder.stderr, re.M)
+    assert len(told) == 3 and set(java_sleeps(report)) == set(told)
+    assert all(stack["whole"] for stack in java_sleeps(report).values())
+    assert "Frames$Ledger" in java_monitors(report)
+    assert "-XX:" not in notes(report)
 
 
-def test_javascript(native, node, tmp_path):
-    os.mkfifo(tmp_path / "fifo")
-    done = native.profile("--", node, SOURCES / "frames.js", "400",
-                          env={"FIFO": tmp_path / "fifo"})
-    found = [own_names(stack, "javascript") for stack in done.report["stacks"]]
-    told = list(map(json.loads, done.stdout.splitlines()))
+def test_javascript(native, node):
+    def found(report):
+        return [own_names(stack, "javascript") for stack in report["stacks"]]
 
+    with Recorder(native.sleepprof, "--backend", native.backend, "--", node,
+                  SOURCES / "frames.js") as recorder:
+        for site in "onAtomics", "onChild", "onFile":
+            recorder.release(
+                lambda report: any(site in each for each in found(report)))
+        report = recorder.finish()
+
+    told = list(map(json.loads, re.findall(r"^\[.*", recorder.stderr, re.M)))
     assert len(told) == 3
     for stack in told:
-        assert stack in [each[:len(stack)] for each in found]
+        assert stack in [each[:len(stack)] for each in found(report)]
 
 
 def check_callers(done, language, rule, sleeps, names_both=True):
@@ -258,7 +273,7 @@ def test_no_wrong_java_frame_with_the_module(guest, java):
 
 @pytest.mark.parametrize("sleeps", SLEEPS)
 def test_no_wrong_javascript_name(native, node, sleeps):
-    done = native.profile("--exact", "--", node, SOURCES / "frames.js", 1,
+    done = native.profile("--exact", "--", node, SOURCES / "frames.js",
                           sleeps)
     check_callers(done, "javascript", {" odd ": "byOdd", " even ": "byEven"},
                   sleeps)

@@ -5,8 +5,11 @@ import json
 import os
 import struct
 import subprocess
+import time
 
 import pytest
+
+PATIENCE = 300
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it mounts")
 
@@ -42,11 +45,19 @@ class Recorder:
 
     def until(self, condition):
         """The first report, block by block, for which the condition holds."""
+        deadline = time.monotonic() + PATIENCE
         while True:
             header = self.read(8)
             self.written += header + self.read(*struct.unpack("<I4x", header))
             if condition(report := self.report()):
                 return report
+            assert time.monotonic() < deadline, json.dumps(report["stacks"])
+
+    def release(self, condition):
+        """Gives the command a byte of input, once the condition holds."""
+        self.until(condition)
+        self.process.stdin.write(b"\n")
+        self.process.stdin.flush()
 
     def finish(self, input=b""):
         self.process.stdin.write(input)

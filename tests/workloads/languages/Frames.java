@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Sleeps in many kinds of frames, and prints each one's own stack. */
+/*
+ * Sleeps in many kinds of frames, and prints each one's own stack. Each step
+ * ends at a byte of input.
+ */
+import java.io.IOException;
 import java.util.Arrays;
-import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 
 public class Frames {
 	static class Ledger {}
 
 	static final Ledger ledger = new Ledger();
-	static long milliseconds;
 	static int sum;
 
 	interface Shape { int sides(); }
@@ -27,8 +29,9 @@ public class Frames {
 			each -> each.getClassName() + "." + each.getMethodName() + ":" + each.getLineNumber()
 		).collect(Collectors.joining(" ")));
 		try {
-			Thread.sleep(milliseconds);
-		} catch (InterruptedException error) {
+			Thread.sleep(200);
+			System.in.read();
+		} catch (InterruptedException | IOException error) {
 			throw new IllegalStateException(error);
 		}
 	}
@@ -65,7 +68,6 @@ public class Frames {
 	}
 
 	public static void main(String[] arguments) throws Exception {
-		milliseconds = Long.parseLong(arguments[0]);
 		interpreted();
 		for (int i = 0; i <= 50000; i++)
 			compiled(i, i == 50000);
@@ -76,12 +78,8 @@ public class Frames {
 
 		synchronized (ledger) {
 			waiter.start();
-			while (waiter.getState() != Thread.State.BLOCKED)
-				LockSupport.parkNanos(1000000);
-			Thread.sleep(3 * milliseconds);
+			System.in.read();
 		}
 		waiter.join();
-		System.out.println("done");
-		System.in.read();
 	}
 }

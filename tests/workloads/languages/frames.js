@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-// Blocks the loop in three ways, and prints the functions of each one's own stack.
-// With a second argument, two callers take turns that often while the heap churns.
+// Blocks the loop in three ways, each until a byte of input, and prints the functions
+// of each one's own stack. With an argument, two callers take turns that often while
+// the heap churns.
 "use strict";
 const childProcess = require("child_process");
 const fs = require("fs");
+const { Worker } = require("worker_threads");
 
-const milliseconds = Number(process.argv[2]);
 const cell = new Int32Array(new SharedArrayBuffer(4));
 
 Error.stackTraceLimit = Infinity;
@@ -20,20 +21,20 @@ function onAtomics(first, second) {
 	const captured = () => first + second;
 
 	tell();
-	Atomics.wait(cell, 0, 0, milliseconds);
+	Atomics.wait(cell, 0, 0);
 	return captured;
 }
 
 class Shell {
 	onChild() {
 		tell();
-		childProcess.execFileSync("sleep", [String(milliseconds / 1000)]);
+		childProcess.execFileSync("head", ["-c1"], { stdio: [0, "ignore", 2] });
 	}
 }
 
 const onFile = () => {
 	tell();
-	fs.readFileSync(process.env.FIFO);
+	fs.readSync(0, Buffer.alloc(1));
 };
 
 function alternate(count) {
@@ -50,21 +51,24 @@ function alternate(count) {
 }
 
 function odd() {
-	Atomics.wait(cell, 0, 0, milliseconds);
+	Atomics.wait(cell, 0, 0, 1);
 }
 
 function even() {
-	Atomics.wait(cell, 0, 0, milliseconds);
+	Atomics.wait(cell, 0, 0, 1);
 }
 
 function main() {
+	new Worker(`const cell = require("worker_threads").workerData;
+		require("fs").readSync(0, Buffer.alloc(1));
+		Atomics.store(cell, 0, 1);
+		Atomics.notify(cell, 0);`, { eval: true, workerData: cell });
 	onAtomics(1, 2);
 	new Shell().onChild();
-	childProcess.spawn("sh", ["-c", `sleep ${milliseconds / 1000}; : >"$FIFO"`]);
 	onFile();
 }
 
-if (process.argv[3])
-	alternate(Number(process.argv[3]));
+if (process.argv[2])
+	alternate(Number(process.argv[2]));
 else
 	setTimeout(main);

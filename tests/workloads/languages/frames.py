@@ -2,7 +2,7 @@
 """Sleeps in many kinds of frames, and prints each one's own stack as JSON.
 
 Every site sleeps in a function of its own, which names it. Given a number of
-seconds, they sleep in turn. Otherwise all wait at once for standard input.
+seconds, they sleep in turn once there is input. Otherwise all wait for it.
 """
 
 import asyncio
@@ -86,12 +86,15 @@ def fork():
 
 SITES = (lambda: list(in_generator()), lambda: asyncio.run(serve()), sort,
          lambda: deep(150))
+print("ready", flush=True)
 if SECONDS:
-    for site in Cart, *SITES, fork, os.wait:
+    input()
+    thread = threading.Thread(target=in_thread)
+    for site in Cart, *SITES, fork, os.wait, thread.start, thread.join:
         site()
-    threading.Thread(target=in_thread).start()
+    print("done", flush=True)
+    input()
 else:
-    print("ready", flush=True)
     fork()
     for site in *SITES, in_thread:
         threading.Thread(target=site).start()
