@@ -3,6 +3,7 @@
 
 import gzip
 import json
+import shlex
 import shutil
 import stat
 import struct
@@ -151,37 +152,50 @@ def test_inject_keeps_stack_memory_private(shell, files, tmp_path):
     assert mode(tmp_path / "piped.data") == 0o600
 
 
-# The shell waits, so that its command line is there to be read.
-COMMAND = ("sh -c 'sleep 0.2; :' a.rec -p{0} --key={0} {0} here/ /bin/sh "
+COMMAND = ("sh -c 'cat; :' a.rec -p{0} --key={0} {0} here/ /bin/sh "
            "'b.rec {0}'").format(SECRET)
 
 
-def test_no_output_has_a_secret_by_default(shell, files, tmp_path):
+def commands(report):
+    return {each["command"] for each in report["threads"]}
+
+
+@pytest.fixture
+def record_until(sleepprof, tmp_path):
+    """The command lasts until that command line has been read."""
+    def record(command_line, arguments):
+        with Recorder(sleepprof, *shlex.split(arguments), cwd=tmp_path,
+                      umask=0o022) as recorder:
+            recorder.until(lambda report: command_line in commands(report))
+            return recorder.finish(), recorder.written
+    return record
+
+
+def test_no_output_has_a_secret_by_default(shell, files, record_until,
+                                           tmp_path):
+    title = "sh a.rec here/ /bin/sh"
+    report, written = record_until(title, f"--report s.live.json -- {COMMAND}")
+    assert report["title"] == title
+    (tmp_path / "in.rec").write_bytes(written)
     names = "txt", "json", "html", "folded", "pb.gz", "trace", "data"
-    shell(f"$sp record -o s.rec --report live.json -- {COMMAND} && "
-          "$sp report -o perf.json perf.data && "
-          + " && ".join(f"$sp report --group-by process -o s.{name} s.rec"
+    shell(f"$sp record -o s.rec -- {COMMAND} && "
+          "$sp report -o s.perf.json perf.data && "
+          + " && ".join(f"$sp report --group-by process -o s.{name} in.rec"
                         for name in names), check=True)
 
-    for path in *tmp_path.glob("s.*"), *tmp_path.glob("*.json"):
+    for path in tmp_path.glob("s.*"):
         content = path.read_bytes()
         if path.suffix == ".gz":
             content = gzip.decompress(content)
         assert SECRET.encode() not in content, path
         assert mode(path) == 0o644
-    report = json.loads((tmp_path / "s.json").read_text())
-    assert report["title"] == "sh a.rec here/ /bin/sh"
-    assert report["title"] in {each["command"] for each in report["threads"]}
 
 
-def test_title_that_a_process_sets_is_cut_at_its_first_word(shell):
-    done = shell("$sp --format=json -- "
-                 f"bash -c '(exec -a \"db: {SECRET}\" sleep 0.2); :'",
-                 check=True)
+def test_title_that_a_process_sets_is_cut_at_its_first_word(record_until):
+    report, _ = record_until(
+        "db:", f"-- bash -c '(exec -a \"db: {SECRET}\" cat); :'")
 
-    assert SECRET not in done.stdout
-    assert "db:" in {each["command"]
-                     for each in json.loads(done.stdout)["threads"]}
+    assert SECRET not in json.dumps(report)
 
 
 def test_arguments_keeps_all_in_private_files(shell, files, tmp_path):
@@ -197,9 +211,8 @@ def test_arguments_keeps_all_in_private_files(shell, files, tmp_path):
     assert mode(tmp_path / "bare.json") == 0o644
 
 
-def test_no_arguments_keeps_only_programs(shell, files):
-    report = json.loads(shell(f"$sp --no-arguments --format=json -- {COMMAND}",
-                              check=True).stdout)
+def test_no_arguments_keeps_only_programs(files, record_until):
+    report, _ = record_until("cat", f"--no-arguments -- {COMMAND}")
 
     assert report["title"] == "sh"
-    assert {each["command"] for each in report["threads"]} == {"sh", "sleep"}
+    assert commands(report) == {"sh", "cat"}
