@@ -192,11 +192,9 @@ START_TEST(estimates_are_unbiased_and_as_good_as_stated)
 		squares += off_ns * off_ns;
 		variance += run.variance;
 	}
-		sum / sqrt(squares), sqrt(variance / squares));
-		ck_assert_int_ge(within, RUNS * 9 / 10);
-		ck_assert_double_le(fabs(sum), 3 * sqrt(squares));
-		ck_assert_double_le(sqrt(variance / squares),
-				    programs[_i].caution);
+	ck_assert_int_ge(within, RUNS * 9 / 10);
+	ck_assert_double_le(fabs(sum), 3 * sqrt(squares));
+	ck_assert_double_le(sqrt(variance / squares), programs[_i].caution);
 }
 END_TEST
 
