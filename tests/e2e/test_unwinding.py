@@ -206,8 +206,10 @@ def test_assembly_is_followed_only_by_its_own_code(each_kernel, build):
 
 @pytest.mark.parametrize("flags", [["-O0"], ["-fno-omit-frame-pointer"], []],
                          ids="".join)
-def test_thread_already_asleep(host, build, flags):
-    with subprocess.Popen([build("frames.c", *flags), "stuck"],
+@pytest.mark.parametrize("site, call", [("stuck", "pause"),
+                                        ("stuck_in_futex", "syscall")])
+def test_thread_already_asleep(host, build, flags, site, call):
+    with subprocess.Popen([build("frames.c", *flags), site],
                           stdout=subprocess.PIPE) as target:
         try:
             target.stdout.readline()
@@ -215,7 +217,7 @@ def test_thread_already_asleep(host, build, flags):
                                   "200ms").report
         finally:
             target.kill()
-    for stack in whole_through(report, "main", "stuck", "pause"):
+    for stack in whole_through(report, "main", site, call):
         assert names(stack, kernel=True)[-1] == "__schedule"
 
 

@@ -167,6 +167,15 @@ FRAME static void stuck(void)
 	room[1] = room[0];
 }
 
+/* The seventh argument goes on the stack, below where the prologue ends. */
+FRAME static void stuck_in_futex(void)
+{
+	int word = 0;
+
+	announce_when_asleep();
+	syscall(SYS_futex, &word, FUTEX_WAIT, 0, NULL, NULL, 0);
+}
+
 FRAME int main(int argc, char **argv)
 {
 	const char *kind = argc > 1 ? argv[1] : "";
@@ -195,6 +204,8 @@ FRAME int main(int argc, char **argv)
 		read_the_clock();
 	} else if (!strcmp(kind, "stuck")) {
 		stuck();
+	} else if (!strcmp(kind, "stuck_in_futex")) {
+		stuck_in_futex();
 	} else if (!strcmp(kind, "assembly")) {
 		with_pointer(g);
 		without_pointer(g);

@@ -140,7 +140,7 @@ bool arch_sets_frame_pointer(const struct prologue *prologue);
 
 /*
  * How far above the stack pointer a function's prologue leaves its frame
- * pointer, or -1. It is wrong after alloca(), so the caller must check it.
+ * pointer, or -1. It is wrong after alloca() or pushed arguments.
  */
 int64_t arch_frame_pointer_offset(const struct rule *rule,
 				  const struct prologue *prologue);

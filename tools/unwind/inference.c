@@ -53,6 +53,8 @@ struct exploration {
 	uint64_t goal;
 	bool is_return;
 	struct rule_buffer *buffer;
+	/* The one being followed, and in the end the one that counts. */
+	struct code_path path;
 	/* A queue. */
 	struct code_path pending[PENDING_MAX];
 	unsigned int taken, added;
@@ -278,22 +280,57 @@ static bool path_follow(struct exploration *exploration, struct code_path *path)
 static bool explore(struct exploration *exploration, uint64_t start,
 		    uint64_t goal)
 {
-	struct code_path path = {};
+	struct code_path *path = &exploration->path;
 
+	*path = (struct code_path){};
 	for_each_reg(reg, KEPT_REGS | BIT(ARCH_REG_SP))
-		path.regs[reg] = sum_of(reg, 0);
+		path->regs[reg] = sum_of(reg, 0);
 	if (!goal && exploration->is_return)
-		path.regs[ARCH_RETURN_REG] = (struct symbolic){};
+		path->regs[ARCH_RETURN_REG] = (struct symbolic){};
 	memset(exploration->visits, 0, sizeof(exploration->visits));
 	exploration->taken = exploration->added = exploration->steps = 0;
 	exploration->goal = goal;
-	path_defer(exploration, &path, start);
+	path_defer(exploration, path, start);
 	while (exploration->taken < exploration->added) {
-		path = exploration->pending[exploration->taken++ % PENDING_MAX];
-		if (path_follow(exploration, &path))
+		*path = exploration->pending[exploration->taken++ % PENDING_MAX];
+		if (path_follow(exploration, path))
 			return true;
 	}
 	return false;
+}
+
+static struct exploration *exploration_create(const struct elf_file *file,
+					      bool is_return,
+					      struct rule_buffer *buffer)
+{
+	struct exploration *exploration = malloc(sizeof(*exploration));
+
+	if (!exploration)
+		return NULL;
+	exploration->file = file;
+	exploration->is_return = is_return;
+	exploration->buffer = buffer;
+	return exploration;
+}
+
+int frame_pointer_infer(const struct elf_file *file, uint64_t function_start,
+			uint64_t pc, bool is_return, int64_t *offset)
+{
+	struct rule_buffer buffer;
+	__cleanup(freep) struct exploration *exploration =
+		exploration_create(file, is_return, &buffer);
+	struct symbolic sp, fp;
+
+	if (!exploration)
+		return -ENOMEM;
+	if (!explore(exploration, function_start, pc))
+		return -ENOENT;
+	sp = exploration->path.regs[ARCH_REG_SP];
+	fp = exploration->path.regs[ARCH_REG_FP];
+	if (!is_on_stack(sp) || !is_on_stack(fp) || sp.reg != fp.reg)
+		return -ENOENT;
+	*offset = fp.offset - sp.offset;
+	return 0;
 }
 
 int code_operands(const struct elf_file *file, uint64_t start, uint64_t size,
@@ -346,14 +383,11 @@ int rule_infer(const struct elf_file *file, uint64_t function_start,
 	       uint64_t pc, bool is_return, struct rule_buffer *buffer)
 {
 	__cleanup(freep) struct exploration *exploration =
-		malloc(sizeof(*exploration));
+		exploration_create(file, is_return, buffer);
 	int error;
 
 	if (!exploration)
 		return -ENOMEM;
-	exploration->file = file;
-	exploration->is_return = is_return;
-	exploration->buffer = buffer;
 	if ((function_start && explore(exploration, function_start, pc)) ||
 	    explore(exploration, pc, 0))
 		return 0;

@@ -13,6 +13,10 @@
 int rule_infer(const struct elf_file *file, uint64_t function_start,
 	       uint64_t pc, bool is_return, struct rule_buffer *buffer);
 
+/* How far above the stack pointer the frame pointer is at a pc. Errors as above. */
+int frame_pointer_infer(const struct elf_file *file, uint64_t function_start,
+			uint64_t pc, bool is_return, int64_t *offset);
+
 struct address_list {
 	ARRAY(uint64_t) list;
 };

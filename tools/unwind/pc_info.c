@@ -35,7 +35,7 @@ struct survey {
 	uint64_t function_start;
 	enum pc_info_exit exit;
 	struct rule *rule;
-	int64_t frame_pointer_offset;
+	struct frame_pointer *frame_pointer;
 	bool inferred;
 	bool returnable;
 	/* The scopes are from Go's table, and are all the frames that there are. */
@@ -44,9 +44,24 @@ struct survey {
 	struct dwarf_scope scopes[SCOPE_MAX];
 };
 
+/*
+ * Arguments that were pushed for a call show only on the path to it. Following that is
+ * slow and only snapshots need it, so it waits for the first of them.
+ */
+struct frame_pointer {
+	/* By the prologue, until a path is found. Negative if neither tells. */
+	int64_t offset;
+	/* NULL once the path has been looked for. */
+	const struct elf_file *file;
+	uint64_t function_start;
+	uint64_t pc;
+	bool is_return;
+};
+
 static void pc_info_destroy(struct pc_info *info)
 {
 	free(info->rule);
+	free(info->frame_pointer);
 	free(info);
 }
 
@@ -191,12 +206,44 @@ static int survey_without_cfi(struct survey *survey,
 	return error == -ENOENT ? 0 : error;
 }
 
+static int survey_frame_pointer(struct survey *survey)
+{
+	struct prologue prologue = prologue_read(survey);
+
+	survey->frame_pointer = malloc(sizeof(*survey->frame_pointer));
+	if (!survey->frame_pointer)
+		return -ENOMEM;
+	*survey->frame_pointer = (struct frame_pointer){
+		.offset = arch_frame_pointer_offset(survey->rule, &prologue),
+		.file = survey->file,
+		.function_start = survey->function_start,
+		.pc = survey->address + survey->is_return,
+		.is_return = survey->is_return,
+	};
+	return 0;
+}
+
+int pc_info_frame_pointer(const struct pc_info *info, int64_t *offset)
+{
+	struct frame_pointer *pointer = info->frame_pointer;
+
+	if (!pointer)
+		return -ENOENT;
+	if (pointer->file &&
+	    frame_pointer_infer(pointer->file, pointer->function_start,
+				pointer->pc, pointer->is_return,
+				&pointer->offset) == -ENOMEM)
+		return -ENOMEM;
+	pointer->file = NULL;
+	*offset = pointer->offset;
+	return *offset < 0 ? -ENOENT : 0;
+}
+
 static int survey_cfi(struct survey *survey, const struct code_window *code)
 {
 	unsigned int syscall_length = arch_follows_syscall(code);
 	const struct cfi *cfi = &survey->binary->unwind->cfi;
 	uint64_t address = survey->address;
-	struct prologue prologue;
 	int error;
 
 	error = cfi_rule(cfi, address, &survey->rule);
@@ -211,13 +258,10 @@ static int survey_cfi(struct survey *survey, const struct code_window *code)
 
 	if (!survey->rule)
 		return survey_without_cfi(survey, code);
-	if (survey->rule->outermost) {
+	if (survey->rule->outermost)
 		survey->exit = EXIT_OUTERMOST;
-	} else if (survey->rule->cfa.reg == ARCH_REG_FP) {
-		prologue = prologue_read(survey);
-		survey->frame_pointer_offset =
-			arch_frame_pointer_offset(survey->rule, &prologue);
-	}
+	else if (survey->rule->cfa.reg == ARCH_REG_FP)
+		return survey_frame_pointer(survey);
 	return 0;
 }
 
@@ -343,7 +387,7 @@ static struct pc_info *pc_info_create(struct survey *survey)
 		info->frames[info->frame_count++] = frame;
 	}
 	info->exit = survey->exit;
-	info->frame_pointer_offset = survey->frame_pointer_offset;
+	info->frame_pointer = take_pointer(survey->frame_pointer);
 	info->inferred = survey->inferred;
 	info->returnable = survey->returnable;
 	info->rule = take_pointer(survey->rule);
@@ -361,7 +405,6 @@ static struct pc_info *pc_info_survey(struct binary *binary,
 		.is_return = is_return,
 		.offset = offset - is_return,
 		.address = offset - is_return,
-		.frame_pointer_offset = -1,
 	};
 	struct pc_info *info = NULL;
 
@@ -375,6 +418,7 @@ static struct pc_info *pc_info_survey(struct binary *binary,
 	if (!survey.file || !survey_code(&survey))
 		info = pc_info_create(&survey);
 	free(survey.rule);
+	free(survey.frame_pointer);
 	return info;
 }
 

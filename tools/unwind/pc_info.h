@@ -24,8 +24,8 @@ struct pc_info {
 	uint64_t key;
 	enum pc_info_exit exit;
 	struct rule *rule;
-	/* As machine_frame_pointer_offset() gives it. */
-	int64_t frame_pointer_offset;
+	/* If the rule needs the frame pointer. Read it by pc_info_frame_pointer(). */
+	struct frame_pointer *frame_pointer;
 	/* The rule was inferred from the code, so where it leads is put to the test. */
 	bool inferred;
 	/* It could be a return address, which puts a guess to the test. */
@@ -42,6 +42,12 @@ struct pc_info {
 const struct pc_info *pc_info_get(struct binary *binary,
 				  struct stack_context *context, int32_t pid,
 				  uint64_t offset, bool is_return);
+
+/*
+ * How far above the stack pointer the frame pointer is, if the rule needs it. That is
+ * wrong after alloca(), so the caller must check it. Gives 0, -ENOENT or -ENOMEM.
+ */
+int pc_info_frame_pointer(const struct pc_info *info, int64_t *offset);
 
 /* Loads the binary and its unwind tables, unless that has been done. */
 int unwind_table_load(struct binary *binary, struct stack_context *context,

@@ -316,18 +316,23 @@ static int step_by_runtime(struct walk *walk)
 	return step_take(walk, &buffer.rule);
 }
 
-/* /proc does not give the frame pointer, but the prologue tells where it is. */
-static void frame_pointer_recover(struct walk *walk, const struct pc_info *info)
+/* /proc does not give the frame pointer, but the code tells where it is. */
+static int frame_pointer_recover(struct walk *walk, const struct pc_info *info)
 {
 	struct registers *registers = &walk->registers;
+	int64_t offset;
+	int error;
 
-	if (registers->known & BIT(ARCH_REG_FP) ||
-	    info->frame_pointer_offset < 0)
-		return;
+	if (registers->known & BIT(ARCH_REG_FP))
+		return 0;
+	error = pc_info_frame_pointer(info, &offset);
+	if (error)
+		return error == -ENOENT ? 0 : error;
 	registers->values[ARCH_REG_FP] =
-		registers->values[ARCH_REG_SP] + info->frame_pointer_offset;
+		registers->values[ARCH_REG_SP] + offset;
 	registers->known |= BIT(ARCH_REG_FP);
 	walk_venture(walk, ENDING_PARTIAL);
+	return 0;
 }
 
 /* No sample holds the other stack, so that too is read while the thread sleeps. */
@@ -374,7 +379,8 @@ static int step_from(struct walk *walk, const struct pc_info *info)
 
 	switch (info->exit) {
 	case EXIT_RULE:
-		frame_pointer_recover(walk, info);
+		if (frame_pointer_recover(walk, info))
+			return -ENOMEM;
 		if (info->inferred)
 			walk->doubt = ENDING_NO_CFI;
 		return step_take(walk, info->rule);
