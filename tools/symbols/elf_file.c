@@ -369,8 +369,7 @@ const Elf64_Phdr *elf_file_segment_at(const struct elf_file *file,
 void elf_file_read(const struct elf_file *file, uint64_t address, void *to,
 		   size_t size)
 {
-	const Elf64_Phdr *segment =
-		elf_file_segment_at(file, address + size / 2);
+	const Elf64_Phdr *segment = elf_file_segment_at(file, address);
 
 	elf_file_read_at(file,
 			 segment ? address - segment->p_vaddr +
