@@ -29,9 +29,8 @@ def test_storm(timed, build):
     assert report["threshold_ns"] > 0
     assert (report["lost_records"], report["lost_ns"]) == (0, 0)
     assert off_cpu(report, "ping", "pong") == near(
-        own["storm_wait"] + own["long_sleep"], 0.05)
-    assert off_cpu(report, "storm") == near(
-        own["tiny_sleep"] + own["small_sleep"] + own["big_sleep"])
+        own["off:ping"] + own["off:pong"], 0.05)
+    assert off_cpu(report, "storm") == near(own["off:storm"])
     assert under(report, "big_sleep")
     assert timed.backend == "stock" or not total(
         under(report, "[stack not sampled]"), comm="storm")

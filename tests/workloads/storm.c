@@ -29,6 +29,7 @@ struct side {
 	int in, out;
 	pthread_mutex_t *first, *second;
 	struct site wait;
+	uint64_t born;
 };
 
 static pthread_mutex_t left = PTHREAD_MUTEX_INITIALIZER;
@@ -54,14 +55,20 @@ static void calibrate(void)
 	reading_ns = least;
 }
 
-/* As "clock cpu:NAME", what the kernel has charged the calling thread. */
-static void print_cpu_time(const char *thread)
+/*
+ * As "clock cpu:NAME", what the kernel has charged the calling thread, and as "off:NAME"
+ * the rest of its life. That is more than its sites, as it can be preempted anywhere.
+ */
+static void print_times(const char *thread, uint64_t born)
 {
+	uint64_t cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t off = now() - born - cpu;
 	char name[32];
 
 	snprintf(name, sizeof(name), "cpu:%s", thread);
-	site_print(
-		&(struct site){ name, read_clock(CLOCK_THREAD_CPUTIME_ID), 1 });
+	site_print(&(struct site){ name, cpu, 1 });
+	snprintf(name, sizeof(name), "off:%s", thread);
+	site_print(&(struct site){ name, off, 1 });
 }
 
 static FRAME bool storm_wait(int fd)
@@ -82,7 +89,7 @@ static FRAME void take_both(struct side *side)
 
 	pthread_mutex_lock(side->first);
 	pthread_barrier_wait(&both_locked);
-	print_cpu_time(side->name);
+	print_times(side->name, side->born);
 	snprintf(name, sizeof(name), "stuck_at:%s", side->name);
 	site_print(&(struct site){ name, read_clock(CLOCK_REALTIME), 1 });
 	pthread_mutex_lock(side->second);
@@ -111,7 +118,7 @@ static void *run_side(void *argument)
 		site_print(&once);
 	if (deadlock)
 		take_both(side);
-	print_cpu_time(side->name);
+	print_times(side->name, side->born);
 	return NULL;
 }
 
@@ -154,6 +161,7 @@ int main(int argc, char **argv)
 		{ "pong", .first = &right, .second = &left,
 		  .wait.name = "storm_wait" },
 	};
+	uint64_t born = now() - read_clock(CLOCK_THREAD_CPUTIME_ID);
 	pthread_t threads[2];
 	int ends[2];
 
@@ -169,8 +177,10 @@ int main(int argc, char **argv)
 		sides[i].in = ends[0];
 		sides[!i].out = ends[1];
 	}
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < 2; i++) {
+		sides[i].born = now();
 		pthread_create(&threads[i], NULL, run_side, &sides[i]);
+	}
 	puts("ready");
 	fflush(stdout);
 	rotate();
@@ -181,6 +191,6 @@ int main(int argc, char **argv)
 	}
 	for (int i = 0; i < 2; i++)
 		pthread_join(threads[i], NULL);
-	print_cpu_time("storm");
+	print_times("storm", born);
 	return 0;
 }
