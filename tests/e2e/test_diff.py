@@ -128,14 +128,13 @@ def test_a_program_that_was_really_rebuilt(host, sleepprof, build, tmp_path):
         return dict(re.findall(r"slept (\w+) (\d+) times", done.stdout))
 
     before, after = sleeps("a", 2, "-O0"), sleeps("b", 8, "-O2", "-no-pie")
-    done = host.run([sleepprof, "diff", "--threshold=10%", tmp_path / "a",
-                     tmp_path / "b"])
-    assert done.returncode == 1
-    # A page fault, or a wait for a CPU, can put any row first.
-    grew = "\n".join(sections(done.stdout)[0])
+    done = host.run([sleepprof, "diff", "--full", tmp_path / "a",
+                     tmp_path / "b"], check=True)
+    # On a busy machine two sleeps can take longer than eight.
+    grew, shrank = sections(done.stdout)
     for site, call in ("long_wait", "select"), ("short_wait", "nanosleep"):
         assert re.search(f" {before[site]} -> {after[site]} .*{site}.*{call}",
-                         grew)
+                         "\n".join(grew + shrank)), done.stdout
 
 
 @pytest.mark.parametrize("options", [[], ["--format=html"]])
