@@ -248,6 +248,47 @@ START_TEST(a_snapshot_overtakes_a_finish)
 }
 END_TEST
 
+/* Its snapshot comes while it waits for a CPU, or only after it has run. */
+START_TEST(woken_between_the_attach_and_its_first_snapshot)
+{
+	bool queued = _i >= 1, followed_late = _i == 2;
+	uint64_t found_ns = START_NS - 5 * NS_PER_MS;
+	uint64_t since_ns = followed_late ? found_ns + 1 : found_ns - 1;
+	struct sleepprof_snapshot look = {
+		.state = SLEEPPROF_STATE_RUNNING,
+		.flags = SLEEPPROF_FLAG_NO_SWITCH_OUT,
+		.since_ns = since_ns,
+		.time_ns = AT(15),
+	};
+	struct sleepprof_finish_event event = {
+		.state = SLEEPPROF_STATE_UNKNOWN,
+		.flags = SLEEPPROF_FLAG_NO_SWITCH_OUT,
+		.start_ns = since_ns,
+		.blocked_ns = AT(20) - since_ns,
+		.rank = UINT64_MAX,
+		.totals = { .unknown_ns = AT(20) - since_ns, .sleeps = 1 },
+	};
+
+	feed_begin(CAPABILITY_TOTALS, BIT(STATE_D), AT(100));
+	feed(1, found_ns,
+	     (struct record){ .type = RECORD_FOUND,
+			      .comm = { .name = "a", .state = S } });
+	if (queued)
+		feed(1, AT(15),
+		     (struct record){ .type = RECORD_SNAPSHOT,
+				      .snapshot.totals = &look });
+	feed_sample(1, AT(20), EVENT_FINISH, 0,
+		    (struct sample_record){ .finish = event });
+	feed_end();
+
+	/* The sleep that /proc showed may have ended before it was followed. */
+	ASSERT_MS(sums[1].preempted_ns, (followed_late ? 20 : 0));
+	ASSERT_MS(sums[1].blocked_ns, (followed_late ? 0 : 20));
+	ASSERT_MS(sums[1].filtered_ns, (followed_late ? 0 : 20));
+	ASSERT_MS(sums[1].delivered_ns, 0);
+}
+END_TEST
+
 START_TEST(totals_give_the_time_of_lost_events)
 {
 	feed_begin(CAPABILITY_TOTALS, BIT(STATE_S), AT(100));
@@ -347,6 +388,8 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_command_preempted_before_its_exec_record,
 			    0, 2);
 	tcase_add_loop_test(tests, a_snapshot_overtakes_a_finish, 0, 4);
+	tcase_add_loop_test(
+		tests, woken_between_the_attach_and_its_first_snapshot, 0, 3);
 	tcase_add_test(tests, totals_give_the_time_of_lost_events);
 	tcase_add_test(tests, two_levels_at_once_count_once);
 	tcase_add_test(tests, thread_attached_twice_counts_once);

@@ -123,7 +123,9 @@ struct record {
 		struct {
 			const char *name;
 			bool exec;
-			int32_t parent_pid; /* RECORD_FOUND only */
+			/* RECORD_FOUND only. The state is 0 unless it was seen asleep. */
+			int32_t parent_pid;
+			uint32_t state;
 		} comm;
 		struct mmap_record mmap;
 		struct {

@@ -90,6 +90,7 @@ static int announce_thread(struct session *session, struct thread_ids ids,
 		return 0;
 	record.comm.name = stat.comm;
 	record.comm.parent_pid = stat.parent_pid;
+	record.comm.state = stat.state;
 	error = followed ?
 			pipeline_record(&session->pipeline, &record) :
 			resolvers_record(session->pipeline.resolvers, &record);

@@ -19,6 +19,12 @@
 static void finish_begin(struct tracker *tracker, struct task *task,
 			 const struct record *record)
 {
+	/* By its first snapshot it may have been woken, and show only R. */
+	if (record->type == RECORD_FOUND && record->comm.state &&
+	    record->time_ns < tracker->config.info->start_ns) {
+		task->finish.has_first_state = true;
+		task->finish.first_state = state_decode(record->comm.state);
+	}
 	if (record->type != RECORD_FORK)
 		return;
 	/* Its totals start from zero, and all of them lie in the window. */
@@ -327,8 +333,10 @@ static int take_snapshot(struct tracker *tracker, struct task *task,
 	/* Its finish event overtook the snapshot, and says more. */
 	if (finish->last_start_ns >= snapshot->since_ns)
 		return 0;
+	/* What /proc showed before the kernel followed it was another interval's. */
 	if ((snapshot->flags & SLEEPPROF_FLAG_NO_SWITCH_OUT) &&
-	    !finish->has_base) {
+	    !finish->has_base &&
+	    (!finish->has_first_state || task->known_ns < snapshot->since_ns)) {
 		finish->has_first_state = true;
 		finish->first_state = state_decode(snapshot->state);
 	}
