@@ -182,15 +182,14 @@ static __noinline void switch_in_late(struct cpu_state *cpu,
 	switch_in(cpu, bpf_get_current_task_btf(), entry, bpf_ktime_get_ns());
 }
 
-static __always_inline int resume(void *ctx)
+static __always_inline int resume(void *ctx, bool is_switch)
 {
 	struct table_entry *entry = table_find_current();
 	struct cpu_state *cpu = entry ? this_cpu() : NULL;
 
 	if (!cpu)
 		return 0;
-	if (RULE_UNLIKELY(entry->acct.phase != ACCT_ON_CPU &&
-			  entry->acct.phase != ACCT_UNSEEN))
+	if (RULE_UNLIKELY(entry->acct.phase != ACCT_ON_CPU) && is_switch)
 		switch_in_late(cpu, entry);
 	if (RULE_UNLIKELY(cpu->due))
 		report_due(ctx, cpu, entry);
@@ -198,16 +197,16 @@ static __always_inline int resume(void *ctx)
 }
 
 SEC("raw_tp/sched_exit_tp")
-int on_sched_exit(void *ctx)
+int on_sched_exit(__u64 *ctx)
 {
-	return resume(ctx);
+	return resume(ctx, ctx[0]);
 }
 
 /* Before 6.15. The entry of finish_task_switch() will do for CPU-wide events. */
 SEC("kprobe")
 int on_finish_switch(void *ctx)
 {
-	return resume(ctx);
+	return resume(ctx, true);
 }
 
 static __noinline void report_wake(void *ctx, const struct task_acct *acct,

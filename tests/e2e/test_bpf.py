@@ -5,9 +5,10 @@ import json
 
 import pytest
 
+from harness.attach import attach
 from harness.module import DEBUGFS
 from harness.stacks import all_names, names
-from harness.timing import thread, total
+from harness.timing import check_thread_times, thread, total
 
 NO_MODULE = "mount -t tmpfs none /sys/kernel/sleepprof"
 OBSTACLES = {
@@ -77,3 +78,15 @@ def test_no_sleep_is_missed_among_the_hosts_other_tasks(backend):
     report = backend.profile("--", "/usr/bin/python3", "-Sc", "import time\n"
                              "for _ in range(2000): time.sleep(0.0005)").report
     assert [each["unaccounted_ns"] for each in report["threads"]] == [0]
+
+
+@pytest.mark.parametrize("backend", ["bpf-host"], indirect=True)
+def test_nor_one_that_began_before_the_attach(backend, build):
+    """The first are woken before the tool's first snapshot of them."""
+    report = attach(backend, [build("woken_once.c"), "2000"],
+                    during="echo >&3").report
+
+    assert len(report["threads"]) == 2001
+    assert not [each for each in report["threads"]
+                if not each["states_ns"]["S"] or each["states_ns"]["?"]]
+    check_thread_times(report)
