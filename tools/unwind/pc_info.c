@@ -49,7 +49,7 @@ struct survey {
  * slow and only snapshots need it, so it waits for the first of them.
  */
 struct frame_pointer {
-	/* By the prologue, until a path is found. Negative if neither tells. */
+	/* By the path, or else by the prologue. Negative if neither tells. */
 	int64_t offset;
 	/* NULL once the path has been looked for. */
 	const struct elf_file *file;
@@ -120,14 +120,14 @@ static int survey_runtime(struct survey *survey,
 	return rule_adopt(survey, &function->rule);
 }
 
-static struct prologue prologue_read(const struct survey *survey)
+static struct prologue prologue_read(const struct elf_file *file,
+				     uint64_t function_start, uint64_t address)
 {
 	struct prologue prologue;
 
-	elf_file_read(survey->file, survey->function_start, prologue.code,
+	elf_file_read(file, function_start, prologue.code,
 		      sizeof(prologue.code));
-	prologue.size = MIN(sizeof(prologue.code),
-			    survey->address - survey->function_start);
+	prologue.size = MIN(sizeof(prologue.code), address - function_start);
 	return prologue;
 }
 
@@ -200,7 +200,8 @@ static int survey_without_cfi(struct survey *survey,
 	}
 
 	/* Following someone else's frame pointer would skip callers. */
-	prologue = prologue_read(survey);
+	prologue = prologue_read(survey->file, survey->function_start,
+				 survey->address);
 	if (survey->name && !arch_sets_frame_pointer(&prologue))
 		survey->exit = EXIT_NO_CFI;
 	return error == -ENOENT ? 0 : error;
@@ -208,18 +209,35 @@ static int survey_without_cfi(struct survey *survey,
 
 static int survey_frame_pointer(struct survey *survey)
 {
-	struct prologue prologue = prologue_read(survey);
-
 	survey->frame_pointer = malloc(sizeof(*survey->frame_pointer));
 	if (!survey->frame_pointer)
 		return -ENOMEM;
 	*survey->frame_pointer = (struct frame_pointer){
-		.offset = arch_frame_pointer_offset(survey->rule, &prologue),
 		.file = survey->file,
 		.function_start = survey->function_start,
 		.pc = survey->address + survey->is_return,
 		.is_return = survey->is_return,
 	};
+	return 0;
+}
+
+static int frame_pointer_find(struct frame_pointer *pointer,
+			      const struct rule *rule)
+{
+	int error = frame_pointer_infer(pointer->file, pointer->function_start,
+					pointer->pc, pointer->is_return,
+					&pointer->offset);
+
+	if (error == -ENOMEM)
+		return error;
+	if (error) {
+		struct prologue prologue =
+			prologue_read(pointer->file, pointer->function_start,
+				      pointer->pc - pointer->is_return);
+
+		pointer->offset = arch_frame_pointer_offset(rule, &prologue);
+	}
+	pointer->file = NULL;
 	return 0;
 }
 
@@ -229,12 +247,8 @@ int pc_info_frame_pointer(const struct pc_info *info, int64_t *offset)
 
 	if (!pointer)
 		return -ENOENT;
-	if (pointer->file &&
-	    frame_pointer_infer(pointer->file, pointer->function_start,
-				pointer->pc, pointer->is_return,
-				&pointer->offset) == -ENOMEM)
+	if (pointer->file && frame_pointer_find(pointer, info->rule))
 		return -ENOMEM;
-	pointer->file = NULL;
 	*offset = pointer->offset;
 	return *offset < 0 ? -ENOENT : 0;
 }
