@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """diff: what it matches, what it prints, and its exit status."""
 
+import json
 import re
 
 import pytest
 
-from harness.recordings import HOSTILE, KERNEL, UNNAMED, Recording
+from harness.recordings import HOSTILE, KERNEL, UNNAMED, Recording, problem
+from harness.served import CALL, QUEUE, Part, Served
 from harness.timing import MS
 
 
@@ -154,6 +156,49 @@ def test_a_program_that_was_really_rebuilt(host, sleepprof, build, tmp_path):
                          "\n".join(grew + shrank)), done.stdout
 
 
+def shop(query_ms, port):
+    """Each request queues for 5 ms, and then calls a cache and a database."""
+    recording = Served(window=1000 * MS)
+    recording.sleep(["main", "accept"], 100 * MS)
+    parts = [Part(QUEUE, 5 * MS), Part(CALL, 10 * MS, upstream="10.0.0.1:11"),
+             Part(CALL, query_ms * MS, upstream=f"127.0.0.1:{port}")]
+    recording.answer(0, [query_ms * MS] * 10, address=f"127.0.0.1:{port}",
+                     upstream=True, peer="postgres")
+    recording.answer(0, [(15 + query_ms) * MS] * 10, queued=5 * MS)
+    return recording.request(0, parts)
+
+
+def test_the_part_of_the_latency_that_grew(diff):
+    runs = shop(20, 5432), shop(70, 5433)
+    lines = [" ".join(row.split()) for row in diff(*runs).stdout.splitlines()]
+    assert "mean 35.0 ms 85.0 ms +50.0 ms (+143%)" in lines
+    assert [line for line in lines if re.search("waiting|until", line)] == [
+        "20.0 ms 70.0 ms +50.0 ms waiting for a call to 127.0.0.1:5433"]
+
+    [listener] = json.loads(diff(*runs, "--format=json").stdout)["endpoints"]
+    assert [listener[side]["mean_ns"] for side in ("before", "after")] == [
+        35 * MS, 85 * MS]
+    assert [(part["object"], part["before_ns"] / MS, part["after_ns"] / MS)
+            for part in listener["parts"]] == [
+        ("127.0.0.1:5433", 20, 70), (None, 5, 5), ("10.0.0.1:11", 10, 10)]
+
+
+def test_json_has_every_wait(diff):
+    done = diff(waits(read=5, gone=2), waits(read=9), "--format=json")
+    result = json.loads(done.stdout)
+    assert [(wait["frames"][-1]["name"], wait["before_ns"], wait["after_ns"])
+            for wait in result["waits"]] == [("read", 5 * MS, 9 * MS),
+                                             ("gone", 2 * MS, 0)]
+    assert result["total"]["after_ns"] == 9 * MS
+
+
+def test_java_rows_name_the_programs_functions(host, sleepprof):
+    text = host.run([sleepprof, "diff", problem("java_healthy"),
+                     problem("java_lock")], check=True).stdout
+    assert re.search(r"\d ms +\+\d+ ms waiting for a lock at Store.pay", text)
+    assert re.search(r" new .* > Store.pay > \.\.\. > pthread_cond_wait", text)
+
+
 @pytest.mark.parametrize("options", [[], ["--format=html"]])
 def test_hostile_names_stay_text(diff, options):
     def run(ms):
@@ -171,8 +216,8 @@ def test_hostile_names_stay_text(diff, options):
 @pytest.mark.parametrize("options, message", [
     (["--threshold=10"], "such as 10%"),
     (["--threshold=-1%"], "such as 10%"),
-    (["--format=pprof"], "tree or html"),
-    (["-o", "x.json"], "tree or html"),
+    (["--format=pprof"], "tree, html or json"),
+    (["-o", "x.folded"], "tree, html or json"),
     (["third"], "two recordings"),
 ])
 def test_bad_options(diff, options, message):

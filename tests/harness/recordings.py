@@ -13,6 +13,7 @@ import subprocess
 
 import zstandard
 
+from harness import ROOT
 from harness.timing import MS, total
 
 US, S = MS // 1000, 1000 * MS
@@ -345,6 +346,11 @@ class Recording:
         asan = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
         return int(self.run(tool, *options, env={"ASAN_OPTIONS": asan},
                             prefix=["time", "-f", "%M"]).stderr)
+
+
+def problem(name):
+    """The path of a real recording, which BPF made, of a planted problem."""
+    return ROOT / f"tests/fixtures/diagnosis/{name}-bpf.rec"
 
 
 def report(machine, *arguments, **options):

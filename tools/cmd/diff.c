@@ -12,6 +12,7 @@
 #include "cmd/view.h"
 #include "output/text/diff_text.h"
 #include "base/output_file.h"
+#include "output/diff_json.h"
 #include "output/html/html.h"
 #include "output/summary.h"
 
@@ -56,7 +57,7 @@ static int parse_threshold(const struct option_spec *spec, const char *text,
 static int parse_format(const struct option_spec *spec, const char *text,
 			void *field)
 {
-	static const char *const names[] = { "tree", "html", NULL };
+	static const char *const names[] = { "tree", "html", "json", NULL };
 	int choice = option_choose(spec, text, names);
 
 	return choice < 0 ? choice : option_string(spec, text, field);
@@ -70,8 +71,9 @@ static const struct option_spec diff_specs[] = {
 	  parse_threshold, DIFF(threshold) },
 	{ "normalize", 0, NULL, "scale BEFORE to the length of AFTER",
 	  option_flag, DIFF(normalize) },
-	{ "format", 0, "FORMAT", "tree, or html for a differential flame graph",
-	  parse_format, DIFF(view.format) },
+	{ "format", 0, "FORMAT",
+	  "tree, json, or html for a differential flame graph", parse_format,
+	  DIFF(view.format) },
 	{ "output", 'o', "FILE", "write there, in the format of its extension",
 	  option_string, DIFF(view.path) },
 	{ "full", 0, NULL, "tree: every wait and frame", option_flag,
@@ -109,10 +111,11 @@ static int parse(struct diff_options *options, int argc, char **argv,
 		return log_fail(
 			-EINVAL,
 			"diff needs two recordings, BEFORE and AFTER; to profile diff itself, run 'sleepprof -- diff'");
-	if (format != &tree_format && format != &html_format)
+	if (format != &tree_format && format != &html_format &&
+	    format != &json_format)
 		return log_fail(
 			-EINVAL,
-			"diff cannot write %s; give --format tree or html",
+			"diff cannot write %s; give --format tree, html or json",
 			format->name);
 	if (options->view.style.grouping != GROUP_BY_NAME ||
 	    options->view.filter.wakers)
@@ -284,9 +287,10 @@ static int compare(const struct diff_options *options, struct output_file *file,
 		interrupts_release();
 	if (view_format(&options->view) == &html_format)
 		error = html_write_diff(out, before, after);
+	else if (view_format(&options->view) == &json_format)
+		error = diff_json_write(out, &comparison, before, after);
 	else
-		error = diff_text_write(out, &comparison, before->profile,
-					after->profile,
+		error = diff_text_write(out, &comparison, before, after,
 					options->view.style.full);
 	return error				?:
 		       output_file_commit(file) ?:

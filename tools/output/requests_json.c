@@ -29,8 +29,7 @@ static json_t *json_handshakes(const uint64_t *tallies)
 			 json_u64(tallies[TALLY_HANDSHAKE_QUEUED_NS] / count));
 }
 
-/* Adds what listeners and upstreams have in common to own. */
-static json_t *json_sum(const struct endpoint_sum *sum, json_t *own)
+json_t *json_endpoint_sum(const struct endpoint_sum *sum, json_t *own)
 {
 	const struct request_sums *sums = &sum->sums;
 	const uint64_t *tallies = sums->tallies;
@@ -61,7 +60,7 @@ static json_t *json_sum(const struct endpoint_sum *sum, json_t *own)
 	return own;
 }
 
-static json_t *json_part(const struct time_part *part)
+json_t *json_time_part(const struct time_part *part)
 {
 	static const char *const kinds[PART_KIND_COUNT] = {
 		[PART_QUEUE] = "queue",
@@ -93,7 +92,7 @@ static json_t *json_parts(const struct time_parts *parts)
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < parts->count; i++)
-		json_push(&list, json_part(&parts->items[i]));
+		json_push(&list, json_time_part(&parts->items[i]));
 	return list;
 }
 
@@ -117,7 +116,7 @@ static json_t *json_listener(const struct listener_summary *listener)
 		{}
 	};
 
-	return json_sum(sum, json_record(members));
+	return json_endpoint_sum(sum, json_record(members));
 }
 
 static json_t *json_upstream(const struct endpoint_sum *sum)
@@ -139,7 +138,7 @@ static json_t *json_upstream(const struct endpoint_sum *sum)
 		{}
 	};
 
-	return json_sum(sum, json_record(members));
+	return json_endpoint_sum(sum, json_record(members));
 }
 
 static json_t *json_request(const struct request_summary *request)

@@ -81,6 +81,7 @@ static const struct frame *frame_align(const struct alignment *alignment,
 {
 	struct frame like = { .name = name_align(alignment->pool, frame->name),
 			      .object = frame->object,
+			      .source = frame->source,
 			      .flags = frame->flags & ~FRAME_INLINED };
 
 	if (frame->flags & FRAME_UNNAMED &&
@@ -327,6 +328,16 @@ int comparison_init(struct comparison *comparison, const struct profile *before,
 		qsort_r(comparison->changes.items, comparison->changes.count,
 			sizeof(struct change), compare_growth, &order);
 	return 0;
+}
+
+int comparison_init_tasks(struct comparison *comparison,
+			  const struct profile *before,
+			  const struct profile *after)
+{
+	struct profile old = profile_of_tasks(before),
+		       new = profile_of_tasks(after);
+
+	return comparison_init(comparison, &old, &new);
 }
 
 void comparison_deinit(struct comparison *comparison)

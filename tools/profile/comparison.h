@@ -36,6 +36,10 @@ struct comparison {
 
 int comparison_init(struct comparison *comparison, const struct profile *before,
 		    const struct profile *after);
+/* The same for the two profiles' suspended tasks. */
+int comparison_init_tasks(struct comparison *comparison,
+			  const struct profile *before,
+			  const struct profile *after);
 void comparison_deinit(struct comparison *comparison);
 
 /* How many frames from the root make the call site. All, if none is a user's. */

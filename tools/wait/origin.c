@@ -49,6 +49,13 @@ enum origin frame_origin(const struct frame *frame)
 	return language ? language->origin(frame) : native_origin(frame);
 }
 
+bool frame_is_own(const struct frame *frame)
+{
+	return !(frame->flags &
+		 (FRAME_KERNEL | FRAME_UNNAMED | FRAME_MARKER)) &&
+	       frame_origin(frame) <= ORIGIN_INSTALLED;
+}
+
 static const struct name_rule *rule_find(const struct language *language,
 					 struct name_span name, bool is_native)
 {

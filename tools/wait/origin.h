@@ -6,6 +6,8 @@
 #include "model/language.h"
 
 enum origin frame_origin(const struct frame *frame);
+/* True for a named function of the program, as against its runtime's or a library's. */
+bool frame_is_own(const struct frame *frame);
 
 /* The row of a language's name_rules that has this user frame, or NULL. */
 const struct name_rule *frame_name_rule(const struct frame *frame);

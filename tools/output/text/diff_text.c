@@ -5,8 +5,9 @@
 
 #include "base/duration.h"
 #include "model/tasks.h"
-#include "output/text/requests.h"
 #include "output/boilerplate.h"
+#include "output/text/request_diff_text.h"
+#include "wait/origin.h"
 
 #define ROWS_SHOWN 10
 #define FRAMES_SHOWN 4
@@ -22,7 +23,17 @@ static void append_frames(struct label *label, const struct stack *stack,
 			     stack->frames[i]->name);
 }
 
-/* The program's last few functions, and what they called in the C library. */
+/* Where the program's own frames end in the range. It is end if none is the program's. */
+static uint32_t own_frames_end(const struct stack *stack, uint32_t first,
+			       uint32_t end)
+{
+	for (uint32_t i = end; i > first; i--)
+		if (frame_is_own(stack->frames[i - 1]))
+			return i;
+	return end;
+}
+
+/* The program's own last few functions, and the call into the C library beneath them. */
 static void append_essence(struct label *label, const struct entry *entry)
 {
 	const struct stack *stack = entry->stack;
@@ -30,7 +41,9 @@ static void append_essence(struct label *label, const struct entry *entry)
 		entry->key.kind == SLEEP_TASK ?
 			task_essence(stack, entry->wait.function) :
 			stack_essence(stack);
-	uint32_t first = part.program, end = part.program_end;
+	uint32_t first = part.program,
+		 end = own_frames_end(stack, first, part.program_end);
+	bool has_gap = end < part.program_end;
 
 	if (first == end && !part.library_call) {
 		first = part.kernel;
@@ -45,6 +58,8 @@ static void append_essence(struct label *label, const struct entry *entry)
 		label_append(label, "... > ");
 	}
 	append_frames(label, stack, first, end);
+	if (has_gap)
+		label_append(label, " > ...");
 	if (part.library_call)
 		label_append(label, "%s%s()", first < end ? " > " : "",
 			     part.library_call);
@@ -224,20 +239,21 @@ static bool put_table(FILE *out, const struct comparison *comparison, bool full,
 }
 
 int diff_text_write(FILE *out, const struct comparison *comparison,
-		    const struct profile *before, const struct profile *after,
+		    const struct report *before, const struct report *after,
 		    bool full)
 {
-	struct profile old = profile_of_tasks(before),
-		       new = profile_of_tasks(after);
+	__cleanup(request_diff_deinit) struct request_diff requests = {};
 	__cleanup(comparison_deinit) struct comparison tasks = {};
 	bool has_errors;
 
-	if (comparison_init(&tasks, &old, &new))
+	if (comparison_init_tasks(&tasks, before->profile, after->profile) ||
+	    request_diff_init(&requests, before, after))
 		return -ENOMEM;
-	put_side(out, "Before:", before);
-	put_side(out, "After:", after);
-	requests_write_diff(out, before, after, full);
-	has_errors = put_table(out, comparison, full, after->is_of_tasks);
+	put_side(out, "Before:", before->profile);
+	put_side(out, "After:", after->profile);
+	request_diff_write(out, &requests, full);
+	has_errors =
+		put_table(out, comparison, full, after->profile->is_of_tasks);
 	if (tasks.changes.count)
 		has_errors |= put_table(out, &tasks, full, true);
 	if (has_errors)

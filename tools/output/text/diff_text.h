@@ -8,7 +8,7 @@
 
 /* With full, every wait and every frame, and not one screen of them. */
 int diff_text_write(FILE *out, const struct comparison *comparison,
-		    const struct profile *before, const struct profile *after,
+		    const struct report *before, const struct report *after,
 		    bool full);
 
 /* "server: main > flush > fsync" */

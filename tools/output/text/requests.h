@@ -9,8 +9,4 @@
 void requests_write(FILE *out, const struct report *report,
 		    const struct screen *screen);
 
-/* An empty line, and then each one's figures before and after. */
-void requests_write_diff(FILE *out, const struct profile *before,
-			 const struct profile *after, bool full);
-
 #endif
