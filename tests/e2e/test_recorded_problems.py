@@ -3,6 +3,7 @@
 
 import functools
 import re
+import subprocess
 from collections import Counter
 
 import pytest
@@ -131,6 +132,23 @@ def test_wording(judgements):
     ("word " * (MAX_WORDS + 1), .5, ["long"])])
 def test_the_wording_check(text, share, expected):
     assert wording_faults({"text": text, "share": share}) == expected
+
+
+@each_column
+def test_the_default_report_fits_40_lines_of_100_columns(sleepprof, judgements,
+                                                         column):
+    for each in judgements:
+        if each.outcome == "skipped":
+            continue
+        text = subprocess.run(
+            [sleepprof, "report", RESULTS.recording(each.problem, column)],
+            env={"LC_ALL": "C.UTF-8"}, capture_output=True, check=True,
+            encoding="utf-8").stdout
+        lines = text.splitlines()
+        assert len(lines) <= 40 and max(map(len, lines)) <= 100, text
+        assert "(idle)" not in text
+        for finding in each.findings[:3]:
+            assert finding["text"] in " ".join(text.split())
 
 
 def test_no_recording_has_a_private_path():

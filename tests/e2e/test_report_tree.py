@@ -2,6 +2,7 @@
 """The default report."""
 
 import fcntl
+import json
 import os
 import pty
 import re
@@ -12,6 +13,7 @@ from contextlib import suppress
 
 import pytest
 
+from harness import ROOT
 from harness.recordings import MS, S, UNNAMED, US
 from harness.samples import (HOSTILE_NAMES, Server, add_idle_pool, hostile,
                              many_stacks, server)
@@ -158,6 +160,53 @@ def test_fits_the_terminal(sleepprof, columns, rows):
     assert len(re.findall(r"leaf_\d+", r.tree(sleepprof, "--full"))) >= 500
 
 
+def recorded(host, name, *options):
+    return host.run([host.sleepprof, "report", *options,
+                     ROOT / f"tests/fixtures/diagnosis/{name}.rec"],
+                    env={"LC_ALL": "C.UTF-8"}, check=True).stdout
+
+
+def test_a_recurring_stall_is_listed_once(host):
+    words = "at pg_sleep() in standard_ExecutorRun() for all of that time"
+    short = prose(recorded(host, "stall_postgres-bpf"))
+    assert short.count(words) == short.count("It recurs every") == 1
+    assert "Stalls (2 of 4; --full lists all)" in short
+    full = prose(recorded(host, "stall_postgres-bpf", "--full"))
+    assert full.count("--until") == 4 and full.count(words) == 2
+
+
+def test_only_full_lists_idle_threads_as_blocked(host):
+    assert "Blocked the whole" not in recorded(host, "gunicorn_upstream-bpf")
+    assert "at write_audit() (idle)" in recorded(
+        host, "gunicorn_upstream-bpf", "--full")
+
+
+def test_a_hangs_stack_starts_at_the_programs_function(host):
+    assert "Stack: ... < Ledger.transfer (Ledger.java:32) < " in recorded(
+        host, "unseen_jetty_deadlock-bpf")
+    assert re.search(
+        r"Stack: __futex_abstimed_wait_common < [^:]*::.* < java.lang."
+        r"Thread.run .* < start_thread[^.]* 2\. 6 requests",
+        prose(recorded(host, "unseen_jetty_deadlock-bpf", "--full")))
+
+
+def test_a_short_report_keeps_every_warning(host):
+    name = "tomcat_log_lock-user"
+    notes = json.loads(recorded(host, name, "--format=json"))["notes"]
+    short = prose(recorded(host, name))
+    assert len(notes) == 4 and all(note in short for note in notes)
+    assert "sleeps under 20.0 ms were sampled" in short
+
+
+def test_a_long_java_name_loses_its_package_first(sleepprof):
+    r = Server()
+    name = "org.example.warehouse.inventory.reservations.Stock.reserve"
+    r.thread().sleep(r.call([name], "fsync"), S)
+    assert row(r.tree(sleepprof, COLUMNS="80"), "fsync()").endswith(
+        " Stock.reserve → fsync()")
+    assert name in row(r.tree(sleepprof, COLUMNS="160"), "fsync()")
+
+
 def test_equal_groups_share_the_rows(sleepprof):
     r = Server()
     for n in range(100):
@@ -165,7 +214,7 @@ def test_equal_groups_share_the_rows(sleepprof):
     tree = r.tree(sleepprof)
     shown = len(re.findall(r"1.0% .* job\d+", tree))
     assert 10 <= shown <= 16
-    assert row(tree, "smaller call sites").startswith(f"{100 - shown}.0 s")
+    assert row(tree, "other call sites").startswith(f"{100 - shown}.0 s")
 
 
 def test_colour_only_on_a_terminal(sleepprof):

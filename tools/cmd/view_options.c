@@ -188,7 +188,7 @@ const struct option_spec view_option_specs[] = {
 	{ "delimited", 'd', NULL,
 	  "folded: put - between user and kernel frames", option_flag,
 	  VIEW(style.delimited) },
-	{ "full", 0, NULL, "tree: every thread, call site and frame",
+	{ "full", 0, NULL, "tree: every stall, thread, call site and frame",
 	  option_flag, VIEW(style.full) },
 	{ "idle", 0, NULL, "tree: open up the idle time", option_flag,
 	  VIEW(style.idle) },

@@ -10,22 +10,35 @@
 #include "base/text.h"
 #include "output/stall_text.h"
 
-#define FINDING_LINES 3
-/* The longest few, and up to twice as many with the longest of other causes. */
-#define STALL_LINES 3
-#define CHAIN_LINES 3
-#define STUCK_LINES 5
-#define PATH_LINES 5
-#define PROCESS_LINES 8
-/* Lines below this percentage of the elapsed time are left to the JSON. */
+/* The most entries of each list, without --full. */
+#define FINDINGS_SHOWN 3
+#define CHAINS_SHOWN 3
+#define STUCK_SHOWN 5
+#define PATH_STEPS_SHOWN 5
+#define PROCESSES_SHOWN 8
+/* Steps and processes below this percentage of the elapsed time need --full. */
 #define LEAST_PERCENT 2
 #define LEAST_WIDTH 60
+#define STACK_LEAD "     Stack: "
 
 struct text_page {
 	FILE *out;
 	unsigned int width;
+	bool full;
 	int error;
 };
+
+static struct text_page text_page_of(FILE *out, unsigned int width, bool full)
+{
+	return (struct text_page){ out, MAX(width, LEAST_WIDTH), full, 0 };
+}
+
+/* How many entries of a list to print. */
+static size_t count_shown(const struct text_page *page, size_t count,
+			  size_t most)
+{
+	return page->full ? count : MIN(count, most);
+}
 
 static void put_wrapped(struct text_page *page, const char *lead,
 			const char *text)
@@ -75,72 +88,122 @@ static double ratio(uint64_t part, uint64_t whole)
 	return whole ? (double)part / (double)whole : 0;
 }
 
-static void write_stalls(struct text_page *page,
-			 const struct diagnosis *diagnosis)
+/* Stalls are sorted by length, so this is the longest of those that recur. */
+static bool is_first_of_cause(const struct diagnosis *diagnosis,
+			      const struct stall *stall)
 {
-	uint32_t causes[2 * STALL_LINES];
-	size_t shown = 0;
+	const struct stall *earlier = diagnosis->stalls.items;
+
+	while (earlier->cause != stall->cause)
+		earlier++;
+	return earlier == stall;
+}
+
+static void write_stalls(struct text_page *page,
+			 const struct diagnosis *diagnosis, size_t most)
+{
+	size_t count = diagnosis->stalls.count, shown = 0, number = 0;
 	char lead[32];
 
-	if (!diagnosis->stalls.count)
+	if (!count)
 		return;
-	fputs("Stalls\n", page->out);
-	array_for_each(stall, &diagnosis->stalls) {
-		size_t room = ARRAY_SIZE(causes);
-
-		for (size_t i = 0; i < shown; i++)
-			if (causes[i] == stall->cause)
-				room = STALL_LINES;
-		if (shown >= room)
+	array_for_each(stall, &diagnosis->stalls)
+		shown += page->full ||
+			 (shown < most && is_first_of_cause(diagnosis, stall));
+	if (shown < count)
+		fprintf(page->out, "Stalls (%zu of %zu; --full lists all)\n",
+			shown, count);
+	else
+		fputs("Stalls\n", page->out);
+	for (const struct stall *stall = diagnosis->stalls.items;
+	     number < shown; stall++) {
+		if (!page->full && !is_first_of_cause(diagnosis, stall))
 			continue;
-		causes[shown] = stall->cause;
-		snprintf(lead, sizeof(lead), "  %zu. ", ++shown);
+		snprintf(lead, sizeof(lead), "  %zu. ", ++number);
 		put(page, lead, "%s", stall->text);
 		put(page, "     ", "%s", label_stall_time(stall).text);
 	}
-	if (shown < diagnosis->stalls.count)
-		put(page, "  ", "--format json has %zu more.",
-		    diagnosis->stalls.count - shown);
 	fputc('\n', page->out);
 }
 
-/* Of a hang: the user frames, from the innermost out. */
-static void write_stack(struct text_page *page, const struct stack *stack)
+/* The number of user frames from the root down to the function, or else of all. */
+static uint32_t depth_of_function(const struct stack *stack,
+				  const char *function)
 {
-	struct label text = {};
+	for (uint32_t depth = stack_user_depth(stack); function && depth;
+	     depth--)
+		if (!strcmp(stack->frames[depth - 1]->name, function))
+			return depth;
+	return stack_user_depth(stack);
+}
 
-	for (uint32_t i = stack ? stack_user_depth(stack) : 0; i-- > 0;)
-		label_append(&text, "%s%s", *text.text ? " < " : "",
-			     label_frame(stack->frames[i]).text);
-	if (*text.text)
-		put(page, "     Stack: ", "%s", text.text);
+/*
+ * The user frames of a hang, from the innermost out. Without --full they start at
+ * the function that the finding names, and "..." stands for the frames left out.
+ * A frame is never split over lines, nor cut.
+ */
+static void write_stack(struct text_page *page, const struct finding *finding,
+			unsigned int lines)
+{
+	const struct stack *stack = finding->wait.stack;
+	uint32_t depth = stack ? stack_user_depth(stack) : 0;
+	size_t room = page->width - strlen(STACK_LEAD " < ...");
+	const char *lead = STACK_LEAD;
+	struct label line = {};
+
+	if (!depth)
+		return;
+	if (!page->full)
+		depth = depth_of_function(stack,
+					  finding->subject.wait.function);
+	if (depth < stack_user_depth(stack))
+		label_append(&line, "...");
+	for (bool has_frame = false; depth; depth--, has_frame = true) {
+		struct label frame = label_frame(stack->frames[depth - 1]);
+
+		if (has_frame &&
+		    strlen(line.text) + strlen(" < ") + strlen(frame.text) >
+			    room) {
+			if (!page->full && !--lines)
+				break;
+			put(page, lead, "%s <", line.text);
+			lead = "            ";
+			line = (struct label){};
+		}
+		label_append(&line, "%s%s", *line.text ? " < " : "",
+			     frame.text);
+	}
+	put(page, lead, "%s%s", line.text, depth ? " < ..." : "");
 }
 
 int findings_write(FILE *out, const struct diagnosis *diagnosis,
-		   unsigned int width)
+		   const struct findings_layout *layout)
 {
-	struct text_page page = { out, MAX(width, LEAST_WIDTH), 0 };
+	struct text_page page =
+		text_page_of(out, layout->columns, layout->full);
+	size_t count = diagnosis->findings.count;
+	size_t shown = count_shown(&page, count, FINDINGS_SHOWN);
 	char lead[32];
 
-	if (diagnosis->findings.count)
+	if (shown < count)
+		fprintf(out, "Findings (%zu of %zu; --full lists all)\n", shown,
+			count);
+	else if (count)
 		fputs("Findings\n", out);
-	for (size_t i = 0; i < MIN(diagnosis->findings.count, FINDING_LINES);
-	     i++) {
+	for (size_t i = 0; i < shown; i++) {
+		const struct finding *finding = &diagnosis->findings.items[i];
+
 		snprintf(lead, sizeof(lead), "  %zu. ", i + 1);
-		put(&page, lead, "%s", diagnosis->findings.items[i].text);
-		if (diagnosis->findings.items[i].detail)
-			put(&page, "     ", "%s",
-			    diagnosis->findings.items[i].detail);
-		write_stack(&page, diagnosis->findings.items[i].wait.stack);
+		put(&page, lead, "%s", finding->text);
+		if (finding->detail)
+			put(&page, "     ", "%s", finding->detail);
+		write_stack(&page, finding, layout->stack_lines);
 	}
-	if (diagnosis->findings.count > FINDING_LINES)
-		put(&page, "  ", "--format json has %zu more.",
-		    diagnosis->findings.count - FINDING_LINES);
 	if (diagnosis->all_clear)
 		put(&page, "", "%s", diagnosis->all_clear);
-	if (diagnosis->findings.count || diagnosis->all_clear)
+	if (count || diagnosis->all_clear)
 		fputc('\n', out);
-	write_stalls(&page, diagnosis);
+	write_stalls(&page, diagnosis, layout->stalls);
 	return page.error;
 }
 
@@ -167,7 +230,8 @@ static void write_chains(struct text_page *page,
 	if (!diagnosis->chains.count)
 		return;
 	fputs("Who waited for whom\n", page->out);
-	for (size_t i = 0; i < MIN(diagnosis->chains.count, CHAIN_LINES); i++)
+	for (size_t i = 0;
+	     i < count_shown(page, diagnosis->chains.count, CHAINS_SHOWN); i++)
 		write_chain(page, &diagnosis->chains.items[i]);
 	fputc('\n', page->out);
 }
@@ -198,26 +262,42 @@ static void write_stuck_group(struct text_page *page,
 	    first->verdict == VERDICT_IDLE ? " (idle)" : "");
 }
 
+/*
+ * A wait that could not be judged is most often a background thread's. It is
+ * worth listing only if there is no finding or request to explain the run.
+ */
+static bool is_stuck_listed(const struct text_page *page,
+			    const struct diagnosis *diagnosis,
+			    const struct stuck_thread *stuck)
+{
+	if (page->full || stuck->verdict == VERDICT_HARMFUL)
+		return true;
+	return stuck->verdict == VERDICT_UNKNOWN &&
+	       !diagnosis->findings.count && !diagnosis->listeners.count;
+}
+
 static void write_stuck(struct text_page *page,
 			const struct diagnosis *diagnosis)
 {
 	const struct stuck_thread *stuck = diagnosis->stuck.items;
-	size_t count = diagnosis->stuck.count, done = 0;
+	size_t count = diagnosis->stuck.count, groups = 0, hidden = 0;
 
-	if (!count)
-		return;
-	fputs("Blocked the whole time\n", page->out);
-	for (int line = 0; line < STUCK_LINES && done < count; line++) {
-		size_t first = done;
-
-		while (done < count && stuck_alike(&stuck[first], &stuck[done]))
-			done++;
-		write_stuck_group(page, &stuck[first], done - first);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && stuck_alike(&stuck[first], &stuck[end]))
+			end++;
+		if (!is_stuck_listed(page, diagnosis, &stuck[first]))
+			continue;
+		if (!groups++)
+			fputs("Blocked the whole time\n", page->out);
+		if (page->full || groups <= STUCK_SHOWN)
+			write_stuck_group(page, &stuck[first], end - first);
+		else
+			hidden += end - first;
 	}
-	if (done < count)
-		put(page, "  ", "and %zu more, which --format json lists",
-		    count - done);
-	fputc('\n', page->out);
+	if (hidden)
+		put(page, "  ", "and %zu more, which --full lists", hidden);
+	if (groups)
+		fputc('\n', page->out);
 }
 
 static void write_path_line(struct text_page *page, uint64_t ns,
@@ -243,10 +323,13 @@ static void write_path(struct text_page *page,
 	fprintf(page->out, "Critical path: what the %s went on%s\n",
 		duration_format(total_ns).text,
 		diagnosis->path_partial ? " (partial)" : "");
-	for (size_t i = 0; i < MIN(diagnosis->path.count, PATH_LINES); i++) {
+	for (size_t i = 0;
+	     i < count_shown(page, diagnosis->path.count, PATH_STEPS_SHOWN);
+	     i++) {
 		const struct timed_step *step = &diagnosis->path.items[i];
 
-		if (100 * ratio(step->time_ns, total_ns) < LEAST_PERCENT)
+		if (!page->full &&
+		    100 * ratio(step->time_ns, total_ns) < LEAST_PERCENT)
 			break;
 		write_path_line(page, step->time_ns, total_ns, &step->step);
 		left_ns -= MIN(left_ns, step->time_ns);
@@ -256,10 +339,10 @@ static void write_path(struct text_page *page,
 	fputc('\n', page->out);
 }
 
-/* The elapsed time above which the processes fit their lines. */
+/* The elapsed time that at most PROCESSES_SHOWN processes exceed. */
 static uint64_t process_cutoff(const struct diagnosis *diagnosis)
 {
-	uint64_t longest[PROCESS_LINES + 1] = { 0 };
+	uint64_t longest[PROCESSES_SHOWN + 1] = { 0 };
 
 	array_for_each(process, &diagnosis->processes) {
 		uint64_t ns = process->elapsed_ns;
@@ -271,7 +354,7 @@ static uint64_t process_cutoff(const struct diagnosis *diagnosis)
 			ns = smaller;
 		}
 	}
-	return MAX(longest[PROCESS_LINES],
+	return MAX(longest[PROCESSES_SHOWN],
 		   diagnosis->window_ns / 100 * LEAST_PERCENT);
 }
 
@@ -304,7 +387,8 @@ static void write_processes(struct text_page *page,
 	fputs("  elapsed       CPU parallel  Processes, each with its descendants\n",
 	      page->out);
 	array_for_each(process, &diagnosis->processes) {
-		if (process->elapsed_ns > cutoff_ns || !process->depth)
+		if (page->full || process->elapsed_ns > cutoff_ns ||
+		    !process->depth)
 			write_process(page, process, diagnosis->has_cpu_time);
 		else
 			hidden++;
@@ -314,14 +398,24 @@ static void write_processes(struct text_page *page,
 	fputc('\n', page->out);
 }
 
+static int write_details(struct text_page page,
+			 const struct diagnosis *diagnosis)
+{
+	write_path(&page, diagnosis);
+	write_processes(&page, diagnosis);
+	write_stuck(&page, diagnosis);
+	write_chains(&page, diagnosis);
+	return page.error;
+}
+
 int findings_write_details(FILE *out, const struct diagnosis *diagnosis,
 			   unsigned int width)
 {
-	struct text_page page = { out, MAX(width, LEAST_WIDTH), 0 };
+	return write_details(text_page_of(out, width, false), diagnosis);
+}
 
-	write_chains(&page, diagnosis);
-	write_stuck(&page, diagnosis);
-	write_path(&page, diagnosis);
-	write_processes(&page, diagnosis);
-	return page.error;
+int findings_write_all_details(FILE *out, const struct diagnosis *diagnosis,
+			       unsigned int width)
+{
+	return write_details(text_page_of(out, width, true), diagnosis);
 }

@@ -125,6 +125,12 @@ static bool is_only_marker(const struct stack *stack)
 	return stack->count == 1 && stack->frames[0]->flags & FRAME_MARKER;
 }
 
+/* Such as "[heap] 0x557163ba7c68". */
+static bool is_bare_address(const struct object *object)
+{
+	return *object->text == '[' && strstr(object->text, "] 0x");
+}
+
 static int add_call(struct outline *outline, const struct entry *entry,
 		    const char *function)
 {
@@ -139,7 +145,8 @@ static int add_call(struct outline *outline, const struct entry *entry,
 		return -ENOMEM;
 	if (add_text(outline, HOP_CALL, name.text))
 		return -ENOMEM;
-	if (!object || object->type == OBJECT_NO_DESCRIPTOR)
+	if (!object || object->type == OBJECT_NO_DESCRIPTOR ||
+	    (outline->terse && is_bare_address(object)))
 		return 0;
 	return add_hop(outline, HOP_OBJECT, object->text);
 }
@@ -183,6 +190,10 @@ static int add_entry(struct outline *outline, const struct report *report,
 	}
 	/* On one screen, who ended a wait says more than the kernel's path. */
 	if (*label_waker(entry).text && !outline->full)
+		part.kernel = part.kernel_end;
+	/* The system call says nearly all about an interruptible sleep. */
+	if (outline->terse && *entry->wait.syscall &&
+	    entry->key.state == STATE_S)
 		part.kernel = part.kernel_end;
 	if (calltree_begin_path(&outline->tree, entry) ||
 	    add_hop(outline, HOP_SECTION, section_of(report, entry)) ||

@@ -14,6 +14,11 @@ struct outline {
 	struct calltree tree;
 	struct pool *names; /* those that are made up here */
 	bool full;
+	/*
+	 * Set by the caller when rows are scarce. Leaves out objects that are bare
+	 * addresses, and the kernel's frames of interruptible sleeps.
+	 */
+	bool terse;
 	/* By verdict; NULL where there is no such time. */
 	struct node *sections[VERDICT_IDLE + 1];
 };

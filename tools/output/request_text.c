@@ -101,11 +101,12 @@ struct label request_headline(const struct endpoint_sum *sum)
 	return label;
 }
 
-struct label request_digest(const struct endpoint_sum *sum)
+static struct label label_digest(const char *title,
+				 const struct endpoint_sum *sum)
 {
 	const struct request_sums *sums = &sum->sums;
-	struct label label = label_printf("%.32s: %s", sum->endpoint.address,
-					  request_rate(sum).text);
+	struct label label =
+		label_printf("%s: %s", title, request_rate(sum).text);
 
 	if (sum->open)
 		label_append(&label, ", %s open", label_count(sum->open).text);
@@ -118,6 +119,33 @@ struct label request_digest(const struct endpoint_sum *sum)
 			    request_sums_percentile(sums, 0.99));
 	}
 	return label;
+}
+
+struct label request_brief(const struct endpoint_sum *sum)
+{
+	const uint64_t *tallies = sum->sums.tallies;
+	struct label label =
+		label_digest(request_title(&sum->endpoint).text, sum);
+
+	if (!request_sums_total(&sum->sums))
+		label = label_printf("%s: none answered, %s open",
+				     request_title(&sum->endpoint).text,
+				     label_count(sum->open).text);
+	if (tallies[TALLY_UNANSWERED])
+		label_append(&label, "; %s unanswered",
+			     label_count(tallies[TALLY_UNANSWERED]).text);
+	if (tallies[TALLY_DROPPED])
+		label_append(
+			&label, "; %s dropped",
+			label_plural(tallies[TALLY_DROPPED], "packet").text);
+	label_append(&label, ".");
+	return label;
+}
+
+struct label request_digest(const struct endpoint_sum *sum)
+{
+	return label_digest(label_printf("%.32s", sum->endpoint.address).text,
+			    sum);
 }
 
 static void append_count(struct label *label, uint64_t count, const char *noun,

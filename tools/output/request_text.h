@@ -9,9 +9,11 @@
 struct label request_title(const struct endpoint *endpoint);
 /* The title, the rate and the latency, and what is open: one sentence or two. */
 struct label request_headline(const struct endpoint_sum *sum);
-/* The same in few words, for one row of a screen. */
+/* The title, the rate, the median and the p99, for one line of a report. */
+struct label request_brief(const struct endpoint_sum *sum);
+/* The same with the address for a title, for one row of `top`. */
 struct label request_digest(const struct endpoint_sum *sum);
-/* What else there is to know, or nothing. */
+/* Unanswered and untimed requests, dropped packets and handshakes. May be empty. */
 struct label request_remarks(const struct endpoint_sum *sum);
 /* "84 a second"; "2.5 a minute" */
 struct label request_rate(const struct endpoint_sum *sum);

@@ -183,13 +183,18 @@ static struct label summary_method(const struct profile *profile)
 	return label;
 }
 
+struct label summary_caveats(const struct profile *profile)
+{
+	return label_printf("%s %s", summary_filters(profile).text,
+			    summary_method(profile).text);
+}
+
 struct label summary_small_print(const struct profile *profile)
 {
 	struct label label = summary_blocked(profile);
 
-	label_append(&label, "%s%s %s", *label.text ? " " : "",
-		     summary_filters(profile).text,
-		     summary_method(profile).text);
+	label_append(&label, "%s%s", *label.text ? " " : "",
+		     summary_caveats(profile).text);
 	return label;
 }
 

@@ -12,9 +12,12 @@ struct label summary_scope(const struct profile *profile);
 struct label summary_thread_times(const struct profile *profile);
 
 /*
- * The blocked time by state; the filters in force and how much they left out;
- * the back end, whether figures are estimates, and how whole the stacks are.
+ * The filters in force and how much they left out; the back end, whether figures
+ * are estimates, and how many stacks are whole.
  */
+struct label summary_caveats(const struct profile *profile);
+
+/* The blocked time by state, and then summary_caveats(). */
 struct label summary_small_print(const struct profile *profile);
 
 /* What went missing. */

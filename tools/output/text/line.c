@@ -14,7 +14,6 @@
 
 /* For a file or a pipe. */
 #define DEFAULT_COLUMNS 100
-#define DEFAULT_ROWS USHRT_MAX
 #define FEWEST_COLUMNS 50
 #define MOST_COLUMNS 400
 
@@ -82,7 +81,7 @@ struct screen screen_of(FILE *out)
 	setlocale(LC_CTYPE, "");
 	return (struct screen){
 		.columns = MAX(MIN(columns, MOST_COLUMNS), FEWEST_COLUMNS),
-		.rows = size_from("LINES", size.ws_row, DEFAULT_ROWS),
+		.rows = size_from("LINES", size.ws_row, 0),
 		.colour = terminal && !(no_colour && *no_colour) && type &&
 			  strcmp(type, "dumb") != 0,
 		.glyphs = !strcmp(nl_langinfo(CODESET), "UTF-8") ?

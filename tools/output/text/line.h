@@ -27,7 +27,7 @@ struct glyphs {
 
 struct screen {
 	unsigned int columns;
-	unsigned int rows;
+	unsigned int rows; /* 0 for a file or a pipe */
 	bool colour;
 	const struct glyphs *glyphs;
 };

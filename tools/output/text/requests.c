@@ -38,56 +38,80 @@ static void write_parts(FILE *out, const struct time_parts *parts,
 		paragraph_print(text.text, INK_PLAIN, out, screen);
 }
 
-/* summaries is NULL for upstreams. */
-static void write_list(FILE *out, struct sum_list list,
-		       const struct listener_summary *summaries, bool full,
-		       const struct screen *screen)
+/* The listener of the first finding, or else the one whose requests took longest in sum. */
+static const struct endpoint_sum *main_listener(const struct report *report)
 {
+	const struct diagnosis *diagnosis = report->diagnosis;
+	const struct endpoint_sum *first =
+		report->profile->requests.listeners.items;
+
+	if (diagnosis->findings.count)
+		return diagnosis->findings.items->requests.listener ?: first;
+	return first;
+}
+
+/* Gives the number of listeners or upstreams that were left out. */
+static size_t write_list(FILE *out, struct sum_list list,
+			 const struct report *report, bool brief,
+			 const struct screen *screen)
+{
+	const struct listener_summary *summaries =
+		report->diagnosis->listeners.items;
 	size_t shown = 0, hidden = 0;
-	bool calls = false;
 
 	for (const struct endpoint_sum *sum = list.first; sum != list.end;
 	     sum++) {
 		struct label text = request_headline(sum);
 		struct label remarks = request_remarks(sum);
+		bool calls = sum->endpoint.is_upstream;
+		bool is_main = sum == main_listener(report);
+		int ink = calls ? INK_PLAIN : INK_STRONG;
 
-		calls = sum->endpoint.is_upstream;
 		if (calls && !endpoint_sum_is_active(sum))
 			continue;
-		if (!full && shown == SUMS_SHOWN) {
+		if (!report->style.full && !is_main && shown >= SUMS_SHOWN) {
 			hidden++;
 			continue;
 		}
 		shown++;
+		if (brief && !is_main) {
+			paragraph_print(request_brief(sum).text, ink, out,
+					screen);
+			continue;
+		}
 		if (*remarks.text)
 			label_append(&text, " %s", remarks.text);
-		paragraph_print(text.text, calls ? INK_PLAIN : INK_STRONG, out,
-				screen);
-		if (summaries)
+		paragraph_print(text.text, ink, out, screen);
+		if (!calls)
 			write_parts(out, &summaries[sum - list.first].parts,
 				    screen);
 	}
-	if (hidden)
-		paragraph_print(
-			label_printf("%s: --full shows all.",
-				     label_plural(hidden,
-						  calls ? "more upstream" :
-							  "more listener")
-					     .text)
-				.text,
-			INK_FAINT, out, screen);
+	return hidden;
 }
 
-void requests_write(FILE *out, const struct report *report,
+static void write_hidden(FILE *out, size_t count, const char *noun,
+			 const struct screen *screen)
+{
+	if (count)
+		paragraph_print(label_printf("%s: --full shows all.",
+					     label_plural(count, noun).text)
+					.text,
+				INK_FAINT, out, screen);
+}
+
+void requests_write(FILE *out, const struct report *report, bool brief,
 		    const struct screen *screen)
 {
 	const struct request_profile *requests = &report->profile->requests;
-	bool full = report->style.full;
+	size_t hidden;
 
 	if (!requests->rows)
 		return;
-	write_list(out, SUM_LIST(requests->listeners),
-		   report->diagnosis->listeners.items, full, screen);
-	write_list(out, SUM_LIST(requests->upstreams), NULL, full, screen);
+	hidden = write_list(out, SUM_LIST(requests->listeners), report, brief,
+			    screen);
+	write_hidden(out, hidden, "more listener", screen);
+	hidden = write_list(out, SUM_LIST(requests->upstreams), report, brief,
+			    screen);
+	write_hidden(out, hidden, "more upstream", screen);
 	fputc('\n', out);
 }

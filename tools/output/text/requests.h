@@ -5,8 +5,11 @@
 
 #include "output/text/line.h"
 
-/* A line for each listener and each upstream, and then an empty one. */
-void requests_write(FILE *out, const struct report *report,
+/*
+ * A paragraph for each listener and each upstream, and then an empty line. With
+ * brief, all but the main listener get one line.
+ */
+void requests_write(FILE *out, const struct report *report, bool brief,
 		    const struct screen *screen);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The words of a collapsed row, in as much room as there is. */
+#include <ctype.h>
 #include <string.h>
 
 #include "output/text/figures.h"
@@ -28,6 +29,8 @@ struct piece {
 	enum worth worth;
 	/* An object: its end says the most, and it leaves no gap. */
 	bool object;
+	/* A frame, whose name may start with a package. */
+	bool qualified;
 	unsigned int room; /* in columns; 0 for all that it needs */
 };
 
@@ -91,6 +94,7 @@ static struct piece piece_of(const struct collapsed_row *collapsed,
 		.text = label_printf("%s", node->hop.name),
 		.ink = node->hop.unnamed ? INK_FAINT : INK_PLAIN,
 		.after_gap = node->hop.after_gap,
+		.qualified = node->hop.role == HOP_FRAME,
 	};
 
 	switch (node->hop.role) {
@@ -346,6 +350,43 @@ static bool pieces_drop(struct pieces *pieces)
 	return false;
 }
 
+/*
+ * Where a Go or Java name starts without its package path: "bbolt.fdatasync" in
+ * "go.etcd.io/bbolt.fdatasync", "Thread.run" in "java.lang.Thread.run".
+ */
+static const char *skip_package(const char *name)
+{
+	const char *slash = memrchr(name, '/', strcspn(name, " ([<"));
+	const char *class =
+		name + strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_.");
+
+	if (slash)
+		return slash + 1;
+	/* A Java package has two parts or more, and a method follows the class. */
+	if (class > name && class[-1] == '.' &&
+	    isupper((unsigned char)*class) && strchr(name, '.') < class - 1 &&
+	    strchr(class, '.'))
+		return class;
+	return name;
+}
+
+/* Gives false if no frame has a package left to lose. */
+static bool pieces_unqualify(struct pieces *pieces)
+{
+	for (size_t i = 0; i < pieces->count; i++) {
+		struct piece *piece = &pieces->items[i];
+		const char *name = skip_package(piece->text.text);
+
+		if (!piece->worth || !piece->qualified ||
+		    name == piece->text.text)
+			continue;
+		piece->text = label_printf("%s", name);
+		piece->qualified = false;
+		return true;
+	}
+	return false;
+}
+
 /* Gives false if all are as short as they can usefully be. */
 static bool pieces_shorten(struct pieces *pieces)
 {
@@ -374,7 +415,8 @@ void collapsed_add_fitted(const struct collapsed_row *collapsed,
 	add_preamble(collapsed, line);
 	pieces_init(&pieces, collapsed, glyphs);
 	while (line->columns + pieces_columns(&pieces, glyphs) > end)
-		if (!pieces_drop(&pieces) && !pieces_shorten(&pieces))
+		if (!pieces_drop(&pieces) && !pieces_unqualify(&pieces) &&
+		    !pieces_shorten(&pieces))
 			break;
 
 	/* What went after the head may have made room for it again. */

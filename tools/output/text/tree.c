@@ -2,6 +2,7 @@
 /* The report for a reader: findings, then as much of the tree as fits a screen. */
 #include "output/text/tree.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/duration.h"
@@ -11,25 +12,55 @@
 #include "output/summary.h"
 #include "output/text/threads.h"
 
-/* Of the tree: even if that overfills the screen; before any detail; ever. */
-#define FEWEST_ROWS 9
-#define FAIR_ROWS 16
+/* The height of a report that goes to a file or a pipe. */
+#define REPORT_LINES 40
+/* The shell's prompt, before and after a report on a terminal. */
+#define PROMPT_LINES 2
+/* The tree has this many rows even if that overfills the screen. */
+#define FEWEST_ROWS 3
+/* The other parts are shortened until the tree has this many. */
+#define WANTED_ROWS 7
+/* The details get lines only once the tree has this many. */
+#define FAIR_ROWS 10
+/* With fewer than this, the outline is terse. */
+#define AMPLE_ROWS 18
 #define MOST_ROWS 32
-/* Of the tasks' tree, above that of the threads. */
+/* The most rows of the tasks' tree, above that of the threads. */
 #define TASK_ROWS 8
-/* The shell's prompt, before and after. */
-#define PROMPT_ROWS 2
+/* Besides its rows a tree has titles, the hidden time, the idle time and a gap. */
+#define FRAME_LINES 4
 /* A smaller share of the time gets no row, however many are left. */
 #define LEAST_SHARE 0.002
 #define SHARE_STEP 0.9
+
+/* How much room the parts around the tree take. */
+struct layout {
+	unsigned int stalls, stack_lines;
+	bool brief_requests;
+	/* The small print has the blocked time by state. */
+	bool states;
+};
+
+/* The first that leaves the tree enough rows is used, or else the last. */
+static const struct layout layouts[] = {
+	{ .stalls = 3, .stack_lines = 4, .states = true },
+	{ .stalls = 2, .stack_lines = 3 },
+	{ .stalls = 2, .stack_lines = 2, .brief_requests = true },
+	{ .stalls = 1, .stack_lines = 2, .brief_requests = true },
+};
 
 struct tree {
 	struct printer printer;
 	FILE *out;
 	const struct report *report;
 	struct screen screen;
+	const struct layout *layout;
+	/* Of the screen, for the parts that are not drafted yet. May be negative. */
+	int lines_left;
 	struct outline outline;
-	bool idle_folded;
+	bool idle_folded, omits_idle_line;
+	/* The few rows that there are all go to the waits that hold work up. */
+	bool harmful_only;
 };
 
 static void tree_deinit(struct tree *tree)
@@ -85,6 +116,8 @@ static int print_sections(struct tree *tree, double share)
 {
 	int last = tree->idle_folded ? VERDICT_UNKNOWN : VERDICT_IDLE;
 
+	if (tree->harmful_only)
+		last = VERDICT_HARMFUL;
 	tree->printer.rows = 0;
 	tree->printer.shown_ns = 0;
 	for (int verdict = 0; verdict <= last; verdict++) {
@@ -115,6 +148,11 @@ static int print_sections(struct tree *tree, double share)
 /* The smallest share at which the tree still fits into these rows. */
 static int choose_share(struct tree *tree, size_t rows, double *share)
 {
+	const struct node *harmful = tree->outline.sections[VERDICT_HARMFUL];
+
+	tree->harmful_only = rows < WANTED_ROWS && harmful &&
+			     harmful->time_ns >
+				     tree->printer.figures.whole_ns / 10;
 	*share = 1;
 	while (*share > LEAST_SHARE) {
 		if (print_sections(tree, *share * SHARE_STEP))
@@ -185,40 +223,57 @@ static int print_tree(struct tree *tree, double share)
 	if (hidden_ns) {
 		figures_add_rest(&printer->figures, &printer->line, hidden_ns);
 		line_add(&printer->line, INK_FAINT,
-			 "smaller call sites: --full shows them");
+			 "other call sites: --full shows them");
 		line_cut(&printer->line, tree->screen.columns);
 		printer_end_line(printer);
 	}
-	if (tree->idle_folded && print_idle_line(tree))
+	if (tree->idle_folded && !tree->omits_idle_line &&
+	    print_idle_line(tree))
 		return -ENOMEM;
-	printer_end_line(printer);
 	return 0;
 }
 
-int tree_write_tasks(FILE *out, const struct report *report,
-		     const struct screen *screen)
+static int write_tasks(FILE *out, const struct report *report,
+		       const struct screen *screen, size_t rows)
 {
 	struct task_report tasks;
 	__cleanup(tree_deinit) struct tree tree = {
 		.out = out,
 		.report = report_of_tasks(&tasks, report),
 		.screen = *screen,
+		.omits_idle_line = rows <= FEWEST_ROWS,
 	};
 	double share = 0;
 
 	if (!report->profile->shown_ns[SLEEP_TASK])
 		return 0;
 	if (tree_init(&tree) ||
-	    (!report->style.full &&
-	     choose_share(&tree, TASK_ROWS << report->style.idle, &share)))
+	    (!report->style.full && choose_share(&tree, rows, &share)))
 		return -ENOMEM;
-	return print_tree(&tree, share);
+	if (print_tree(&tree, share))
+		return -ENOMEM;
+	fputc('\n', out);
+	return 0;
+}
+
+int tree_write_tasks(FILE *out, const struct report *report,
+		     const struct screen *screen)
+{
+	return write_tasks(out, report, screen,
+			   TASK_ROWS << report->style.idle);
 }
 
 static int print_head(struct tree *tree, FILE *out)
 {
 	const struct profile *profile = tree->report->profile;
 	const struct screen *screen = &tree->screen;
+	struct findings_layout findings = {
+		.columns = screen->columns,
+		.full = tree->report->style.full,
+		.stalls = tree->layout->stalls,
+		.stack_lines = tree->layout->stack_lines,
+	};
+	struct line line = {};
 	struct label scope = summary_scope(profile);
 	unsigned int used = text_columns(scope.text) + strlen(": ");
 	struct label title = label_fit(
@@ -229,22 +284,32 @@ static int print_head(struct tree *tree, FILE *out)
 		paragraph_print(
 			"Root would have seen more: without it, findings may be missing or vague.",
 			INK_STRONG, out, screen);
-	requests_write(out, tree->report, screen);
-	line_add(&tree->printer.line, INK_STRONG, "%s", title.text);
-	line_add(&tree->printer.line, INK_PLAIN, ": %s", scope.text);
-	line_print(&tree->printer.line, out, screen);
+	requests_write(out, tree->report, tree->layout->brief_requests, screen);
+	line_add(&line, INK_STRONG, "%s", title.text);
+	line_add(&line, INK_PLAIN, ": %s", scope.text);
+	line_print(&line, out, screen);
 	paragraph_print(summary_thread_times(profile).text, INK_PLAIN, out,
 			screen);
 	fputc('\n', out);
-	if (findings_write(out, tree->report->diagnosis, screen->columns))
-		return -ENOMEM;
-	return tree_write_tasks(out, tree->report, screen);
+	return findings_write(out, tree->report->diagnosis, &findings);
+}
+
+static int print_tasks(struct tree *tree, FILE *out)
+{
+	size_t most = TASK_ROWS << tree->report->style.idle;
+	int half = (tree->lines_left + 1) / 2 - FRAME_LINES;
+
+	return write_tasks(out, tree->report, &tree->screen,
+			   MIN(most, (size_t)MAX(half, FEWEST_ROWS)));
 }
 
 static int print_details(struct tree *tree, FILE *out)
 {
-	return findings_write_details(out, tree->report->diagnosis,
-				      tree->screen.columns);
+	__auto_type write = tree->report->style.full ?
+				    findings_write_all_details :
+				    findings_write_details;
+
+	return write(out, tree->report->diagnosis, tree->screen.columns);
 }
 
 static int print_foot(struct tree *tree, FILE *out)
@@ -254,8 +319,10 @@ static int print_foot(struct tree *tree, FILE *out)
 
 	if (tree->report->style.full)
 		threads_write(out, profile, screen);
-	paragraph_print(summary_small_print(profile).text, INK_FAINT, out,
-			screen);
+	paragraph_print(tree->layout->states ?
+				summary_small_print(profile).text :
+				summary_caveats(profile).text,
+			INK_FAINT, out, screen);
 	paragraph_print(summary_losses(profile).text, INK_STRONG, out, screen);
 	array_for_each(note, &profile->notes)
 		paragraph_print(*note, INK_PLAIN, out, screen);
@@ -267,9 +334,12 @@ static int draft(struct tree *tree, int (*print)(struct tree *tree, FILE *out),
 		 char **text)
 {
 	size_t size;
-	FILE *out = open_memstream(text, &size);
+	FILE *out;
 	int error;
 
+	free(*text);
+	*text = NULL;
+	out = open_memstream(text, &size);
 	if (!out)
 		return -ENOMEM;
 	error = print(tree, out);
@@ -306,21 +376,54 @@ static bool keep_fitting(char *text, int rows)
 	return dropped;
 }
 
+/* An option that adds rows to the tree lifts the limit for a file or a pipe. */
+static int count_screen_lines(const struct tree *tree)
+{
+	const struct report_style *style = &tree->report->style;
+
+	if (style->full)
+		return USHRT_MAX;
+	if (tree->screen.rows)
+		return (int)tree->screen.rows - PROMPT_LINES;
+	return style->idle || style->why || style->histogram ? USHRT_MAX :
+							       REPORT_LINES;
+}
+
+/* Drafts the parts above and below the trees, in the first layout that fits. */
+static int choose_layout(struct tree *tree, char **head, char **foot)
+{
+	int wanted = FRAME_LINES + WANTED_ROWS;
+
+	if (tree->report->profile->shown_ns[SLEEP_TASK])
+		wanted += FRAME_LINES + FEWEST_ROWS;
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		tree->layout = &layouts[i];
+		if (draft(tree, print_head, head) ||
+		    draft(tree, print_foot, foot))
+			return -ENOMEM;
+		tree->lines_left = count_screen_lines(tree) -
+				   count_lines(*head, NULL) -
+				   count_lines(*foot, NULL);
+		if (tree->lines_left >= wanted)
+			break;
+	}
+	return 0;
+}
+
 /*
- * Shares the rows out: a fair number to the tree, then what the details need, and
+ * Shares the lines out: FAIR_ROWS to the tree, then what the details need, and
  * the rest to the tree again. Gives whether any detail had to go, or -ENOMEM.
  */
-static int share_rows(struct tree *tree, int rows, char *details, double *share)
+static int share_rows(struct tree *tree, char *details, double *share)
 {
+	int rows = tree->lines_left - FRAME_LINES + !tree->idle_folded;
 	bool dropped;
 
-	/* The titles, the hidden and the idle time, and an empty line. */
-	rows -= 3 + tree->idle_folded;
 	if (choose_share(tree, FAIR_ROWS, share) ||
 	    print_sections(tree, *share))
 		return -ENOMEM;
-	dropped = keep_fitting(details, rows - (int)tree->printer.rows - 1);
-	rows -= count_lines(details, NULL) + dropped;
+	dropped = keep_fitting(details, rows - (int)tree->printer.rows);
+	rows -= count_lines(details, NULL);
 	if (choose_share(tree, MAX(MIN(rows, MOST_ROWS), FEWEST_ROWS), share))
 		return -ENOMEM;
 	return dropped;
@@ -333,34 +436,39 @@ static int tree_write(FILE *out, const struct report *report)
 		.report = report,
 		.screen = screen_of(out),
 	};
-	__cleanup(freep) char *head = NULL, *details = NULL, *foot = NULL;
+	__cleanup(freep) char *head = NULL, *tasks = NULL;
+	__cleanup(freep) char *details = NULL, *foot = NULL;
 	struct label empty = summary_empty(report->profile);
-	int rows, dropped = 0;
 	double share = 0;
+	int dropped = 0;
 
-	if (tree_init(&tree) || draft(&tree, print_head, &head) ||
-	    draft(&tree, print_details, &details) ||
-	    draft(&tree, print_foot, &foot))
+	if (choose_layout(&tree, &head, &foot) ||
+	    draft(&tree, print_tasks, &tasks) ||
+	    draft(&tree, print_details, &details))
 		return -ENOMEM;
-	rows = (int)tree.screen.rows - PROMPT_ROWS - count_lines(head, NULL) -
-	       count_lines(foot, NULL);
+	tree.lines_left -= count_lines(tasks, NULL);
+	tree.outline.terse = tree.lines_left < FRAME_LINES + AMPLE_ROWS;
+	if (tree_init(&tree))
+		return -ENOMEM;
 	if (!report->style.full)
-		dropped = share_rows(&tree, rows, details, &share);
+		dropped = share_rows(&tree, details, &share);
 	if (dropped < 0)
 		return dropped;
 
 	fputs(head, out);
-	if (*empty.text) {
+	fputs(tasks, out);
+	if (*empty.text)
 		paragraph_print(empty.text, INK_STRONG, out, &tree.screen);
-		fputc('\n', out);
-	} else if (print_tree(&tree, share)) {
+	else if (print_tree(&tree, share))
 		return -ENOMEM;
-	}
-	fputs(details, out);
+	/* The hint takes the place of the last empty line, and so costs none. */
+	if (*details)
+		fprintf(out, "\n%.*s", (int)strlen(details) - 1, details);
 	if (dropped)
-		paragraph_print(
-			"There is more on causes than fits here: --full shows it.",
-			INK_FAINT, out, &tree.screen);
+		paragraph_print("--full has more on the causes.", INK_FAINT,
+				out, &tree.screen);
+	else
+		fputc('\n', out);
 	fputs(foot, out);
 	return 0;
 }
