@@ -207,6 +207,16 @@ def test_a_long_java_name_loses_its_package_first(sleepprof):
     assert name in row(r.tree(sleepprof, COLUMNS="160"), "fsync()")
 
 
+def test_a_frame_loses_its_line_before_an_address_is_cut(host):
+    assert row(recorded(host, "gunicorn_upstream-bpf"), "poll()").endswith(
+        "fetch_price … poll() on socket to 127.0.0.1:44163")
+
+
+def test_no_address_is_cut_without_a_mark(host):
+    tree = recorded(host, "postgres_open_transaction-bpf")
+    assert row(tree, "pq_getbyte").endswith("epoll_wait()")
+
+
 def test_equal_groups_share_the_rows(sleepprof):
     r = Server()
     for n in range(100):

@@ -9,6 +9,8 @@
 /* Of a longer collapsed row, no screen shows more than its first and these last. */
 #define MOST_PIECES 24
 #define SHORTEST_NAME 12
+/* Leaves room for the kind of object and a port, or for the end of a path. */
+#define SHORTEST_OBJECT 18
 
 /* What a row that is too long gives up, in this order. */
 enum worth {
@@ -29,8 +31,8 @@ struct piece {
 	enum worth worth;
 	/* An object: its end says the most, and it leaves no gap. */
 	bool object;
-	/* A frame, whose name may start with a package. */
-	bool qualified;
+	/* Its name may start with a package, and end with a file and a line. */
+	bool is_frame;
 	unsigned int room; /* in columns; 0 for all that it needs */
 };
 
@@ -94,7 +96,7 @@ static struct piece piece_of(const struct collapsed_row *collapsed,
 		.text = label_printf("%s", node->hop.name),
 		.ink = node->hop.unnamed ? INK_FAINT : INK_PLAIN,
 		.after_gap = node->hop.after_gap,
-		.qualified = node->hop.role == HOP_FRAME,
+		.is_frame = node->hop.role == HOP_FRAME,
 	};
 
 	switch (node->hop.role) {
@@ -377,12 +379,27 @@ static bool pieces_unqualify(struct pieces *pieces)
 		struct piece *piece = &pieces->items[i];
 		const char *name = skip_package(piece->text.text);
 
-		if (!piece->worth || !piece->qualified ||
+		if (!piece->worth || !piece->is_frame ||
 		    name == piece->text.text)
 			continue;
 		piece->text = label_printf("%s", name);
-		piece->qualified = false;
 		return true;
+	}
+	return false;
+}
+
+/* Takes " (shop.py:35)" off a frame. Gives false if no frame has a line left. */
+static bool pieces_unlocate(struct pieces *pieces)
+{
+	for (size_t i = 0; i < pieces->count; i++) {
+		struct piece *piece = &pieces->items[i];
+		char *location = strstr(piece->text.text, " (");
+
+		if (piece->worth && piece->is_frame && location &&
+		    strchr(location, ':')) {
+			*location = '\0';
+			return true;
+		}
 	}
 	return false;
 }
@@ -396,6 +413,8 @@ static bool pieces_shorten(struct pieces *pieces)
 	for (size_t i = 0; i < pieces->count; i++) {
 		unsigned int columns = piece_room(&pieces->items[i]);
 
+		if (pieces->items[i].object && columns <= SHORTEST_OBJECT)
+			continue;
 		if (pieces->items[i].worth && columns > most) {
 			widest = &pieces->items[i];
 			most = columns;
@@ -404,6 +423,25 @@ static bool pieces_shorten(struct pieces *pieces)
 	if (widest)
 		widest->room = most - 1;
 	return widest;
+}
+
+/*
+ * The last resort: no object is better than a stump of one. The names then get
+ * their room back. Gives false if the row has no object after its first piece.
+ */
+static bool pieces_drop_object(struct pieces *pieces)
+{
+	bool dropped = false;
+
+	for (size_t i = 1; i < pieces->count; i++) {
+		if (pieces->items[i].worth && pieces->items[i].object) {
+			pieces->items[i].worth = WORTH_NOTHING;
+			dropped = true;
+		}
+	}
+	for (size_t i = 0; dropped && i < pieces->count; i++)
+		pieces->items[i].room = 0;
+	return dropped;
 }
 
 void collapsed_add_fitted(const struct collapsed_row *collapsed,
@@ -416,7 +454,8 @@ void collapsed_add_fitted(const struct collapsed_row *collapsed,
 	pieces_init(&pieces, collapsed, glyphs);
 	while (line->columns + pieces_columns(&pieces, glyphs) > end)
 		if (!pieces_drop(&pieces) && !pieces_unqualify(&pieces) &&
-		    !pieces_shorten(&pieces))
+		    !pieces_unlocate(&pieces) && !pieces_shorten(&pieces) &&
+		    !pieces_drop_object(&pieces))
 			break;
 
 	/* What went after the head may have made room for it again. */
@@ -426,5 +465,9 @@ void collapsed_add_fitted(const struct collapsed_row *collapsed,
 			pieces.items->worth = WORTH_NOTHING;
 	}
 	pieces_add(&pieces, line, glyphs);
-	line_cut(line, end);
+	/* A bare cut would make another name, or another port, of what is left. */
+	if (line->columns > end) {
+		line_cut(line, end - text_columns(glyphs->ellipsis));
+		line_add(line, INK_FAINT, "%s", glyphs->ellipsis);
+	}
 }
