@@ -404,6 +404,24 @@ static bool pieces_unlocate(struct pieces *pieces)
 	return false;
 }
 
+/* "on socket to 10.0.0.1:80" becomes "on 10.0.0.1:80". Gives whether one did. */
+static bool pieces_bare_address(struct pieces *pieces)
+{
+	static const char words[] = "on socket to ";
+
+	for (size_t i = 0; i < pieces->count; i++) {
+		struct piece *piece = &pieces->items[i];
+
+		if (piece->worth && piece->object &&
+		    !strncmp(piece->text.text, words, strlen(words))) {
+			piece->text = label_printf(
+				"on %s", piece->text.text + strlen(words));
+			return true;
+		}
+	}
+	return false;
+}
+
 /* Gives false if all are as short as they can usefully be. */
 static bool pieces_shorten(struct pieces *pieces)
 {
@@ -454,7 +472,8 @@ void collapsed_add_fitted(const struct collapsed_row *collapsed,
 	pieces_init(&pieces, collapsed, glyphs);
 	while (line->columns + pieces_columns(&pieces, glyphs) > end)
 		if (!pieces_drop(&pieces) && !pieces_unqualify(&pieces) &&
-		    !pieces_unlocate(&pieces) && !pieces_shorten(&pieces) &&
+		    !pieces_unlocate(&pieces) &&
+		    !pieces_bare_address(&pieces) && !pieces_shorten(&pieces) &&
 		    !pieces_drop_object(&pieces))
 			break;
 

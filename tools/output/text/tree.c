@@ -417,10 +417,12 @@ static int choose_layout(struct tree *tree, char **head, char **foot)
 static int share_rows(struct tree *tree, char *details, double *share)
 {
 	int rows = tree->lines_left - FRAME_LINES + !tree->idle_folded;
+	/* For a command, the critical path and the processes say more than the tree. */
+	size_t fair = tree->report->diagnosis->path.count ? WANTED_ROWS :
+							    FAIR_ROWS;
 	bool dropped;
 
-	if (choose_share(tree, FAIR_ROWS, share) ||
-	    print_sections(tree, *share))
+	if (choose_share(tree, fair, share) || print_sections(tree, *share))
 		return -ENOMEM;
 	dropped = keep_fitting(details, rows - (int)tree->printer.rows);
 	rows -= count_lines(details, NULL);
