@@ -15,8 +15,8 @@ import pytest
 from harness import ROOT
 
 SUBCOMMANDS = "check", "diff", "inject", "record", "report", "top"
-MAIN_SECTIONS = ("COMMANDS", "BACK ENDS", "PERMISSIONS", "EXIT STATUS",
-                 "EXAMPLES")
+MAIN_SECTIONS = ("COMMANDS", "THE REPORT", "BACK ENDS", "PERMISSIONS",
+                 "EXIT STATUS", "EXAMPLES")
 
 
 def files_under(folder):
