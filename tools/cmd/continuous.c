@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/output_file.h"
 
-/* Files are named to the millisecond, and cuts are made with the ticks. */
+/* Files are named to the millisecond, and an interval can end only at an ITEM_TICK. */
 #define INTERVAL_MIN_NS (100 * NS_PER_MS)
 
 static int parse_interval(const struct option_spec *spec, const char *text,
@@ -17,7 +17,7 @@ static int parse_interval(const struct option_spec *spec, const char *text,
 	return error;
 }
 
-/* One place is left for -o. */
+/* One of the outputs is reserved for -o. */
 static int parse_report(const struct option_spec *spec, const char *text,
 			void *field)
 {

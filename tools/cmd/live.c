@@ -65,7 +65,10 @@ static int parse_stack_size(const struct option_spec *spec, const char *text,
 		size *= 1024;
 		end++;
 	}
-	/* 64k is what people will type for the most. */
+	/*
+	 * Accept "64k" for the largest size, though the kernel's limit is a little
+	 * lower.
+	 */
 	if (*end || size < STACK_SIZE_MIN || size > UINT16_MAX + 1)
 		return option_reject(spec, text,
 				     "a number of bytes from 256 to 64k");
@@ -135,7 +138,7 @@ int live_run(const struct live_options *options, struct pool *pool,
 
 	if (result)
 		return result;
-	/* A command has the terminal to itself. */
+	/* A launched command has the terminal to itself, so it gets no status line. */
 	if (!options->no_status && !ops->command_pid)
 		sink = status_init(&status, sink);
 	result = session_run(&options->session, ops, pool, sink);

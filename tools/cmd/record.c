@@ -103,7 +103,10 @@ static int parse(struct record_options *options, int argc, char **argv)
 	return live_check_output(live, options->path);
 }
 
-/* Beside recordings of intervals, only the metrics are not of the whole run. */
+/*
+ * With --interval, only the metrics follow the intervals. Other reports cover the
+ * whole run.
+ */
 static int start_reports(struct record_options *options)
 {
 	struct continuous *continuous = &options->continuous;

@@ -86,7 +86,7 @@ static int note_if(struct reporter *reporter, bool applies, const char *note)
 			 0;
 }
 
-/* An empty part of a report must not be taken for time that was not spent. */
+/* Says what was asked for and not recorded, so that a reader does not take it for zero. */
 static int note_missing(struct reporter *reporter, const struct run_info *info)
 {
 	const struct filter_options *wanted = &reporter->options.filter;
@@ -169,7 +169,7 @@ static int pass_requests(struct reporter *reporter, struct item item)
 	return cut ? pass(reporter, &item) : -ENOMEM;
 }
 
-/* Which names are titles can no longer be told, so all are cut as if they were. */
+/* A recording does not say which thread names are process titles, so all are shortened. */
 static int pass_without_arguments(struct reporter *reporter, struct item item)
 {
 	struct pool *pool = reporter->pool;

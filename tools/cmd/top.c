@@ -14,12 +14,15 @@
 #include "output/summary.h"
 
 #define UPDATE_NS NS_PER_S
-/* The title, the thread times, a finding's first row and the columns' titles; the keys. */
+/* Rows for the title, the thread times, a finding's first line and the columns' titles. */
 #define HEAD_ROWS 4
 /* The busiest listeners each add a row to the head. */
 #define LISTENER_ROWS 3UL
 #define FOOT_ROWS 1
-/* Threads, entries and pooled things that may come beside a growth by half. */
+/*
+ * The whole run's analysis is compacted when it has grown by half, plus this many
+ * threads, entries and pooled objects.
+ */
 #define GROWTH_SLACK 1024
 /* So many exits within a second make it worth compacting. */
 #define EXITS_MAX 512
@@ -32,7 +35,7 @@ struct top {
 	struct run_info info;
 	/* Since the start; since the last cut; between the last two. */
 	struct analysis total, current, recent;
-	/* Its size after the first cut, or after it was last compacted. */
+	/* The size of total after the first cut, or after it was last compacted. */
 	size_t compact_size;
 	/* Threads that have exited since the last cut. */
 	size_t exits;
@@ -74,7 +77,7 @@ static void pen_say(struct pen *pen, int ink, struct label label)
 	printer_end_line(&pen->printer);
 }
 
-/* The most pressing thing that there is to say. */
+/* The one sentence that top shows above its list: the most important that there is. */
 static struct label label_news(const struct report *report)
 {
 	struct label label = summary_empty(report->profile);
@@ -166,7 +169,7 @@ static int draw_detail(struct top *top, struct pen *pen)
 {
 	int error;
 
-	/* Once with no row in sight, to learn how far it can scroll. */
+	/* Draw once with every row out of sight, to learn how far the view can scroll. */
 	pen->first_row = LONG_MAX;
 	error = top_view_print_detail(&top->top_view, &pen->printer);
 	top->detail_top = MIN(top->detail_top,

@@ -30,7 +30,7 @@ static int parse_states(const struct option_spec *spec, const char *text,
 	return 0;
 }
 
-/* In a limit, 0 stands for none. */
+/* Parses the value of --min or --max. Internally, 0 means no limit. */
 static int parse_limit(const struct option_spec *spec, const char *text,
 		       void *field)
 {

@@ -13,7 +13,7 @@ struct control {
 	const char *path;
 	int fd;
 	bool made;
-	/* A flood of nonsense gets one message, until the next command. */
+	/* Unknown input gets one message, and no more until the next valid command. */
 	bool complained;
 	size_t length;
 	char line[32];
@@ -37,7 +37,10 @@ int control_open(const char *path, struct control **opened)
 			-EINVAL,
 			"%s is not a FIFO; give --control one, or a name that is free",
 			path);
-	/* As a writer too, so that the last other writer's close is no end. */
+	/*
+	 * Open for writing too, so that read() sees no end of file when the last
+	 * writer closes.
+	 */
 	control->fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	if (control->fd < 0)
 		return log_errno("cannot open %s", path);

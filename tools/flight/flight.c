@@ -27,7 +27,7 @@ struct flight {
 	struct sink sink;
 	struct flight_config config;
 
-	/* The capture's thread's own. */
+	/* Only the capture thread uses these. */
 	struct control *control;
 	struct interval *interval;
 	struct segment_list made;
@@ -37,7 +37,7 @@ struct flight {
 	pthread_t thread;
 	bool running;
 
-	/* The other thread's own, while it runs. */
+	/* Only the writer thread uses this, while it runs. */
 	struct keeper *keeper;
 
 	/* The rest is under the lock, which is never held across I/O. */
@@ -50,7 +50,7 @@ struct flight {
 	struct file_queue tried;
 };
 
-/* Does one job with the lock let go. Gives false when there will be no more. */
+/* Does one job with the lock released. Gives false when there will be no more. */
 static bool work(struct flight *flight)
 {
 	struct segment *segment = segment_list_pop(&flight->queue);
@@ -82,7 +82,7 @@ static void *keep(void *argument)
 	return NULL;
 }
 
-/* It takes no signals, and does not get the capture's raised priority. */
+/* The writer thread takes no signals, and does not get the capture's raised priority. */
 static int thread_start(struct flight *flight)
 {
 	sigset_t all, old;

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The flight recorder: it holds the end of a live run in memory, and writes it as a
- * recording at a stall, at SIGUSR2, or when asked through its FIFO. It asks for the
- * cuts that it needs, and takes those of others as they come. A thread of its own does
- * all that may block.
+ * The flight recorder holds the end of a live run in memory. It writes that as a
+ * recording at a stall, at SIGUSR2, or when asked through its FIFO.
+ *
+ * It requests an ITEM_CUT for each segment, and also ends a segment at a cut that
+ * another sink requested. A thread of its own does all that may block.
  */
 #ifndef FLIGHT_FLIGHT_H
 #define FLIGHT_FLIGHT_H

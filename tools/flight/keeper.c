@@ -14,9 +14,12 @@
 #include "store/splice.h"
 #include "store/writer.h"
 
-/* Stalls may have so many files at once, and then one for each --keep. */
+/*
+ * The rate limit on files for stalls: a burst of this many, and then one for each
+ * --keep.
+ */
 #define BURST_FILES 5
-/* How long a stall's end is waited for: half of --keep, within these. */
+/* How long to wait for a stall to end: half of --keep, within these bounds. */
 #define PATIENCE_LEAST_NS (2 * NS_PER_S)
 #define PATIENCE_MOST_NS (10 * NS_PER_S)
 
@@ -29,11 +32,11 @@ struct keeper {
 	/* Up to when the size limit, or a slow disk, has cost segments. */
 	uint64_t dropped_ns;
 
-	/* When the allowance of files is whole again. */
+	/* When the rate limit will allow a full burst of files again. */
 	uint64_t rested_ns;
 	uint64_t written_size;
 	uint64_t most_free_size;
-	/* Since the last file. */
+	/* The stalls that got no file since the last file was written. */
 	uint64_t skipped;
 	struct keeper_tally tally;
 };
@@ -42,9 +45,9 @@ struct keeper {
 struct dump {
 	const struct segment *first;
 	size_t size;
-	/* What the file is named after. */
+	/* The time that goes into the file's name. */
 	uint64_t named_ns;
-	/* NULL if it was asked for. */
+	/* The stalls that the file is for; NULL if the user asked for it. */
 	const struct trigger_news *news;
 	char *path;
 	struct output_file *file;
@@ -116,7 +119,7 @@ static uint64_t file_start_ns(const struct keeper *keeper, uint64_t stall_ns)
 void keeper_add(struct keeper *keeper, struct segment *segment)
 {
 	struct segment_list *list = &keeper->segments;
-	/* Some stalls are known for one only at their end. */
+	/* Some waits are recognised as stalls only when they end, so keep extra time. */
 	uint64_t spare_ns = keeper->trigger ? keeper->config->keep_ns : 0;
 	uint64_t from_ns;
 
@@ -186,7 +189,7 @@ static int dump_write(const struct keeper *keeper, const struct dump *dump)
 	return error ?: output_file_commit(dump->file);
 }
 
-/* Its files that are still there never take more room than they leave. */
+/* The run's files must never take more of the file system than they leave free. */
 static bool has_room(struct keeper *keeper, const struct dump *dump)
 {
 	struct statvfs status;

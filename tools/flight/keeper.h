@@ -15,7 +15,7 @@
 struct keeper_tally {
 	uint64_t files;
 	uint64_t stalls;
-	/* Those of the stalls that got no file. */
+	/* How many stalls got no file. */
 	uint64_t skipped;
 	/* The first failure, which has been reported. */
 	int error;
@@ -35,7 +35,10 @@ int keeper_create(const struct flight_config *config, struct keeper **keeper);
 void keeper_destroy(struct keeper *keeper);
 DEFINE_CLEANUP(struct keeper *, keeper_destroy)
 
-/* Takes the segment over. One that does not follow the last starts afresh. */
+/*
+ * Takes ownership of the segment. If it does not follow the last, the older ones are
+ * dropped.
+ */
 void keeper_add(struct keeper *keeper, struct segment *segment);
 
 /* Each gives the file that it tried to write. */

@@ -8,10 +8,10 @@
 #include "cause/cause.h"
 #include "store/splice.h"
 
-/* So that a file shows how the threads went on. */
+/* How long after a stall a file goes on, so that it shows how the threads recovered. */
 #define AFTERMATH_NS (100 * NS_PER_MS)
 
-/* Up to when a thread's stalls have been told. */
+/* Up to when a thread's stalls have been reported to the keeper. */
 struct told_thread {
 	UT_hash_handle hh;
 	uint32_t id;
@@ -24,11 +24,11 @@ struct trigger {
 
 	struct cause *cause;
 	struct splice *splice;
-	/* What the cause has been given. */
+	/* The range of time that has been played to the diagnosis. */
 	uint64_t start_ns;
 	uint64_t end_ns;
 	struct told_thread *told;
-	/* The present hang has had its file, or the stall that it began as has. */
+	/* The present hang has had its file, either as a hang or earlier as a stall. */
 	bool hang_is_told;
 };
 
@@ -78,7 +78,10 @@ static int restart(struct trigger *trigger, uint64_t start_ns)
 	return trigger->splice ? 0 : -ENOMEM;
 }
 
-/* A cause only grows, so it starts afresh once half of what it knows has gone. */
+/*
+ * The diagnosis cannot forget old data, so it is rebuilt once half of what it has
+ * seen has left the segments.
+ */
 static int catch_up(struct trigger *trigger, const struct segment_list *list)
 {
 	uint64_t start_ns = list->first->start_ns;
@@ -144,7 +147,7 @@ static bool is_due(const struct trigger *trigger, const struct stall *stall,
 	       trigger->end_ns - trigger->start_ns;
 }
 
-/* Gives whether the stall has been told, now or earlier. */
+/* Gives whether the stall has been reported, now or earlier. */
 static bool consider(const struct trigger *trigger, const struct stall *stall,
 		     const struct stall_part *parts, bool is_last,
 		     struct trigger_news *news)
@@ -165,7 +168,7 @@ static bool consider(const struct trigger *trigger, const struct stall *stall,
 	return true;
 }
 
-/* A hang that began before the run, or that blocks no thread, is no stall. */
+/* A hang that began before the run, or that blocks no thread, is not found as a stall. */
 static void consider_hang(struct trigger *trigger,
 			  const struct diagnosis *diagnosis, bool is_last,
 			  struct trigger_news *news)
@@ -202,7 +205,10 @@ int trigger_check(struct trigger *trigger, const struct segment_list *segments,
 	if (!told)
 		return -ENOMEM;
 	array_for_each(stall, &diagnosis->stalls) {
-		/* No file could show how one began that is older than the segments. */
+		/*
+		 * Skip a stall that is older than the segments, as no file could show
+		 * how it began.
+		 */
 		if (trigger->start_ns + stall->start_ns <
 			    segments->first->start_ns ||
 		    consider(trigger, stall,
@@ -212,7 +218,10 @@ int trigger_check(struct trigger *trigger, const struct segment_list *segments,
 			       stall->part_count);
 	}
 	consider_hang(trigger, diagnosis, is_last, news);
-	/* Only now: a thread's later stall would hide its earlier one. */
+	/*
+	 * Mark the threads only now, or a thread's later stall would hide its earlier
+	 * one.
+	 */
 	for (size_t i = 0; i < diagnosis->stall_parts.count && !error; i++)
 		if (told[i])
 			error = mark_told(trigger,

@@ -7,12 +7,15 @@
 
 /* Times are on the stream's clock. */
 struct trigger_news {
-	/* The stalls that are now due a file. Each is told once. */
+	/* How many stalls are now due a file. Each is reported once. */
 	unsigned int count;
 	/* Of the earliest of them. */
 	uint64_t start_ns;
 	uint64_t time_ns;
-	/* The start of the earliest that may yet be; UINT64_MAX if there is none. */
+	/*
+	 * The start of the earliest stall that may become due; UINT64_MAX if there is
+	 * none.
+	 */
 	uint64_t pending_ns;
 };
 

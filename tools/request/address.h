@@ -18,8 +18,8 @@ struct server_address address_of(const struct request_record *record);
 #define ADDRESS_FORMS 3
 
 /*
- * The addresses at which a listener would take this one's connections, best first:
- * itself, and then the wildcards. Gives false after the last.
+ * Steps through the addresses at which a listener would accept a connection to this
+ * one: the address itself, and then the wildcards. Gives false after the last.
  */
 bool address_widen(const struct server_address *address, int form,
 		   struct server_address *wider);

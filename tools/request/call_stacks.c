@@ -7,12 +7,12 @@
 
 /* Calls that take less than this on average get no stack. */
 #define SLOW_CALL_NS NS_PER_MS
-/* The budget, which the slow upstreams share by their calls' time. */
+/* The budget for stacks. Slow upstreams share it in proportion to their calls' time. */
 #define STACKS_A_SECOND 25
 /* The kernel's own limit for one tick, in case calls come faster all of a sudden. */
 #define STACKS_A_TICK 8
 
-/* Its recent figures are those of about the last second. */
+/* Whether an upstream's calls of about the last second were slow enough to get stacks. */
 static bool is_slow(const struct live_endpoint *endpoint)
 {
 	return endpoint->shown.is_upstream && endpoint->recent_ns &&
@@ -45,7 +45,7 @@ bool calls_choose(const struct endpoints *endpoints, struct call_choice *choice)
 	return choice->credit;
 }
 
-/* A call's part starts at the very time that the kernel gave its write. */
+/* A stack is matched to its call by time: the kernel stamps both with the same write. */
 void call_stacks_attach(const struct call_stacks *stacks,
 			const struct path_source *source,
 			struct chosen_request *request)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The stacks at some calls' first writes. A suspended task is on no thread's stack
- * while it waits for its answer, but it is while it writes its question.
+ * The stacks that were taken when some calls were sent. A coroutine is on no thread's
+ * stack while it waits for an answer, but it is on one while it writes the request.
  */
 #ifndef REQUEST_CALL_STACKS_H
 #define REQUEST_CALL_STACKS_H
@@ -9,7 +9,7 @@
 #include "request/endpoints.h"
 #include "request/path.h"
 
-/* They last for ten seconds, at the budget. */
+/* Room for ten seconds of stacks, at the budget's rate. */
 #define CALL_STACK_COUNT 256
 
 /* All zeroes is empty. */

@@ -6,17 +6,23 @@
 #include "base/cleanup.h"
 #include "base/duration.h"
 
-/* A connection is irregular from this many signs on, if that is one in SIGN_SHARE turns. */
+/*
+ * A connection does not take turns if it has shown this many signs of that, and in at
+ * least one of SIGN_SHARE turns.
+ */
 #define SIGNS_LEAST 3
 #define SIGN_SHARE 8
 /* Past this many turns, earlier ones count for half. */
 #define TURNS_REMEMBERED 256
-/* PostgreSQL and MySQL take a turn to agree on TLS, and a retry of the hello another. */
+/*
+ * The TLS hello is among this many first turns: PostgreSQL and MySQL take one turn to
+ * agree on TLS, and a retry of the hello takes another.
+ */
 #define HELLO_POSITIONS 3
 /* A connection whose sizes fit TLS outweighs this many whose sizes do not. */
 #define TLS_WEIGHT 4
 #define TLS_ODDS_MOST 64
-/* An answer that has been still for less than this may go on, even if none has paused. */
+/* An answer whose last write is more recent than this may not be complete yet. */
 #define STILL_LEAST_NS (10 * NS_PER_MS)
 
 void conversation_deinit(struct conversation *conversation)
@@ -38,7 +44,10 @@ static struct meaning meaning_of(const struct conversation *conversation,
 	bool after_handshake = ends_handshake(conversation, turn);
 	struct meaning meaning = turn_plain_meaning(turn);
 
-	/* A client finds the server's tickets in its way at its first call. */
+	/*
+	 * TLS session tickets arrive during a client's first call, and are not its
+	 * answer.
+	 */
 	if (conversation->is_tls && !conversation->serves)
 		after_handshake |= turn->position ==
 				   conversation->finished_position + 1;
@@ -68,7 +77,7 @@ static int take_handshake(struct tallier *tallier,
 			       is_first);
 }
 
-/* It stays irregular until its signs have all but died away. */
+/* A connection stays irregular until its count of signs has decayed to almost nothing. */
 static void count_sign(struct conversation *conversation, enum doubt doubt)
 {
 	if (++conversation->turns == TURNS_REMEMBERED) {
@@ -163,7 +172,7 @@ static uint32_t find_finished(struct live_endpoint *endpoint,
 {
 	bool fits = turns_are_tls_handshake(hello, next);
 
-	/* It can arrive in one piece with what follows it. */
+	/* The Finished message can arrive in one packet with the first request. */
 	if (!fits && endpoint->tls_odds > 0 &&
 	    hello->question_bytes == endpoint->hello_bytes &&
 	    next->first_bytes > endpoint->finished_bytes &&
@@ -200,7 +209,10 @@ static int release_hello(struct tallier *tallier,
 	return take_handshake(tallier, conversation, &meaning);
 }
 
-/* Before any question, a write is a greeting. To a client, the rest is a subscription. */
+/*
+ * A write before any question is a greeting. A client that later receives data
+ * unasked is a subscriber.
+ */
 static int take_unasked(struct tallier *tallier,
 			struct conversation *conversation,
 			const struct turn *turn)
@@ -261,7 +273,10 @@ static __noinline int take_turn(struct tallier *tallier,
 {
 	int32_t missed = (int32_t)(turn->position - conversation->position);
 
-	/* A cut took it. If its answer went on, later cuts wait for longer. */
+	/*
+	 * This turn was counted at an ITEM_CUT. If its answer then went on, wait
+	 * longer before counting a turn at later cuts.
+	 */
 	if (missed < 0) {
 		struct live_endpoint *endpoint = conversation->endpoint;
 
@@ -274,7 +289,10 @@ static __noinline int take_turn(struct tallier *tallier,
 	conversation->position = turn->position + 1;
 	conversation->current.asked_ns = conversation->unread_ns = 0;
 	if (missed) {
-		/* Their records were overwritten, so they have a number and no time. */
+		/*
+		 * The missed turns' records were overwritten, so they are counted but
+		 * not timed.
+		 */
 		int error = tally_count(
 			tallier, conversation->endpoint,
 			conversation->irregular ? TALLY_IRREGULAR :
@@ -347,7 +365,7 @@ static __noinline int take_close(struct tallier *tallier,
 			   closed_ns);
 }
 
-/* The next turn of a connection on which nothing has been, or is, out of the ordinary. */
+/* Whether this is a plain next turn, on a connection that has shown nothing unusual. */
 static bool is_routine(const struct conversation *conversation,
 		       const struct turn *turn)
 {
@@ -358,7 +376,7 @@ static bool is_routine(const struct conversation *conversation,
 	       turn_is_plain(turn, conversation->previous_last_bytes);
 }
 
-/* What take_turn() comes to for such a one. A busy server has little else. */
+/* The fast path of take_turn(), for a routine turn. A busy server has little else. */
 static int take_routine(struct tallier *tallier,
 			struct conversation *conversation,
 			const struct turn *turn)

@@ -1,22 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The turns of one connection, in order: first any greeting, TLS handshake and login,
- * then requests, and perhaps a goodbye. It also finds out if they are no turns at all.
+ * Follows the turns of one connection, in order. A turn is one question and its
+ * answer. First come any greeting, TLS handshake and login, then requests, and
+ * perhaps a goodbye. This also detects a protocol that does not take turns.
  */
 #ifndef REQUEST_CONVERSATION_H
 #define REQUEST_CONVERSATION_H
 
 #include "request/tally.h"
 
-/* All zeroes, but for the first six, is one that has not begun. */
+/* To begin a conversation, set the first six members and leave the rest zero. */
 struct conversation {
 	struct live_endpoint *endpoint;
 	uint32_t serial;
 	bool serves;
 	bool joined;
-	/* It may have had turns before we read the log. They are not ours to count. */
+	/*
+	 * The connection may have had turns before we read the log. Those are not
+	 * counted.
+	 */
 	bool may_be_older;
-	/* The first of the target's tasks that used it. Until then, only its arrival counts. */
+	/*
+	 * The first of the target's tasks to use the connection. Until one has, only
+	 * the arrival of data counts.
+	 */
 	int32_t owner;
 
 	bool is_greeted; /* and the login that follows a greeting is to come */
@@ -52,8 +59,10 @@ int conversation_take(struct tallier *tallier,
 		      const struct request_record *record);
 
 /*
- * After a sweep: counts what is open in the endpoint's gauge. The last turn is known
- * to be over only when the next begins, so a cut and the end must guess, and tally it.
+ * Call it after a sweep of the kernel's table of sockets. Counts the connection's
+ * open request in the endpoint's gauge. A turn is known to be over only when the next
+ * begins, so at ITEM_CUT and ITEM_END this guesses whether the last one is, and
+ * tallies it.
  */
 int conversation_survey(struct tallier *tallier,
 			struct conversation *conversation, enum item_type mark,

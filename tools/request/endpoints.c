@@ -73,7 +73,10 @@ int endpoint_set_process(struct live_endpoint *endpoint,
 	return copied ? 0 : -ENOMEM;
 }
 
-/* The kernel's number is part of an address of its own, and is for no file. */
+/*
+ * Gives a network namespace a small number. The kernel's value for it is part of a
+ * kernel address, which must not reach a recording.
+ */
 static int number_network(struct endpoints *endpoints, uint32_t space,
 			  uint32_t *number)
 {
@@ -238,7 +241,10 @@ static int send_gauge(struct sink *sink, struct live_endpoint *endpoint,
 	bool is_listed = is_cut && !endpoint->shown.is_upstream;
 	int error = 0;
 
-	/* A connection in the backlog has no entry if it came early, or has sent nothing. */
+	/*
+	 * A connection in the backlog is not in the kernel's table of sockets if it
+	 * came before the hooks, or has sent nothing.
+	 */
 	if (endpoint->backlog > gauge->unread) {
 		gauge->open += endpoint->backlog - gauge->unread;
 		gauge->unread = endpoint->backlog;

@@ -30,9 +30,12 @@ struct early_turn {
 struct live_endpoint {
 	UT_hash_handle hh;
 	struct endpoint_key key;
-	/* It owns the strings. */
+	/* The endpoint as reports show it. This struct owns its strings. */
 	struct endpoint shown;
-	/* A process has served a connection. Before, it was whoever held the listener. */
+	/*
+	 * A process has served a connection, and is the one shown. Until then, the
+	 * process that holds the listening socket is shown.
+	 */
 	bool is_served;
 	uint32_t sockets;
 	uint64_t since_ns, used_ns;
@@ -42,11 +45,11 @@ struct live_endpoint {
 	/* Of the latest TLS handshake. */
 	uint32_t hello_bytes, finished_bytes;
 	struct login login;
-	/* They wait until the login is known, or for a cut. */
+	/* Turns that wait to be judged until the login is known, or until an ITEM_CUT. */
 	ARRAY(struct early_turn) early;
 	/* The size of a question that has been seen to take no answer, or 0. */
 	uint32_t one_way_bytes;
-	/* Of any answer, for telling when one is over. */
+	/* The longest pause within any answer, for telling when an answer is over. */
 	uint64_t longest_pause_ns;
 	/* The time of recent requests, which sets the threshold for choosing them. */
 	uint64_t recent_ns;
@@ -65,12 +68,15 @@ struct live_endpoint {
 	/* The next gauge is sent even if it is 0. */
 	bool gauge_due;
 
-	/* An upstream on this machine is for the next search for peers, or for this one. */
+	/*
+	 * The process behind this local upstream is to be looked for in the next
+	 * search, or in the one under way.
+	 */
 	bool peer_is_due, wants_peer;
 	uint64_t peer_sought_ns;
 };
 
-/* All zeroes but for the first three is empty. */
+/* To start empty, set the first three members and leave the rest zero. */
 struct endpoints {
 	const struct run_info *info;
 	struct sink *sink;
@@ -87,7 +93,10 @@ void endpoints_deinit(struct endpoints *endpoints);
 struct live_endpoint *endpoints_match(const struct endpoints *endpoints,
 				      const struct server_address *address);
 
-/* process has all that a struct endpoint says of one. NULL when out of memory. */
+/*
+ * Finds or adds an endpoint. @process has the fields that describe its process. NULL
+ * when out of memory.
+ */
 struct live_endpoint *endpoints_get(struct endpoints *endpoints,
 				    const struct server_address *address,
 				    bool is_upstream,
@@ -96,7 +105,7 @@ struct live_endpoint *endpoints_get(struct endpoints *endpoints,
 int endpoint_set_process(struct live_endpoint *endpoint,
 			 const struct endpoint *process);
 
-/* Gives the upstreams that want one this listener as their peer, if it is theirs. */
+/* Makes this listener the peer of each upstream that calls its address and lacks one. */
 int endpoints_offer_peer(struct endpoints *endpoints,
 			 const struct server_address *listener, int32_t pid,
 			 const char *name);
@@ -106,7 +115,7 @@ struct request_sums *endpoint_sums(const struct endpoints *endpoints,
 				   struct live_endpoint *endpoint,
 				   uint64_t time_ns);
 
-/* It has long had no socket, and is forgotten once its sums have been sent. */
+/* Whether the endpoint has long had no socket. It is freed once its sums are sent. */
 bool endpoint_is_unused(const struct live_endpoint *endpoint, uint64_t now_ns);
 
 /* Counts a request or a call in the next gauge. */

@@ -22,7 +22,10 @@ uint32_t log_overflows(const struct log_reader *reader)
 	return RULE_READ_ONCE(reader->logs.records->overflows);
 }
 
-/* Goes on well ahead of the writers, or they would overtake us again at once. */
+/*
+ * Skips well past the overwritten records, or the writers would overtake us again at
+ * once.
+ */
 static __noinline void skip_overwritten(struct log_reader *reader)
 {
 	uint32_t size = reader->logs.sizes.records;

@@ -3,7 +3,10 @@
 
 #include "base/macros.h"
 
-/* A client that takes a few kinds of request in rotation is back at the first by then. */
+/*
+ * A client that rotates through a few kinds of request repeats its first within this
+ * many turns.
+ */
 #define TURNS_BEFORE_VOTE 16
 /* A shorter answer, such as "OK", may follow a login as well as a request. */
 #define TELLING_ANSWER_BYTES 16

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Learns which of an endpoint's first turns are a login, with no knowledge of the
- * protocol. Such a turn asks a question of the same size on nearly every connection,
- * is followed by other turns, and neither its question nor its answer comes again.
+ * protocol. A login's question has the same size on nearly every connection, other
+ * turns follow it, and neither its size nor its answer's comes again. Each connection
+ * votes for the sizes that it began with.
  */
 #ifndef REQUEST_LOGIN_H
 #define REQUEST_LOGIN_H
@@ -38,7 +39,7 @@ void login_see(struct login *login, struct first_turns *first, uint32_t size,
 /* For a connection that will have no more turns. */
 void login_vote(struct login *login, struct first_turns *first);
 
-/* Whether enough connections have voted for login_covers() to be asked at once. */
+/* Whether enough connections have voted for login_covers() to be trusted. */
 bool login_is_known(const struct login *login);
 /* Whether the latest of these turns is part of the login. */
 bool login_covers(const struct login *login, const struct first_turns *first);

@@ -6,7 +6,7 @@
 #include "base/duration.h"
 #include "base/macros.h"
 
-/* A time that is good to a 10 ms tick is good to 4% from this length on. */
+/* A time that is known only to a 10 ms tick is within 4% from this length on. */
 #define GUESS_LEAST_NS (250 * NS_PER_MS)
 
 /*
@@ -20,7 +20,7 @@
 /* A question that has paused this often is a series of messages, as in a log. */
 #define ONE_WAY_PAUSES 8
 
-/* A last answer of many small writes is a series of messages; of fewer, if it is long. */
+/* An answer with this many pauses is a stream of messages. A long one needs fewer. */
 #define STREAM_PAUSES 8
 #define STREAM_NS NS_PER_S
 #define STREAM_BYTES 4096
@@ -31,7 +31,7 @@
 
 /* What TLS adds to a record: 1.3, then 1.2 with AES-GCM and with ChaCha20. */
 static const uint32_t tls_overheads[] = { 22, 29, 21 };
-/* Where each begins in that list. */
+/* Where each version's values begin in tls_overheads. */
 enum tls_version {
 	TLS_13,
 	TLS_12
@@ -150,8 +150,8 @@ static bool acknowledges_settings(const struct turn *turn,
 }
 
 /*
- * A short part, and then a few times as much, is several messages of one size. A
- * header before a body is likelier if its size is a power of two.
+ * A short write, and then one a few times its size, is several messages of one size.
+ * If the first size is a power of two, it is more likely a header before a body.
  */
 static bool repeats_a_question(const struct turn *turn)
 {
@@ -180,8 +180,8 @@ static bool is_stream(const struct turn *turn)
 }
 
 /*
- * A client that waited for the end of its answer asks again at once, or when it
- * likes. One that asks within the server's usual pause probably did not wait.
+ * A client that waits for the end of its answer asks again either at once or much
+ * later. One that asks within the server's usual pause probably did not wait.
  */
 static bool interrupts_the_answer(const struct turn *turn, uint64_t next_ns)
 {
@@ -210,7 +210,10 @@ static void doubt_if(struct meaning *meaning, bool holds, enum doubt doubt)
 	meaning->doubt = doubt;
 }
 
-/* The time before a pause in the question is the client's, if it is a request's at all. */
+/*
+ * If a question pauses, the time before the pause is the client's and not the
+ * server's. The first part may also be a separate message that takes no answer.
+ */
 static void judge_pause(struct meaning *meaning, const struct turn *turn,
 			const struct turn_setting *setting)
 {
@@ -223,7 +226,7 @@ static void judge_pause(struct meaning *meaning, const struct turn *turn,
 		meaning->queued_ns = 0;
 		return;
 	}
-	/* Nothing that takes no answer opens a connection. */
+	/* A connection never opens with a message that takes no answer. */
 	if (!turn->position && !setting->joined)
 		return;
 	if (is_short && meaning->timed)
@@ -257,7 +260,10 @@ static void judge_parts(struct meaning *meaning, const struct turn *turn,
 	if (repeats_a_question(turn) && !meaning->doubt)
 		meaning->doubt = DOUBT_OVERLAP;
 	if (!setting->serves) {
-		/* The rest is a subscription's. */
+		/*
+		 * The call ended with its first part. The later parts are pushed
+		 * messages.
+		 */
 		if (turn->answer_pauses > CALL_PAUSES ||
 		    (late && !setting->after_handshake))
 			meaning->end_ns = turn->answered_ns;
@@ -266,7 +272,10 @@ static void judge_parts(struct meaning *meaning, const struct turn *turn,
 	if (repeats_an_answer(turn) && !meaning->doubt)
 		meaning->doubt = DOUBT_STREAM;
 	meaning->is_decisive |= setting->is_last && is_stream(turn);
-	/* A last word after a silence may be the answer's, or a notice of the close. */
+	/*
+	 * A last write after a long pause may belong to the answer, or announce the
+	 * close.
+	 */
 	doubt_if(meaning,
 		 meaning->is_decisive || (late && setting->is_last) ||
 			 interrupts_the_answer(turn, setting->next_ns),

@@ -29,11 +29,14 @@ struct meaning {
 	uint64_t start_ns;
 	uint64_t queued_ns;
 	uint64_t end_ns;
-	/* False if it only counts. */
+	/* False if the turn is counted, but its latency is not known. */
 	bool timed;
-	/* If it is timed all the same, this only counts against its connection. */
+	/*
+	 * Why the turn may not be a request. If it is timed all the same, the doubt
+	 * only counts as a sign against its connection.
+	 */
 	enum doubt doubt;
-	/* The doubt settles it: the connection does not take turns. */
+	/* The doubt alone proves that the connection does not take turns. */
 	bool is_decisive;
 };
 
@@ -42,7 +45,7 @@ struct meaning {
 /* From this position on, no turn is part of a connection's opening. */
 #define OPENING_POSITIONS 4
 
-/* For a turn with an answer, if it is taken as it looks. */
+/* The meaning of an answered turn, if nothing about it is unusual. */
 static inline struct meaning turn_plain_meaning(const struct turn *turn)
 {
 	return (struct meaning){ turn->asked_ns,
@@ -73,7 +76,7 @@ bool turn_is_tls_finished(const struct turn *turn);
 bool turns_are_tls_handshake(const struct turn *hello, const struct turn *next);
 /* Both ends only said that they would close. */
 bool turn_is_tls_close(const struct turn *turn);
-/* Its whole answer has the size of that alert. */
+/* Whether the turn's whole answer has the size of TLS's closing alert. */
 bool turn_has_only_alert(const struct turn *turn);
 
 /* Whether a question with no answer is a series of messages that need none. */

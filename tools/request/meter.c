@@ -11,7 +11,10 @@
 
 #define RECENT_SOCKETS 1024
 #define RECENT_CALLS 4096
-/* An upstream may have been restarted, so a new connection has it looked for again. */
+/*
+ * An upstream may have been restarted, so after this long a new connection makes us
+ * look for its process again.
+ */
 #define PEER_STALE_NS (60 * NS_PER_S)
 
 struct known_socket {
@@ -20,7 +23,7 @@ struct known_socket {
 	bool is_listener;
 	bool has_drops;
 	uint32_t backlog, drops;
-	/* meter.repeats when the log last described it. */
+	/* The value of meter.repeats when the log last described this socket. */
 	uint32_t repeats;
 };
 
@@ -37,17 +40,20 @@ struct meter {
 		const struct live_endpoint *endpoint;
 	} calls[RECENT_CALLS];
 	uint64_t now_ns, ticked_ns;
-	/* The sweeps that had everything logged again, and log.lost before the latest. */
+	/*
+	 * How many sweeps made the kernel log every socket again, and log.lost before
+	 * the latest of them.
+	 */
 	uint32_t repeats;
 	uint64_t lost_at_repeat;
 	bool is_repeating;
-	/* What the notes have told of. */
+	/* The losses that notes have already reported. */
 	uint64_t noted_lost;
 	uint32_t noted_overflows;
 	bool peers_are_due;
 };
 
-/* A serial is odd. */
+/* Serial numbers are always odd. */
 static size_t serial_index(uint32_t serial, size_t count)
 {
 	return serial / 2 % count;
@@ -165,7 +171,10 @@ void meter_set_joined(struct meter *meter, uint64_t time_ns)
 	meter->endpoints.joined_ns = time_ns;
 }
 
-/* With no listener among the target's, it was passed in, and goes by its own address. */
+/*
+ * If the target has no listener for the socket, the socket was passed to it. The
+ * socket's own address then names the endpoint.
+ */
 static int find_listener(struct meter *meter,
 			 const struct request_record *record,
 			 struct live_endpoint **endpoint)
@@ -244,7 +253,10 @@ static int take_socket(struct meter *meter, const struct request_record *record)
 static int take_backlog(struct meter *meter, struct known_socket *socket,
 			const struct request_record *record)
 {
-	/* With an empty backlog they are no overflow: TCP_DEFER_ACCEPT drops a bare ACK. */
+	/*
+	 * Drops with an empty backlog are not an overflow: TCP_DEFER_ACCEPT drops a
+	 * bare ACK.
+	 */
 	bool overflows = socket->has_drops &&
 			 (socket->backlog || record->backlog);
 	uint32_t drops = overflows ? record->drops - socket->drops : 0;
@@ -264,7 +276,10 @@ static __noinline int take_other(struct meter *meter,
 
 	if (record->kind == REQUEST_BACKLOG)
 		return take_backlog(meter, socket, record);
-	/* A process that shares the listener, and is not the target's, has read it. */
+	/*
+	 * A process outside the target shares the listener, and has read this
+	 * connection.
+	 */
 	if (!socket->conversation.owner && record->turn.asked_ns &&
 	    !(record->turn.flags & TURN_BEGAN_EARLIER)) {
 		socket_forget(meter, socket);
@@ -334,7 +349,7 @@ static int survey_sockets(struct meter *meter, enum item_type mark,
 
 	for (socket = meter->sockets; socket && !error; socket = next) {
 		next = socket->hh.next;
-		/* The record of its close was among the lost. */
+		/* The record of this socket's close was lost. */
 		if (is_complete && socket->repeats != meter->repeats)
 			socket_forget(meter, socket);
 		else if (socket->is_listener)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Turns the kernel's log of sockets into the stream's requests. It does no I/O:
- * session/requests.c has the kernel scan and sweep, and says who the tasks are.
+ * Turns the kernel's log of sockets into the stream's requests. It does no I/O.
+ * session/requests.c asks the kernel to scan a task's descriptors and to sweep the
+ * table of sockets, and identifies the tasks.
  */
 #ifndef REQUEST_METER_H
 #define REQUEST_METER_H
@@ -56,7 +57,10 @@ int meter_end_sweep(struct meter *meter, enum item_type mark, uint64_t now_ns);
 
 /* Which calls are to have their stacks taken in the next 100 ms. False if none. */
 bool meter_choose_calls(const struct meter *meter, struct call_choice *choice);
-/* Such a stack, before meter_read() comes to its call. It is held until the next cut. */
+/*
+ * Adds a call's stack, before meter_read() reaches that call. The stack is held until
+ * the next ITEM_CUT.
+ */
 void meter_add_call_stack(struct meter *meter, uint32_t serial,
 			  uint64_t call_ns, const struct stack *stack);
 

@@ -5,11 +5,17 @@
 
 #include "base/macros.h"
 
-/* The last places are for sums, and the very last for one of each kind. */
+/*
+ * A request's list of parts keeps its last slots for sums of similar parts, and the
+ * very last for one sum of each kind.
+ */
 #define STRETCHES_MAX (REQUEST_PART_MAX - 4 * PART_KIND_COUNT)
 #define SUMS_MAX (REQUEST_PART_MAX - PART_KIND_COUNT)
 
-/* The latest that is alike, as it is the nearest in time. */
+/*
+ * Finds the latest part with the same kind, thread and upstream, as it is nearest in
+ * time.
+ */
 static struct request_part *find_alike(struct chosen_request *request,
 				       const struct request_part *like)
 {

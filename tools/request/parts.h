@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Builds a chosen request's list of parts. */
+/* Builds the list of parts of a chosen request: one that was sampled for tracing. */
 #ifndef REQUEST_PARTS_H
 #define REQUEST_PARTS_H
 

@@ -7,7 +7,7 @@
 #include "base/duration.h"
 #include "request/shared_path.h"
 
-/* It ends a circle of steps that share a time. */
+/* Bounds the walk, since steps with the same timestamp can link in a circle. */
 #define OWN_STEPS_MAX 65536
 /* A sleep that ends this soon after an answer's arrival was ended by it. */
 #define WAKE_DELAY_NS NS_PER_MS
@@ -70,7 +70,10 @@ static const struct request_step *find_question(const struct step_list *list,
 	return question;
 }
 
-/* An event loop at a quiet moment: it reads answers to calls that are not this request's. */
+/*
+ * Whether the thread read answers to calls that are not this request's, as an event
+ * loop does even when it serves one request.
+ */
 static bool has_other_calls(const struct trail *trail)
 {
 	const struct step_list *list = &trail->source->list;
@@ -130,7 +133,10 @@ static void charge_own_steps(struct trail *trail)
 		} else if (step->kind == STEP_PREEMPTED) {
 			trail_charge(trail, PART_CPU, 0, 0, step->since_ns);
 		}
-		/* An answer that came during a sleep which went on was not waited for. */
+		/*
+		 * If the thread slept on after the answer arrived, it was not waiting
+		 * for that answer.
+		 */
 		if (answer && (is_call || trail->now_ns <= answer->since_ns))
 			answer = NULL;
 		if (step->kind == STEP_READ && step->role == ROLE_CLIENT &&

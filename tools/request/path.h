@@ -19,7 +19,10 @@ struct path_source {
 	/* The address that the socket with this serial calls, or NULL. */
 	const char *(*upstream)(const void *context, uint32_t serial);
 	const void *context;
-	/* Steps that may still be read. A request that has been begun is finished on credit. */
+	/*
+	 * Steps that may still be read. It can go negative, as a request that has
+	 * been begun is always finished.
+	 */
 	int64_t credit;
 	/* Room for one request's steps. */
 	struct step_list list;

@@ -12,9 +12,15 @@
 #define SKIPS_MAX 64
 
 struct burst {
-	/* The sleep whose end began it; NULL if that was before the steps. */
+	/*
+	 * The sleep whose end began the burst; NULL if that was before the first step
+	 * read.
+	 */
 	const struct request_step *wake;
-	/* Its first read that has led to no write yet, and its latest read and answer. */
+	/*
+	 * The burst's first read that has led to no write yet, and its latest read
+	 * and answer.
+	 */
 	struct transfer *unpaired, *last_read, *last_answer;
 };
 
@@ -87,7 +93,10 @@ static void pair(struct transfer *read, struct transfer *write)
 		burst->unpaired = burst->unpaired->next_read;
 }
 
-/* A reply comes of its own request's read, or else of an answer; never of another request. */
+/*
+ * A reply follows from its own request's read, or else from an upstream's answer. It
+ * never follows from the read of another request.
+ */
 static void pair_reply(struct shared_path *path, struct transfer *reply)
 {
 	struct transfer *own = hash_find(path->turns, reply->key);
@@ -103,7 +112,10 @@ static void pair_reply(struct shared_path *path, struct transfer *reply)
 		return;
 	}
 	reply->partner = last;
-	/* A proxy gives a connection to the next in line before it replies. */
+	/*
+	 * A proxy hands an upstream connection to the next waiting request before it
+	 * replies.
+	 */
 	if (last && last->partner && same_upstream(path, last, last->partner)) {
 		last->partner->was_pooled = true;
 		last->partner = reply;
@@ -258,8 +270,8 @@ static const struct transfer *charge_calls(struct shared_path *path,
 }
 
 /*
- * When a thread that only answers, as a pool's does behind a reader, was done with its
- * previous request; or 0.
+ * For a pool's worker, which writes replies but reads no requests: when it finished
+ * its previous request. 0 for any other thread.
  */
 static uint64_t worker_freed_ns(const struct shared_path *path,
 				const struct transfer *write)

@@ -98,7 +98,10 @@ int tally_open(struct tallier *tallier, const struct live_endpoint *endpoint,
 						  .unfinished = true,
 						  .shared = true };
 
-		/* A scan reads all of a process's descriptors, and matters only to a hang. */
+		/*
+		 * listens() reads all of a process's descriptors, so it is asked only
+		 * about a request that may be hung.
+		 */
 		if (thread && sleep_is_long(age_ns)) {
 			if (thread->pid != scanned_pid)
 				listens =
@@ -155,7 +158,7 @@ int tally_request(struct tallier *tallier, struct live_endpoint *endpoint,
 		endpoint->recent_calls++;
 		return 0;
 	}
-	/* However many are long, the longest of each slice is among the chosen. */
+	/* Always choose the longest request of each 100 ms slice, however many are long. */
 	if (is_longest && time_ns >= LONG_WAIT_NS)
 		threshold_ns = 0;
 	if (!rank_reaches(time_ns, cookie_draw(&tallier->seed), threshold_ns))

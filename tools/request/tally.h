@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Adds turns whose meaning is known to their endpoint's sums, and chooses among them. */
+/* Adds judged turns to their endpoint's sums, and chooses the requests that are traced. */
 #ifndef REQUEST_TALLY_H
 #define REQUEST_TALLY_H
 
@@ -26,7 +26,10 @@ int tally_irregular(struct tallier *tallier, struct live_endpoint *endpoint,
 int tally_handshake(struct tallier *tallier, struct live_endpoint *endpoint,
 		    const struct meaning *meaning, bool is_first);
 
-/* As a request or a handshake. It may have to wait for tally_release(). */
+/*
+ * Counts one of a connection's first turns as a request or as a handshake. If the
+ * login is not known yet, the turn is held until tally_release().
+ */
 int tally_early(struct tallier *tallier, struct live_endpoint *endpoint,
 		const struct early_turn *early);
 /* Judges the early turns that have waited, by what is known now. */

@@ -14,7 +14,7 @@ struct trail {
 	uint32_t serial;
 	uint32_t position;
 	uint64_t taken_ns;
-	/* All from here to the request's end has been charged. */
+	/* The time from here to the request's end has been charged to parts. */
 	uint64_t now_ns;
 };
 
@@ -47,7 +47,10 @@ static inline int32_t trail_tid(const struct trail *trail, int32_t tid)
 	return thread ? thread->tid : 0;
 }
 
-/* Charges all since from_ns. tid is global or 0, and serial is an upstream's or 0. */
+/*
+ * Charges the time from from_ns to now_ns. tid is global or 0, and serial is an
+ * upstream's or 0.
+ */
 static inline void trail_charge(struct trail *trail, enum part_kind kind,
 				int32_t tid, uint32_t serial, uint64_t from_ns)
 {

@@ -167,7 +167,7 @@ int deliver_preemption(struct tracker *tracker, const struct task *task,
 	return deliver_edge(tracker, &edge);
 }
 
-/* Time between a switch-in and a switch-out, somewhere in the thread times's stretch. */
+/* Delivers CPU time with no exact position, within the range of the task's thread times. */
 static int deliver_running(struct tracker *tracker, struct task *task,
 			   enum sleep_kind kind, uint64_t time_ns)
 {
@@ -198,7 +198,10 @@ static int deliver_stolen(struct tracker *tracker, struct task *task)
 	task->thread_times.preempted_ns += stolen_ns;
 	if (!state_is_wanted(tracker, STATE_R))
 		return 0;
-	/* The samples' timer runs on through a theft, so they have some of it. */
+	/*
+	 * The sampling timer keeps running while the CPU is stolen, so the samples
+	 * include some stolen time.
+	 */
 	stolen_ns = MIN(stolen_ns, (uint64_t)MAX(task->unsampled_ns, 0));
 	return deliver_running(tracker, task, SLEEP_PREEMPTED, stolen_ns);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* How both back ends clip their findings and put them into the stream. */
+/* Clips sleeps and thread times to the window, and puts them into the stream. */
 #ifndef SLEEP_DELIVER_H
 #define SLEEP_DELIVER_H
 
@@ -51,7 +51,7 @@ void sleep_describe(const struct task *task,
 		    const struct off_cpu_interval *interval,
 		    const struct interval_part *part, struct sleep *sleep);
 
-/* off-CPU interval_clip() and then sleep_describe(). */
+/* Does interval_clip() and then sleep_describe(). */
 bool sleep_from_interval(const struct tracker *tracker, const struct task *task,
 			 const struct off_cpu_interval *interval,
 			 uint64_t end_ns, struct sleep *sleep);
@@ -62,21 +62,26 @@ int deliver_sleep(struct tracker *tracker, struct sleep *sleep,
 /* The sleep that the task is in, up to the end of its thread times so far. */
 int deliver_asleep(struct tracker *tracker, struct task *task);
 int deliver_edge(struct tracker *tracker, struct sleep *sleep);
-/* As an edge, if it is long: whatever the states wanted, it may be a stall. */
+/*
+ * Delivers a long preemption as an edge, whatever states are wanted, as it may be a
+ * stall.
+ */
 int deliver_preemption(struct tracker *tracker, const struct task *task,
 		       const struct off_cpu_interval *interval,
 		       uint64_t end_ns);
 
 /*
- * Delivers the task's thread times and starts its next. Unless it is the last, it ends
- * where the back end's knowledge does, which may be before time_ns.
+ * Delivers the task's thread times, and starts the next set. Except for the last set,
+ * they end at the latest time that the back end knows of, which may be before
+ * time_ns.
  */
 int deliver_thread_times(struct tracker *tracker, struct task *task,
 			 uint64_t time_ns, bool last);
 
 /*
- * Call it after a long sleep, if sleeps before it were sampled. The thread may have
- * no sample of those, and then only its thread times show that this one is unusual.
+ * Call it after a long sleep, if earlier sleeps were sampled. The thread may have no
+ * sample of those, and then only its count of sleeps shows that the long one is
+ * unusual.
  */
 int deliver_sleep_count(struct tracker *tracker, struct task *task,
 			uint64_t end_ns);

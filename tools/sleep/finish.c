@@ -13,7 +13,7 @@
 
 /* By this age a thread has usually reached its main loop. */
 #define SETTLED_NS (100 * NS_PER_MS)
-/* Fewer threads than this can all wake within the budget of rules/budget.h. */
+/* Fewer threads than this can all wake at once within the budget of rules/budget.h. */
 #define HERD_THREADS 256
 /* Not every wake event's sleep has a finish event, so the oldest make room. */
 #define WAKES_MAX 4096
@@ -21,7 +21,10 @@
 static void finish_begin(struct tracker *tracker, struct task *task,
 			 const struct record *record)
 {
-	/* By its first snapshot it may have been woken, and show only R. */
+	/*
+	 * Keep the state from /proc: by its first snapshot the thread may be awake,
+	 * and show only R.
+	 */
 	if (record->type == RECORD_FOUND && record->comm.state &&
 	    record->time_ns < tracker->config.info->start_ns) {
 		task->finish.has_first_state = true;
@@ -127,9 +130,10 @@ static bool is_over_budget(const struct sample_record *sample)
 }
 
 /*
- * The odds against a long sleep's sample, as in SLEEPPROF_ODDS(). They count only
- * among the sleeps that need one. One that a snapshot or a cut has seen does not.
- * Nor does any while records are being lost, as their time will be called lost.
+ * The kernel's odds against keeping a long sleep's sample, as in SLEEPPROF_ODDS().
+ * The odds apply only to sleeps that need a sample. A sleep that a snapshot or an
+ * ITEM_CUT has seen does not need one. Nor does any sleep while records are being
+ * lost, as its time will be reported as lost.
  */
 static unsigned int budget_odds(const struct tracker *tracker,
 				const struct record *record,
@@ -143,8 +147,9 @@ static unsigned int budget_odds(const struct tracker *tracker,
 }
 
 /*
- * Each long sleep has a record, and most have a sample too, which says more. A
- * gap is known before any record that lies in it, and a sample comes first.
+ * Each long sleep has a record with no stack, and most also have a sample, which says
+ * more. A gap is reported before any record inside it, and a sample comes before its
+ * sleep's record.
  */
 static bool record_is_needed(const struct tracker *tracker,
 			     const struct record *record)
@@ -250,7 +255,7 @@ static int deliver_finished(struct tracker *tracker, struct task *task,
 	if (odds)
 		history_note_odds(tracker, record->time_ns,
 				  sample->finish.blocked_ns << odds);
-	/* Its time is in the weights of the samples. */
+	/* This sleep's time is covered by the weights of the sleeps that were sampled. */
 	if (odds && is_over_budget(sample))
 		return deliver_edge(tracker, sleep);
 	weigh(sleep, 1U << odds);
@@ -280,7 +285,10 @@ static int account_finished(struct tracker *tracker, struct task *task,
 		sleep_from_interval(tracker, task, interval, end_ns, &sleep);
 	int error;
 
-	/* First, as its weight makes up for the sleeps before it that did not come. */
+	/*
+	 * Deliver the sample first, as its weight stands for the earlier sleeps that
+	 * were skipped.
+	 */
 	if (wanted) {
 		weigh(&sleep,
 		      threshold_weight(tracker,
@@ -317,9 +325,9 @@ static int take_finish(struct tracker *tracker, struct task *task,
 	struct off_cpu_interval interval;
 
 	/*
-	 * While the threshold changes two events are enabled. The higher one is
-	 * in force then, as every thread has at least that, and what both
-	 * deliver counts once.
+	 * While the threshold changes, two events are enabled. The higher threshold
+	 * is in force then, since every thread has at least that one. A sleep that
+	 * both deliver counts once.
 	 */
 	if (!rank_selected(tracker->history.threshold_ns, event->blocked_ns,
 			   event->rank) ||
@@ -548,8 +556,8 @@ static int finish_cut(struct tracker *tracker, struct task *task,
 }
 
 /*
- * The kernel's copy of a stack stops at a page that was never written, and the
- * finish event comes too late to do anything about it. One look maps them all.
+ * The kernel's copy of a stack stops at a page that was never written, and the finish
+ * event comes too late to do anything about it. One snapshot maps all such pages.
  */
 static bool take_if_unread(struct task *task, uint64_t now_ns)
 {
@@ -563,9 +571,9 @@ static bool take_if_unread(struct task *task, uint64_t now_ns)
 }
 
 /*
- * A herd that wakes at once goes over the budget for stacks, but a sleep with a
- * snapshot needs only its record. So in a large target, a thread gets a snapshot
- * when it has been silent for twice as long as ever before.
+ * Many threads that wake at once exceed the budget for stacks, but a sleep that has a
+ * snapshot needs no sample. So in a large target, a thread gets a snapshot when it
+ * has had no event for twice as long as ever before.
  */
 static bool take_if_silent(const struct tracker *tracker, struct task *task,
 			   uint64_t now_ns)

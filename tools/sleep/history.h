@@ -15,7 +15,10 @@ struct sampling_history {
 	unsigned int gap_count;
 	/* The end of the latest gap in the records of long sleeps. */
 	uint64_t records_lost_until_ns;
-	/* T, the highest T, and when there last was one; UINT64_MAX for now. */
+	/*
+	 * The sampling threshold, its highest value, and when one was last in force
+	 * (UINT64_MAX: it still is).
+	 */
 	uint64_t threshold_ns;
 	uint64_t highest_ns;
 	uint64_t sampled_until_ns;

@@ -10,8 +10,9 @@
 #define BACKGROUND_PER_SECOND 160
 
 /*
- * Counts a sample, and gives the number that it stands for, or 0 to drop it. The
- * draw is random because CPUs take turns: every second sample would be half of them.
+ * Counts a sample, and gives the number of samples that it stands for, or 0 to drop
+ * it. The choice is random because CPUs are sampled in rotation: keeping every second
+ * sample would keep only half of the CPUs.
  */
 static uint64_t draw_weight(struct running_rate *rate, uint64_t time_ns)
 {

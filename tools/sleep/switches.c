@@ -17,7 +17,7 @@
 
 #define OVERDUE_NS (20 * NS_PER_MS)
 #define UNUSUAL_FACTOR 2
-/* After a longer time with no snapshot, none was wanted. */
+/* A longer gap between a thread's snapshots means that none was wanted meanwhile. */
 #define LOOK_GAP_MAX_NS (100 * NS_PER_MS)
 
 /* Puts the time since the last switch into one part of the thread times. */
@@ -56,7 +56,7 @@ static void interval_begin(struct task *task, uint64_t time_ns,
 	task->switches.woken_ns = 0;
 }
 
-/* For one whose switch-out was before the attach, or was lost. */
+/* Begins an off-CPU interval whose switch-out was before the attach, or was lost. */
 static void interval_assume(struct task *task, enum state state)
 {
 	interval_begin(task,
@@ -117,8 +117,9 @@ static __noinline int deliver_as_edge(struct tracker *tracker,
 }
 
 /*
- * The time of other sleeps that one with a stack stands for. A sample is one of a
- * period's switches, and a snapshot a moment of the time since the last.
+ * How much time of stackless sleeps one sleep with a stack stands for. A sample
+ * stands for its period's switches, and a snapshot for the time since the last
+ * snapshot.
  */
 static uint64_t example_weight_ns(const struct switch_state *switches,
 				  uint64_t length_ns)
@@ -214,7 +215,7 @@ static inline bool is_out_of_turn(struct tracker *tracker, struct task *task,
 	if (time_ns >= since_ns && time_ns - since_ns < DUPLICATE_NS)
 		return true;
 
-	/* What happened since the last record is anyone's guess. */
+	/* The time since the last record cannot be accounted for. */
 	tracker->progress.anomalies++;
 	task->phase = PHASE_UNKNOWN;
 	task->switches.since_ns = MAX(since_ns, time_ns);
@@ -360,7 +361,7 @@ static __noinline int take_snapshot(struct tracker *tracker, struct task *task,
 		if (state != STATE_R)
 			interval_assume(task, state);
 	}
-	/* It must have stayed off the CPU for as long as we looked. */
+	/* The snapshot counts only if the thread stayed off the CPU while it was taken. */
 	if (task->phase != PHASE_OFF || interval->start_ns > snapshot->began_ns)
 		return 0;
 	task->switches.tried = !snapshot->put_off;
@@ -369,8 +370,9 @@ static __noinline int take_snapshot(struct tracker *tracker, struct task *task,
 	if (interval->state == STATE_R)
 		return 0;
 	/*
-	 * It has been woken, and shows no stack. That is an example too, or sleeps that
-	 * are long only for their wait for a CPU would go to those that are truly long.
+	 * The thread has been woken, and shows no stack. Count that as a sample too.
+	 * Otherwise sleeps that are long only because they waited for a CPU would be
+	 * charged to the stacks of sleeps that are truly long.
 	 */
 	if (state == STATE_R) {
 		if (!interval->context.stack && task->switches.thinned)
@@ -461,7 +463,7 @@ static void switches_tally(struct tracker *tracker, struct task *task,
 	task->thread_times.to_ns = task->switches.since_ns;
 }
 
-/* Settles the task up to the loss, and knows nothing of it after that. */
+/* Accounts for the task's time up to a loss of records, and makes its phase unknown. */
 static int task_lose_track(struct tracker *tracker, struct task *task,
 			   const struct record *gap)
 {
@@ -535,7 +537,7 @@ static bool take_if_overdue(struct task *task, uint64_t now_ns)
 	return switches->tried;
 }
 
-/* Whether its sleep is long, and far longer than its mean one. */
+/* Whether the task's sleep is long, and far longer than its mean sleep. */
 static bool is_unusual(const struct task *task, uint64_t now_ns)
 {
 	uint64_t sleeps = task->past_sleeps + task->thread_times.sleeps;

@@ -200,7 +200,7 @@ static int tid_vacate(struct tracker *tracker, int32_t tid, uint64_t time_ns)
 	return error;
 }
 
-/* One that is found in mid-run has only now joined the target. */
+/* A thread that is found in mid-run has only now joined the target. */
 static bool joined_late(const struct tracker *tracker,
 			const struct record *record)
 {
@@ -262,8 +262,9 @@ int task_of_record(struct tracker *tracker, const struct record *record,
 		return 0;
 	}
 	/*
-	 * Older kernels also give the woken task's event a stranger's sample, and
-	 * background samples may be of the whole machine.
+	 * Older kernels also write a waker's sample to the woken task's event, though
+	 * the waker is outside the target. Background samples may be of the whole
+	 * machine.
 	 */
 	if (record->type == RECORD_SAMPLE &&
 	    (record->sample.event->role == EVENT_WAKING ||

@@ -52,9 +52,12 @@ struct account {
 struct finish_state {
 	bool has_base;
 	bool stack_read;
-	/* When a look at its stack last gave way to its mmap lock. */
+	/* When a snapshot of the task was last put off because its mmap lock was held. */
 	uint64_t put_off_ns;
-	/* Its latest finish event or look, and the longest time between two. */
+	/*
+	 * The time of its latest finish event or snapshot, and the longest gap
+	 * between two.
+	 */
 	uint64_t heard_ns;
 	uint64_t silence_ns;
 	/* The kernel's totals where the thread times begin, and the newest. */
@@ -74,7 +77,10 @@ struct finish_state {
 	/* start_ns of the last finish event, by which a duplicate is known. */
 	uint64_t last_start_ns;
 	uint64_t delivered_ns;
-	/* The time of the sleeps that did not come, and what weights make up for. */
+	/*
+	 * The time of the sleeps that sampling skipped, and the time that weights add
+	 * for them.
+	 */
 	uint64_t skipped_ns;
 	uint64_t weighted_ns;
 	/* Sleeps that ended by then have been delivered as lost. */
@@ -86,7 +92,7 @@ struct finish_state {
 
 /* What only switches.c keeps of a task. */
 struct switch_state {
-	/* The thread times has the time up to here. */
+	/* The thread times cover the time up to here. */
 	uint64_t since_ns;
 	uint64_t ran_from_ns; /* its last switch-in */
 	/* From the sample that comes just before a switch-out. */
@@ -165,15 +171,18 @@ struct accounting_ops {
 	/* task is NULL for a record that is not the target's: a waker's. */
 	int (*record)(struct tracker *tracker, struct task *task,
 		      const struct record *record);
-	/* RECORD_GAP and RECORD_LEVEL, which concern every task. */
+	/* Handles RECORD_GAP and RECORD_LEVEL, which concern every task. */
 	int (*disturb)(struct tracker *tracker, const struct record *record);
-	/* Brings task->thread times up to time_ns, and sets its to_ns. */
+	/* Brings task->thread_times up to time_ns, and sets its to_ns. */
 	void (*tally)(struct tracker *tracker, struct task *task,
 		      uint64_t time_ns);
 	/* Delivers what the task holds back, the off-CPU interval under way included. */
 	int (*cut)(struct tracker *tracker, struct task *task,
 		   uint64_t time_ns);
-	/* Whether to list the task for that query, which then counts as done. */
+	/*
+	 * Whether tracker_list() should list the task for that query. If so, the
+	 * query counts as done for it.
+	 */
 	bool (*asks)(const struct tracker *tracker, struct task *task,
 		     enum thread_query query, uint64_t now_ns);
 	/* Optional: deliver the estimates that are due, keep what it holds, free it. */
@@ -188,7 +197,7 @@ extern const struct accounting_ops switch_accounting;
 struct tracker {
 	struct tracker_config config;
 	const struct accounting_ops *accounting;
-	/* By tid. The dead stay a moment, to absorb their last records. */
+	/* By tid. Exited tasks stay for a moment, to absorb their last records. */
 	struct task *tasks;
 	struct task *global_tasks;
 	struct task *recent[RECENT_TASK_COUNT];
@@ -196,7 +205,7 @@ struct tracker {
 	uint64_t cpu_ns;
 	uint64_t last_exit_ns;
 	uint32_t last_id;
-	/* Where the next list of a few threads begins. */
+	/* Where the next partial list of threads begins, so that all get a turn. */
 	uint32_t listed_id;
 	/* The overdue snapshots that were taken ahead of their steady rate. */
 	size_t snapshot_debt;
@@ -292,7 +301,7 @@ int task_update(struct tracker *tracker, const struct record *record);
 int task_refresh(struct tracker *tracker, struct task *task,
 		 const struct record *record);
 
-/* Delivers all that is left of it. */
+/* Delivers the rest of the task's time. */
 int task_exit(struct tracker *tracker, struct task *task, uint64_t time_ns);
 /* The same for one whose exit we missed: its last stretch is unaccounted. */
 int task_vanish(struct tracker *tracker, struct task *task, uint64_t time_ns);

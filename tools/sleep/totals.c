@@ -158,7 +158,7 @@ static void set_birth(struct task *task,
 		    growth(age_ns, totals_sample->from_ns));
 }
 
-/* The time in the wanted states, before the sample, that no event has told of. */
+/* The time in the wanted states, before the sample, that no event has covered. */
 static uint64_t untold_ns(const struct tracker *tracker,
 			  const struct task *task,
 			  const struct totals_sample *totals_sample)
@@ -216,9 +216,9 @@ static int deliver_lost(struct tracker *tracker, struct task *task,
 }
 
 /*
- * Under a threshold, most of the time that no event has told of was not lost but
- * passed over, and the samples' weights stand for it. So only the gaps' share of
- * it is lost, and no more than the thread's weights leave room for.
+ * Under sampling, most of the time that no event has covered was skipped and not
+ * lost, and the samples' weights stand for it. So only the gaps' share of that time
+ * counts as lost, and no more than the thread's weights leave uncovered.
  */
 static int deliver_gap(struct tracker *tracker, struct task *task,
 		       const struct totals_sample *totals_sample)
@@ -244,8 +244,8 @@ static int deliver_gap(struct tracker *tracker, struct task *task,
 }
 
 /*
- * Samples can go missing with no word from the rings, as when another BPF program
- * drops them. The totals tell, within the error of the sampling.
+ * Samples can go missing with no loss reported by the rings, as when another BPF
+ * program drops them. The totals reveal that, within the error of sampling.
  */
 static int deliver_shortfall(struct tracker *tracker, struct task *task,
 			     const struct totals_sample *totals_sample)
@@ -286,7 +286,7 @@ static int deliver_shortfall(struct tracker *tracker, struct task *task,
 	return totals_deliver(tracker, task, &lost, NULL, MARKER_LOST);
 }
 
-/* Accounts for the off-CPU time before the sample that no event has told of. */
+/* Accounts for the off-CPU time before the sample that no event has covered. */
 static int settle_before(struct tracker *tracker, struct task *task,
 			 const struct totals_sample *totals_sample)
 {
@@ -354,7 +354,7 @@ void totals_compare_runtime(struct task *task, uint64_t runtime_ns,
 	int64_t stolen_ns =
 		(int64_t)(least_ns - runtime_ns) - finish->excess_ns;
 
-	/* An older module does not say. */
+	/* An older module does not give runtime_ns. */
 	if (!runtime_ns)
 		return;
 	if (!finish->has_excess) {
@@ -408,7 +408,10 @@ void totals_tally(struct tracker *tracker, struct task *task, uint64_t time_ns)
 		else
 			thread_times->filtered_ns += (int64_t)grown;
 	}
-	/* What the kernel's length filter refused is what did not arrive. */
+	/*
+	 * With a length filter in the kernel, the time that did not arrive is what it
+	 * refused.
+	 */
 	if (selection->min_ns || selection->max_ns)
 		thread_times->filtered_ns +=
 			(int64_t)(wanted_ns - finish->delivered_ns);

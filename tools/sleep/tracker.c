@@ -5,13 +5,16 @@
 #include "sleep/deliver.h"
 #include "sleep/running.h"
 
-/* How often estimates go out, and about how long the dead are remembered. */
+/* How often estimates are delivered, and about how long exited tasks are remembered. */
 #define SWEEP_NS (500 * NS_PER_MS)
 /* So many exits bring the next sweep forward. */
 #define SWEEP_EXITS 256
 /* A snapshot costs some 50 us, and this many may be asked for at a time. */
 #define FEW_THREADS 8
-/* Or this many, until each thread has had two, so that a herd is seen before it wakes. */
+/*
+ * The limit until each thread has had two snapshots, so that a large pool is seen
+ * before all its threads wake.
+ */
 #define BURST_THREADS 256
 
 struct tracker *tracker_create(const struct tracker_config *config)
@@ -273,7 +276,10 @@ static int list_threads(struct tracker *tracker, enum thread_query query,
 			uint64_t now_ns, size_t limit, struct thread_list *list)
 {
 	bool few = limit != SIZE_MAX;
-	/* The few take turns: the later threads first, and then the earlier. */
+	/*
+	 * A partial list rotates: it starts after the last thread listed, and wraps
+	 * round.
+	 */
 	uint32_t after_id = few ? tracker->listed_id : 0;
 
 	for (int earlier = 0; earlier <= !!after_id; earlier++) {
@@ -312,7 +318,10 @@ int tracker_list(struct tracker *tracker, enum thread_query query,
 			tracker, query, now_ns,
 			query == THREADS_BUSY ? FEW_THREADS : SIZE_MAX, list);
 	credit -= MIN(debt, credit);
-	/* A crowd's idle waits must not keep a rare one from its snapshot. */
+	/*
+	 * List unusual sleeps first, so that many idle threads cannot keep a rare
+	 * wait from its snapshot.
+	 */
 	error = list_threads(tracker, THREADS_UNUSUAL, now_ns, FEW_THREADS - 1, list) ?:
 			list_threads(tracker, query, now_ns,
 				     MIN(MAX(credit, FEW_THREADS),

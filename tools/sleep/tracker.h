@@ -54,7 +54,7 @@ void tracker_keep(const struct tracker *tracker);
 
 /* Call now and then: delivers the estimates that are due. */
 int tracker_tick(struct tracker *tracker, uint64_t time_ns);
-/* Whether the dead, whom a tick forgets, are piling up. */
+/* Whether many exited tasks have piled up. tracker_tick() frees them. */
 bool tracker_needs_tick(const struct tracker *tracker);
 
 /* Whether the thread is followed, or was until a moment ago. */
@@ -92,11 +92,11 @@ enum thread_query {
 	THREADS_STACKLESS,
 	/* Those of them that are asleep, and whose stack will come only as they wake. */
 	THREADS_UNSEEN,
-	/* The few of those whose stack should be fetched now, in mid-run. */
+	/* A few of those, whose stack should be fetched now, in mid-run. */
 	THREADS_OVERDUE,
 	/* Those of them that may be stalled. THREADS_OVERDUE lists these first. */
 	THREADS_UNUSUAL,
-	/* The few for which a RECORD_CPU_TIME is wanted now. */
+	/* A few threads for which a RECORD_CPU_TIME is wanted now. */
 	THREADS_BUSY,
 };
 

@@ -146,7 +146,10 @@ static int pass_progress(struct interval *interval, const struct item *item)
 		forget_file(interval);
 	interval->at_start = *run;
 	interval->threshold_ns = run->current_threshold_ns;
-	/* Both move alike: their difference tells the parts of one run. */
+	/*
+	 * Both clocks move by the same amount, since their difference identifies the
+	 * run.
+	 */
 	info->start_realtime_ns += run->time_ns - info->start_ns;
 	info->start_ns = run->time_ns;
 	return error;

@@ -39,7 +39,7 @@ static bool selection_equal(const struct selection *a,
 	       a->max_ns == b->max_ns && a->on_cpu == b->on_cpu;
 }
 
-/* The whole knows, and is sure to hold, only what every part does. */
+/* The merged run has only the capabilities and the selection that all its parts have. */
 static void narrow(struct merge *merge, const struct run_info *info)
 {
 	struct run_info *whole = &merge->info;
@@ -47,7 +47,7 @@ static void narrow(struct merge *merge, const struct run_info *info)
 
 	merge->titles_differ |= !!strcmp(whole->title, info->title);
 	merge->selections_differ |= !selection_equal(kept, &info->selection);
-	/* It goes by the name of the back end that knows less. */
+	/* The merged run is named after the back end with fewer capabilities. */
 	if (whole->capabilities & ~info->capabilities & CAPABILITY_TOTALS)
 		whole->backend = pool_string(info->pool, info->backend) ?:
 					 whole->backend;

@@ -34,7 +34,7 @@ struct on_file {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	ARRAY(char *) paths;
-	/* Since the last message about them. */
+	/* Files that were skipped since the last message about that. */
 	unsigned int passed_over;
 };
 
@@ -107,7 +107,10 @@ static void run_program(struct on_file *on_file, const char *path)
 		snprintf(how, sizeof(how), "was killed after %s",
 			 duration_format(clock_now() - start_ns).text);
 		fail(on_file, path, how);
-		/* One that is stuck in the kernel must not get company. */
+		/*
+		 * Wait for a program that is stuck in the kernel, so that no second
+		 * one starts beside it.
+		 */
 		await(on_file, pid, UINT64_MAX, &status);
 		return;
 	} else if (WIFSIGNALED(status)) {
@@ -154,7 +157,10 @@ static void *work(void *argument)
 	struct on_file *on_file = argument;
 	char *path;
 
-	/* A service's capabilities are for the capture. This is for one thread. */
+	/*
+	 * The service's capabilities are only for the capture. This call affects only
+	 * this thread.
+	 */
 	prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 	while ((path = next_path(on_file))) {
 		if (is_over(on_file))
@@ -170,7 +176,7 @@ void on_file_add(struct on_file *on_file, const char *path)
 {
 	char *copy;
 
-	/* A name is not to be taken for an option. */
+	/* Keep the program from taking a path that starts with "-" for an option. */
 	if (asprintf(&copy, "%s%s", *path == '-' ? "./" : "", path) < 0)
 		copy = NULL;
 	pthread_mutex_lock(&on_file->lock);
@@ -198,7 +204,7 @@ static bool is_executable(const char *path)
 	       !faccessat(AT_FDCWD, path, X_OK, AT_EACCESS);
 }
 
-/* As posix_spawnp() looks. */
+/* Searches for the program as posix_spawnp() does. */
 static bool can_be_run(const char *program)
 {
 	const char *folders = getenv("PATH") ?: "/bin:/usr/bin";
@@ -251,7 +257,10 @@ int on_file_create(const char *program, struct on_file_limits limits,
 
 void on_file_destroy(struct on_file *on_file)
 {
-	/* Dying now would leave the program running, and files untold. */
+	/*
+	 * Catch interrupts: exiting now would leave the program running, and files
+	 * unreported.
+	 */
 	interrupts_catch();
 	pthread_mutex_lock(&on_file->lock);
 	on_file->end_ns = clock_now() + on_file->limits.end_ns;

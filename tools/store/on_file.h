@@ -15,9 +15,9 @@
 struct on_file_limits {
 	/* Beyond this many waiting files, the oldest is passed over. */
 	unsigned int backlog;
-	/* Then a run is killed, with its process group. */
+	/* The time limit of one run. The program is then killed, with its process group. */
 	uint64_t run_ns;
-	/* For all the runs that are left at the end. */
+	/* The time limit for all the runs that are left at the end, together. */
 	uint64_t end_ns;
 };
 

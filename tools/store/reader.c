@@ -103,7 +103,7 @@ static uint32_t choice(struct reader *reader, uint32_t value, uint32_t last)
 		       0;
 }
 
-/* For an enum to which a later release may add. Its 0 says nothing. */
+/* For an enum to which a later release may add. An unknown value becomes 0. */
 static uint32_t known_choice(uint32_t value, uint32_t count)
 {
 	return value < count ? value : 0;
@@ -485,7 +485,7 @@ static int play_tasks(struct reader *reader, uint32_t thread_id,
 	return deliver(reader, (struct item){ ITEM_SLEEP, .sleep = &sleep });
 }
 
-/* Its reason and its one flag are now remarks in the stack. */
+/* An old entry for goroutines. Its reason and its flag become markers in the stack. */
 static int play_goroutines(struct reader *reader,
 			   const Recording__Goroutines *message)
 {
@@ -581,7 +581,7 @@ static int play_entry(struct reader *reader, const Recording__Entry *entry)
 	case RECORDING__ENTRY__KIND_END:
 		return play_progress(reader, ITEM_END, entry->end);
 	default:
-		/* A later release wrote it. */
+		/* Skip a kind of entry that a later release wrote. */
 		return 0;
 	}
 }

@@ -110,7 +110,10 @@ static int copy_to(struct record_file *file, const char *path, mode_t mode)
 	return 0;
 }
 
-/* If another file has taken our name, both are kept. */
+/*
+ * Writes the recording again under its name. If another file has taken that, both are
+ * kept.
+ */
 static int restore(struct record_file *file, mode_t mode)
 {
 	struct stat status;

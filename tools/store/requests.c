@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-/* No name of an endpoint comes near it, and no count. */
+/* Limits on what is read. No real endpoint's name or count comes near them. */
 #define NAME_SIZE_MAX 4096
 #define VALUE_MAX (1ULL << 62)
 

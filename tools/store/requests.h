@@ -6,7 +6,7 @@
 #include "model/stream.h"
 #include "store/entry.h"
 
-/* It points into itself and into its item. */
+/* It has pointers into itself and into its item, so it must not be moved. */
 struct request_message {
 	Recording__Entry__KindCase kind;
 	union {

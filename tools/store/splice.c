@@ -133,7 +133,7 @@ static int take_thread_times(struct splice *splice, const struct item *item)
 		       pass(splice, *item);
 }
 
-/* Every segment repeats those that hold for the whole run. */
+/* Drops duplicates, since every segment repeats the notes that hold for the whole run. */
 static int take_note(struct splice *splice, const char *note)
 {
 	note = pool_string(splice->pool, note);

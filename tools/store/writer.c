@@ -448,7 +448,10 @@ static int writer_put(struct sink *sink, const struct item *item)
 		write_text(writer, RECORDING__ENTRY__KIND_NOTE, item->note);
 		break;
 	case ITEM_RENAME:
-		/* One that the file lacks will be written with its new name. */
+		/*
+		 * A frame that is not in the file yet will be written with its new
+		 * name anyway.
+		 */
 		if (number_of(&writer->frames, item->frame->id))
 			write_frame(writer, item->frame,
 				    number_of(&writer->frames,

@@ -30,7 +30,10 @@ void binary_destroy(struct binary *binary)
 	free(binary);
 }
 
-/* Few care what a distribution's library inlined, but musl's CFI is there too. */
+/*
+ * Whether a debug file would add only inlined functions of a distribution's library,
+ * which few need. musl's debug file also has its CFI.
+ */
 static bool is_mere_detail(const struct binary *binary)
 {
 	static const char *const folders[] = { "/usr/lib", "/lib", NULL };

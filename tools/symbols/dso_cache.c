@@ -129,9 +129,10 @@ static void key_describe(struct binary_key *key, const struct target_stat *stat)
 }
 
 /*
- * Devices are no guide, as overlayfs and btrfs each report two. overlayfs may
- * also add high bits to an inode, or report the one that it copied from, and
- * then only the mapping itself will do, unless another has taken its place.
+ * Device numbers cannot be compared, as overlayfs and btrfs each report two.
+ * overlayfs may also add high bits to an inode number, or report that of the file
+ * that it copied up. Then only the file opened through the mapping itself is trusted,
+ * unless another mapping has replaced it.
  */
 static bool is_mapped_file(const struct request *request, enum place place,
 			   const struct target_file *file)
@@ -204,7 +205,7 @@ static int candidate_adopt(struct dso_cache *dso_cache,
 	int error = place_open(dso_cache, request, place, &source);
 	struct target_file *own;
 
-	/* The target has a note of the true cause, so the file is not blamed. */
+	/* The file server failed and has its own note, so do not blame the file. */
 	if (error == -ECHILD)
 		notes_withdraw(&dso_cache->context->notes, NOTE_FILE_MISSING);
 	if (error)
@@ -231,7 +232,7 @@ static int candidate_adopt(struct dso_cache *dso_cache,
 	return 0;
 }
 
-/* Every 64-bit process on this kernel has the one that we have. */
+/* Every 64-bit process on this kernel has the same vDSO as ours. */
 static struct elf_file *vdso_open(const char *build_id)
 {
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -263,7 +264,7 @@ static bool is_still_mapped(const struct binary *binary,
 	       binary->device == makedev(mapping->major, mapping->minor);
 }
 
-/* For what has no file to open: another process may have brought the build. */
+/* For a mapping with no file to open. Another process may have mapped the same build id. */
 static int fileless_get(struct dso_cache *dso_cache,
 			const struct request *request, struct binary **binary)
 {
@@ -294,7 +295,10 @@ static int binary_find(struct dso_cache *dso_cache,
 		error = candidate_adopt(dso_cache, request, place, binary);
 	if (error != -ENOENT && error != -ETIMEDOUT)
 		return error;
-	/* It is no program, so it is a compiler's second view of its code. */
+	/*
+	 * A memfd that is not an ELF file is a JIT's second mapping of its generated
+	 * code.
+	 */
 	if (starts_with(request->path, "/memfd:"))
 		return 0;
 	if (fileless_get(dso_cache, request, binary))

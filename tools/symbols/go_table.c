@@ -16,7 +16,7 @@
 #define PC_VALUES_MAX 100000
 /* The runtime's and the standard library's functions come first. */
 #define NAME_SEARCH_MAX 100000
-/* A layout is accepted once it has made sense of so many functions. */
+/* A layout is accepted once this many functions parse correctly with it. */
 #define CHECKED_FUNCTIONS 64
 
 /* The runtime's _func. The lists are offsets of pc-value tables, 0 for none. */
@@ -386,7 +386,10 @@ int go_table_scopes(const struct go_table *table, uint64_t address,
 		if (!inlined)
 			call = (struct inlined_call){ .name = record.name,
 						      .kind = record.kind };
-		/* The place in a call that has no name is not the function's own. */
+		/*
+		 * A line inside an unnamed inlined call is not a line of the function
+		 * itself.
+		 */
 		if (inlined || !in_call)
 			place_find(table, &record, distance, &scope);
 		scope.name = string_at(table, table->names, call.name);

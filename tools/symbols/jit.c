@@ -182,7 +182,7 @@ const struct frame *jit_frame(struct jit *jit, uint64_t address)
 	if (HASH_COUNT(jit->nameless) == NAMELESS_MAX)
 		return frame_make(jit, "[generated code]", 0, FRAME_UNNAMED);
 
-	/* New code is the occasion to see whether a file has appeared. */
+	/* When new code is seen, check whether a perf map has appeared. */
 	for (struct jit *each = jit; each; each = each->parent)
 		if (each->file.files ? jit_refresh(each) : file_reopen(each))
 			return NULL;

@@ -160,7 +160,7 @@ static long preempt_count_offset(const struct btf *btf,
 
 	if (!type)
 		return per_cpu_offset(btf, section, "__preempt_count");
-	/* Its members lie in a struct in a union, each at the start of the last. */
+	/* pcpu_hot's members lie in a struct inside a union, both at offset 0. */
 	while (btf_is_composite(type) && btf_vlen(type) &&
 	       !btf_members(type)->name_off)
 		type = btf__type_by_id(btf, btf_members(type)->type);
@@ -226,9 +226,9 @@ static int describe_kernel(struct bpf_programs *programs,
 }
 
 /*
- * As a weak extern it would not do: libbpf 1.1 looks for one that vmlinux lacks in
- * the modules, and fails the load if it lacks CAP_SYS_ADMIN for that. The file itself
- * is patched, because libbpf gives no way to change a program's subroutines.
+ * The function cannot be declared as a weak extern. If vmlinux lacks it, libbpf 1.1
+ * searches the modules, and fails the load without CAP_SYS_ADMIN. So the object file
+ * itself is patched, as libbpf gives no way to change a program's subroutines.
  */
 static void link_rdonly_cast(char *object, size_t size, uint32_t id)
 {

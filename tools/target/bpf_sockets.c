@@ -124,7 +124,10 @@ static struct bpf_link *attach_through_perf(struct target_ops *ops,
 			     PERF_FLAG_FD_CLOEXEC);
 	link = event < 0 ? NULL :
 			   bpf_program__attach_perf_event(program, event);
-	/* The program runs on every CPU all the same, and nothing needs counting. */
+	/*
+	 * The program runs on every CPU even when the event is disabled, and the
+	 * event need not count.
+	 */
 	if (link)
 		ioctl(take_fd(&event), PERF_EVENT_IOC_DISABLE, 0);
 	return link;

@@ -13,11 +13,11 @@
 #include "base/duration.h"
 #include "target/proc.h"
 
-/* For one request. It is long enough for a disk that is merely busy. */
+/* The timeout of one request. It is long enough for a disk that is merely busy. */
 #define PATIENCE_MS 1000
-/* For what involves no file system. */
+/* The timeout of a request that involves no file system. */
 #define SHORT_PATIENCE_MS 200
-/* When one request outlasts this many servers, the next would only wait as long. */
+/* A request is sent to at most this many servers. Another would only wait as long. */
 #define TRIES 2
 #define PAUSE_NS (10 * NS_PER_S)
 #define SUBJECT FILE_SERVER_NAME ", which reads the target's files,"
@@ -90,7 +90,7 @@ static void server_abandon(struct file_link *link, int error)
 				    "cause unknown");
 }
 
-/* A server that waits for a CPU, and not for a file system, is waited for. */
+/* Whether the server waits for a CPU and not for a file system. If so, keep waiting. */
 static bool is_runnable(struct target_ops *ops, pid_t server)
 {
 	__cleanup(id_list_deinit) struct id_list tids = {};
@@ -206,8 +206,8 @@ static bool exchange(struct file_link *link, struct file_request *request,
 }
 
 /*
- * A sound server always has a thread to spare. So if it answers a ping, a file
- * system is what holds the last request up.
+ * A healthy server always has a spare thread. So if it answers a ping, a file system
+ * is what holds up the last request.
  */
 static bool is_sound(struct file_link *link)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Our end of the socket to the process of file_server.h, and that process's
- * life. No call waits long for it. If it is killed or stopped, another takes its
- * place, and a note says so.
+ * Our end of the socket to the file server of file_server.h. No call waits long for
+ * the server. If the server is killed or stopped, a new one is started, and a note
+ * says so.
  */
 #ifndef TARGET_FILE_LINK_H
 #define TARGET_FILE_LINK_H
@@ -12,7 +12,7 @@
 
 #define UNANSWERED_MAX 128
 
-/* All zeroes, but for the first two, to begin with. */
+/* To begin, set the first two members and leave the rest zero. */
 struct file_link {
 	/* Its own_pids and its notes are kept up to date. */
 	struct target_ops *target;

@@ -397,7 +397,10 @@ _Noreturn void file_server_run(int socket)
 	int idle = 1;
 	sigset_t all;
 
-	/* Should it outlive us, it keeps no pipe open and no folder busy. */
+	/*
+	 * In case the server outlives sleepprof, it keeps no pipe open and no folder
+	 * busy.
+	 */
 	dup2(socket, SOCKET_FD);
 	closefrom(SOCKET_FD + 1);
 	if (chdir("/"))
@@ -405,7 +408,10 @@ _Noreturn void file_server_run(int socket)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	prctl(PR_SET_NAME, FILE_SERVER_NAME);
-	/* If it is stopped, it will never see the socket close. */
+	/*
+	 * A stopped server would never see the socket close, so have it killed with
+	 * its parent.
+	 */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	serve(&idle);
 	_exit(0);

@@ -100,7 +100,10 @@ static bool is_too_large_to_copy(const struct target_file *file)
 		       COPIES_SIZE_MAX;
 }
 
-/* A binary has gone that would still be readable, had we been able to keep it. */
+/*
+ * Notes that a binary is gone, and would still be readable had we been able to keep
+ * it open.
+ */
 static void note_loss(const struct target_file *file)
 {
 	const char *cause = "it was restarted";

@@ -61,7 +61,7 @@ static void consider_mount(struct host_cgroups *host, struct choice *choice,
 	if (legacy && !choice->legacy)
 		*choice = (struct choice){ true, -1 };
 	height = skip_ups(&root);
-	/* A root with a name in it is that of a container's share. */
+	/* A mount whose root has a name in it holds only one container's cgroups. */
 	if (strlen(root) > 1 || height <= choice->height)
 		return;
 	choice->height = height;

@@ -80,7 +80,7 @@ int identifier_record(struct identifier *identifier,
 	return cgroup_learn(identifier, record->cgroup.id, record->cgroup.path);
 }
 
-/* Once it has run a new program, the old command line is wrong. */
+/* After an exec, the process's old command line is wrong. */
 static void command_fill(const struct identifier *identifier,
 			 struct thread *thread, bool exec)
 {
@@ -176,7 +176,7 @@ int identifier_fill(struct identifier *identifier, struct thread *thread,
 	return container_fill(identifier, thread, namespace);
 }
 
-/* /proc is left with the cgroups that were there before the records began. */
+/* Falls back to /proc for cgroups that existed before the records began. */
 int identifier_move(struct identifier *identifier, struct thread *thread,
 		    uint64_t cgroup_id)
 {

@@ -14,7 +14,10 @@
  * 1% of a CPU at most. For an ordinary process that is a few milliseconds.
  */
 #define LIFE_PER_COST 100
-/* It serves this much longer for threads that it knew, as their stacks stay put. */
+/*
+ * A list stays valid this much longer for threads that existed when it was read, as
+ * their stacks do not move.
+ */
 #define KNOWN_THREAD_NS NS_PER_S
 
 void map_cache_deinit(struct map_cache *cache)

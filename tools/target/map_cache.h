@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Which mapping an address lies in. /proc/PID/maps is too slow to read for each
- * of a crowd's stacks, so an answer may be a little out of date.
+ * Finds the mapping that an address lies in. /proc/PID/maps is too slow to read for
+ * each stack of thousands of threads, so an answer may be a little out of date.
  */
 #ifndef TARGET_MAP_CACHE_H
 #define TARGET_MAP_CACHE_H
@@ -34,7 +34,7 @@ struct area {
 struct map_cache {
 	struct cached_map {
 		int32_t pid;
-		/* The highest that it has been read for. */
+		/* The highest tid that the list has been read for. */
 		int32_t newest_tid;
 		uint64_t expires_ns;
 		ARRAY(struct area) areas;

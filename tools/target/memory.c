@@ -12,10 +12,13 @@
 #include "target/files.h"
 #include "target/proc.h"
 
-/* For a caller whose rings would overflow, and for one that may wait. */
+/* Timeouts: for a caller whose rings would overflow, and for one that can wait. */
 #define PATIENCE_NS (20 * NS_PER_MS)
 #define STUCK_NS (3 * NS_PER_S)
-/* A walk makes many reads in a row, and only its first pays for the helper. */
+/*
+ * After the mmap lock was found free, reads skip the helper for this long. An unwind
+ * makes many reads in a row, and only the first pays for the helper.
+ */
 #define FREE_FOR_NS NS_PER_MS
 
 enum memory_job {
@@ -37,7 +40,7 @@ struct memory_helper {
 	int32_t stuck_pid;
 	sem_t asked;
 	sem_t answered;
-	/* The rest is the helper's, from the one's post to the other's. */
+	/* The helper owns the rest, from the post of asked until it posts its answer. */
 	enum memory_job job;
 	struct memory_range range;
 	ssize_t result;
@@ -100,7 +103,7 @@ static bool helper_is_idle(struct memory_helper *helper, uint64_t deadline_ns)
 	return !helper->asked_ns;
 }
 
-/* Gives false, and leaves it to the end of the process, if it is still waiting. */
+/* Gives false if the helper is still blocked. It is then left until the process exits. */
 static bool helper_destroy(struct memory_helper *helper)
 {
 	if (!helper_is_idle(helper, 0))
@@ -113,7 +116,7 @@ static bool helper_destroy(struct memory_helper *helper)
 	return true;
 }
 
-/* Forgets the helpers that have got through. */
+/* Frees the stuck helpers whose reads have returned. */
 static void stuck_prune(struct memory_reader *reader)
 {
 	for (struct memory_helper **link = &reader->stuck; *link;) {
@@ -149,7 +152,7 @@ static bool is_stuck(struct memory_reader *reader, int32_t tid)
 	return false;
 }
 
-/* One that waits for a CPU, and not for the target, is waited for. */
+/* Whether the helper waits for a CPU and not for the target. If so, keep waiting. */
 static bool helper_is_runnable(const struct memory_reader *reader)
 {
 	int32_t tid = reader->helper->own_tid;
@@ -242,7 +245,10 @@ bool memory_await_lock(struct memory_reader *reader, int32_t tid)
 	return await_lock(reader, tid, tid);
 }
 
-/* A thread that waits for FUSE can keep its process from exiting, so not one of ours. */
+/*
+ * A thread that waits for FUSE can keep its process from exiting, so the file server
+ * does this read.
+ */
 static ssize_t read_with_faults(struct memory_reader *reader,
 				struct memory_range *range, void *to,
 				bool may_wait)

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Reads a target's memory in bounded time. Any read takes the target's mmap lock,
- * and no signal ends that wait. In a crowd of threads the holder may itself wait most
- * of a second for a CPU, and on a hung file system for good. So a helper thread
- * does the waiting, at the price of two context switches. Failures are silent.
+ * Reads a target's memory in bounded time. Any read takes the target's mmap lock, and
+ * no signal ends that wait. Among thousands of threads, the lock's holder may itself
+ * wait most of a second for a CPU. On a hung file system it may wait for ever. So a
+ * helper thread does the waiting, at the price of two context switches. Failures are
+ * silent.
  */
 #ifndef TARGET_MEMORY_H
 #define TARGET_MEMORY_H
@@ -18,7 +19,7 @@ struct memory_reader {
 	struct page_reader pages;
 	/* NULL until it is needed. */
 	struct memory_helper *helper;
-	/* A list of those that were given up on, and still wait. */
+	/* The helpers that timed out, and are still blocked. */
 	struct memory_helper *stuck;
 	/* The last process or thread whose mmap lock was free, and when. */
 	int32_t free_id;

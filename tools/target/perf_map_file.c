@@ -14,9 +14,9 @@
 struct perf_map_place {
 	struct target_files *files;
 	int32_t pid;
-	/* Its /tmp, if it has mounts of its own. */
+	/* The process's /tmp, if it has a mount namespace of its own. */
 	struct target_file folder;
-	/* Its name for itself; 0 if it was not seen alive. */
+	/* The process's pid in its own namespace; 0 if it was not seen alive. */
 	int32_t inner_pid;
 	uid_t owner;
 	time_t started;

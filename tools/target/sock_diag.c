@@ -37,7 +37,10 @@ static int open_beside(int32_t tid)
 		return open_here();
 	home = open(OWN_NETWORK, O_RDONLY | O_CLOEXEC);
 	away = open(path, O_RDONLY | O_CLOEXEC);
-	/* The first move goes nowhere, and shows that we may come back. */
+	/*
+	 * First enter our own namespace, which proves that we will be allowed to
+	 * return to it.
+	 */
 	if (setns(home, CLONE_NEWNET) || setns(away, CLONE_NEWNET))
 		return -1;
 	fd = open_here();

@@ -30,7 +30,7 @@ struct socket_end {
 	unsigned int port;
 };
 
-/* A line of /proc/net/tcp, or of one of its like. */
+/* A line of /proc/net/tcp, tcp6, udp or udp6. */
 struct row {
 	struct socket_end local;
 	struct socket_end remote;
@@ -62,7 +62,10 @@ struct sockets {
 	struct sleepprof_file known[KNOWN_COUNT];
 	/* Likewise, the inodes that sock_diag does not know as TCP sockets. */
 	uint64_t unanswered[KNOWN_COUNT];
-	/* Each search puts this off by SEARCH_SHARE times its length. */
+	/*
+	 * A rate limit. Each search moves this time on by SEARCH_SHARE times its
+	 * duration.
+	 */
 	uint64_t paid_ns;
 };
 
@@ -320,7 +323,7 @@ static int search(struct sockets *sockets, int32_t pid,
 	return 0;
 }
 
-/* Reading the tables anew is what costs, and so what has a budget. */
+/* Only reading the tables again is expensive, so only that has a budget. */
 static int search_within_budget(struct sockets *sockets, int32_t pid,
 				struct sleepprof_file *file)
 {

@@ -16,9 +16,9 @@
 #include "target/socket.h"
 
 #define POLLS_PER_TICK 8
-/* Unused polls add up to this many. */
+/* The budget of polls that were not used accumulates up to this many. */
 #define POLL_BURST 64
-/* The pause between polls at a thread doubles while it does not move. */
+/* The pause between two polls of a thread doubles for as long as the thread has not run. */
 #define SHORTEST_PAUSE_NS (10 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (800 * NS_PER_MS)
 
@@ -154,7 +154,10 @@ static int32_t mutex_owner(struct target_ops *ops, int32_t tid,
 
 	if (!read_whole(ops, tid, address, &mutex, sizeof(mutex)))
 		return 0;
-	/* Other libraries' mutexes have other things here. */
+	/*
+	 * Another C library's mutex has other fields here, so check that the values
+	 * fit glibc's.
+	 */
 	if (!fields->__lock || !fields->__nusers ||
 	    fields->__nusers >= TID_LIMIT ||
 	    fields->__kind & ~MUTEX_KIND_MASK || fields->__owner < 0 ||
@@ -223,7 +226,10 @@ static bool look_into_set(struct target_ops *ops, struct watched *thread,
 	return count == 1;
 }
 
-/* Gives whether there is anything behind the call's argument. */
+/*
+ * Reads the mutex or file that the call's argument refers to. Gives whether there is
+ * one.
+ */
 static bool look_behind(struct target_ops *ops, struct watched *thread,
 			const struct proc_call *call,
 			struct poll_result *result)

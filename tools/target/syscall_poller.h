@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Goes round the target's threads, a few for each tick, to see what they are
- * blocked in. Some things can be learnt only during a sleep: when Ctrl-C ends a
- * deadlock, the mutexes are gone by the time that its sleeps are heard of.
+ * Polls the target's threads in rotation, a few at each tick, to see which system
+ * call they are blocked in. Some things can be read only during a sleep: when Ctrl-C
+ * ends a deadlock, the mutexes are gone before the sleeps' records arrive.
  */
 #ifndef TARGET_SYSCALL_POLLER_H
 #define TARGET_SYSCALL_POLLER_H
@@ -11,7 +11,7 @@
 #include "target/descriptor.h"
 #include "target/proc.h"
 
-/* What was behind the first argument of a call that a thread was blocked in. */
+/* What the first argument of a blocked thread's system call referred to. */
 struct poll_result {
 	uint64_t argument;
 	uint64_t from_ns, to_ns;

@@ -162,7 +162,7 @@ char *target_title(const struct target *target, enum arguments_kept arguments)
 	return title;
 }
 
-/* A command inherits our affinity. Of several tasks, the first speaks. */
+/* A command inherits our affinity. For several tasks, the first one's is used. */
 uint32_t target_count_cpus(const struct target *target)
 {
 	const struct target_options *options = target->options;

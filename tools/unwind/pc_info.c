@@ -15,8 +15,8 @@
 /* The dynamic linker's entry code has no CFI, and is shorter than this. */
 #define ENTRY_CODE_SIZE 0x50
 /*
- * Threads sleep at few places, but a timer finds them at any instruction. In a run of
- * weeks, a binary keeps only the first so many of those.
+ * Threads sleep at few addresses, but on-CPU samples can land on any instruction. To
+ * bound memory in a run of weeks, a binary caches only this many of the latter.
  */
 #define INTERRUPTED_MAX 4096
 
@@ -27,7 +27,7 @@ struct unwind_table {
 	struct pc_info *scratch;
 };
 
-/* A site in the making. */
+/* What has been found out so far about one pc. */
 struct survey {
 	struct binary *binary;
 	struct stack_context *context;
@@ -52,8 +52,9 @@ struct survey {
 };
 
 /*
- * Arguments that were pushed for a call show only on the path to it. Following that is
- * slow and only snapshots need it, so it waits for the first of them.
+ * Arguments that were pushed for a call can be found only by following the code path
+ * to it. That is slow and only snapshots need it, so it is done at the first
+ * snapshot.
  */
 struct frame_pointer {
 	/* By the path, or else by the prologue. Negative if neither tells. */
@@ -140,7 +141,7 @@ static struct prologue prologue_read(const struct elf_file *file,
 	return prologue;
 }
 
-/* A symbol with no size is believed only where nothing speaks against it. */
+/* A symbol with no size is used only where nothing contradicts it. */
 static void survey_symbol(struct survey *survey, uint64_t address)
 {
 	const struct binary *binary = survey->binary;
@@ -208,7 +209,10 @@ static int survey_without_cfi(struct survey *survey,
 		return rule_adopt(survey, &buffer);
 	}
 
-	/* Following someone else's frame pointer would skip callers. */
+	/*
+	 * A function that sets up no frame pointer still has its caller's. Following
+	 * that would skip callers.
+	 */
 	prologue = prologue_read(survey->file, survey->function_start,
 				 survey->address);
 	if (survey->name && !arch_sets_frame_pointer(&prologue))
@@ -373,7 +377,10 @@ static const struct frame *frame_of_scope(const struct survey *survey,
 	return frame_named(pool, unnamed, like);
 }
 
-/* Either a server is asked later about what is lacking, or the user is told. */
+/*
+ * For a missing name or line, either debuginfod is asked later, or a note tells the
+ * user.
+ */
 static int frame_follow_up(const struct survey *survey,
 			   const struct frame *frame, struct pc_info *info)
 {

@@ -26,11 +26,17 @@ struct pc_info {
 	struct rule *rule;
 	/* If the rule needs the frame pointer. Read it by pc_info_frame_pointer(). */
 	struct frame_pointer *frame_pointer;
-	/* The rule was inferred from the code, so where it leads is put to the test. */
+	/*
+	 * The rule was inferred from the code, so the return address that it gives is
+	 * checked.
+	 */
 	bool inferred;
-	/* It could be a return address, which puts a guess to the test. */
+	/* The pc could be a return address. This is how an inferred rule is checked. */
 	bool returnable;
-	/* It has no name, and only background samples have met it, so no note says so. */
+	/*
+	 * The pc has no name, and only background samples have met it, so no note
+	 * says so yet.
+	 */
 	bool owes_note;
 	/* It lasts only until the next pc_info_get() of its binary. */
 	bool is_scratch;

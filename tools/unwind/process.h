@@ -11,7 +11,10 @@
 struct process {
 	UT_hash_handle hh;
 	int32_t pid;
-	/* It ends with the last of these, which need not be the first. */
+	/*
+	 * Its live threads. The process ends with the last, which need not be the
+	 * leader.
+	 */
 	ARRAY(int32_t) tids;
 	struct space *space;
 	/* NULL until needed. A fork begins with its parent's, as inherited. */
@@ -21,7 +24,7 @@ struct process {
 	bool compat;
 	/* Those that have been detected, in the order of the context's list. */
 	ARRAY(struct runtime_instance) runtimes;
-	/* Its threads are among the sleepers from their birth. */
+	/* Its threads go into struct sleepers when they are created. */
 	bool needs_snapshots;
 };
 
@@ -37,7 +40,10 @@ void processes_deinit(struct processes *processes);
 int processes_record(struct processes *processes, const struct record *record);
 struct process *processes_find(const struct processes *processes, int32_t pid);
 
-/* Puts its threads, and those of later processes of its program, among the sleepers. */
+/*
+ * Adds the process's threads to struct sleepers, and those of later processes that
+ * run the same program.
+ */
 int processes_need_snapshots(struct processes *processes,
 			     struct process *process);
 /* Unless that has been done. Gives 0 or -ENOMEM. */
@@ -47,7 +53,7 @@ bool process_has_thread(const struct process *process, int32_t tid);
 /* Looks once more for the names of generated code. */
 int processes_settle(struct processes *processes, bool last);
 
-/* A thread to ask /proc about: the first one may have left the others. */
+/* A thread to ask /proc about. The leader may have exited before the others. */
 static inline int32_t process_member(const struct process *process)
 {
 	return process->tids.count ? process->tids.items[0] : process->pid;

@@ -159,7 +159,10 @@ struct processes *resolver_processes(struct resolver *resolver)
 	return &resolver->processes;
 }
 
-/* Where BPF runs them, such runtimes need no snapshots. */
+/*
+ * Whether all the process's runtimes copy their frames with a walker. With BPF, such
+ * a process needs no snapshots.
+ */
 static bool has_only_walkers(const struct process *process)
 {
 	size_t count = process ? process->runtimes.count : 0;
@@ -235,7 +238,10 @@ const struct stack *resolver_stack(struct resolver *resolver, int32_t pid,
 
 void resolver_stack_used(struct resolver *resolver, const struct stack *stack)
 {
-	/* A marker alone is not of our making, and may have an old stack's id. */
+	/*
+	 * A stack that is only a marker was made elsewhere, and may have an old
+	 * stack's id.
+	 */
 	if (stack->id >= resolver->notes_if_used.capacity || stack->count == 1)
 		return;
 	for (uint32_t *notes = &resolver->notes_if_used.items[stack->id];

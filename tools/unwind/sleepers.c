@@ -19,9 +19,12 @@ struct sleeper {
 	UT_hash_handle hh;
 	int32_t tid;
 	int32_t pid;
-	/* Its count of runs during the sleep that was last read. */
+	/* The thread's count of runs in schedstat, during the sleep that was last read. */
 	uint64_t runs;
-	/* It sits out this many rounds after a look, and has so many left. */
+	/*
+	 * How many rounds the thread skips after a snapshot, and how many of those
+	 * are left.
+	 */
 	unsigned int backoff;
 	unsigned int resting;
 	bool has_walker;
@@ -84,7 +87,7 @@ void sleepers_seen(struct sleepers *sleepers, int32_t tid, uint64_t runs,
 		sleeper_back_off(sleeper);
 }
 
-/* Rounds that every thread would sit out are not worth a wake-up. Gives how many. */
+/* Rounds that every thread would skip are not worth a wake-up. Gives how many those are. */
 static unsigned int rounds_skip(struct sleepers *sleepers)
 {
 	unsigned int rounds = sleepers->table ? BACKOFF_MAX : 0;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The threads whose stacks need more than a sample holds: frames on the heap, or
- * beyond the largest copy. That can be read only while they sleep, so they are
- * looked at in turn, within a fiftieth of a CPU.
+ * beyond the largest copy. Those can be read only while the thread sleeps, so the
+ * threads get snapshots in rotation, within 2% of a CPU.
  */
 #ifndef UNWIND_SLEEPERS_H
 #define UNWIND_SLEEPERS_H
@@ -27,12 +27,13 @@ struct sleepers {
 };
 
 void sleepers_deinit(struct sleepers *sleepers);
-/* The thread's stacks need a look, now or again. */
+/* Adds a thread whose stacks need snapshots, or renews that need. */
 int sleepers_add(struct sleepers *sleepers, int32_t pid, int32_t tid);
 void sleepers_remove(struct sleepers *sleepers, int32_t tid);
 /*
- * A snapshot has been read. A thread whose look was no use gets ever fewer: of its
- * later sleeps, and if a walker copies its frames, also while it stays in this one.
+ * Call it when a snapshot has been read. A thread whose snapshot was of no use gets
+ * ever fewer in its later sleeps. If a walker copies its frames, it also gets fewer
+ * while it stays in this sleep.
  */
 void sleepers_seen(struct sleepers *sleepers, int32_t tid, uint64_t runs,
 		   bool useful, bool has_walker);

@@ -42,7 +42,7 @@ int unwinder_add_heap_frames(struct unwinder *unwinder,
 	/* perf pads raw data by 4 bytes. */
 	size_t size = record->heap_frames.size & ~7UL;
 
-	/* A sample that is dropped leaves its frames. */
+	/* A dropped sample leaves its heap frames behind, so bound what accumulates. */
 	if (copy->bytes.count > HEAP_COPY_MAX)
 		copy->bytes.count = 0;
 	if (array_reserve(&copy->bytes, copy->bytes.count + size + 1))
@@ -145,7 +145,10 @@ static size_t process_read(const struct walk *walk, uint64_t address,
 
 	if (!context->live)
 		return 0;
-	/* A page that was never written then maps the page of zeroes: it cannot tell. */
+	/*
+	 * Reading a page that was never written maps the zero page, which the target
+	 * cannot notice.
+	 */
 	got = target_read_memory(context->files->ops,
 				 process_member(walk->process), address,
 				 unwinder->memory,
@@ -178,7 +181,10 @@ static enum ending ending_of_miss(const struct walk *walk)
 	return ENDING_COPY_STOPPED;
 }
 
-/* The frames from here on count only if they lead to the thread's start. */
+/*
+ * Marks the frames from here on as tentative. They are kept only if they lead to the
+ * thread's entry point.
+ */
 static void walk_venture(struct walk *walk, enum ending fallback)
 {
 	walk->doubt = fallback;
@@ -188,7 +194,10 @@ static void walk_venture(struct walk *walk, enum ending fallback)
 	walk->certain_count = walk->callchain->count;
 }
 
-/* Goes on in what has been read, which counts only if the snapshot still holds. */
+/*
+ * Continues the walk in memory that was read from the process. The result counts only
+ * if the thread has not run since the snapshot.
+ */
 static int walk_outside(struct walk *walk, uint64_t start, size_t size,
 			enum ending fallback)
 {

@@ -26,9 +26,12 @@ struct walk {
 	/* The CFA of the last frame: callers lie above it. */
 	uint64_t floor;
 	bool is_return;
-	/* How to end if the pc came from a guess and proves false. */
+	/* How the walk ends if the pc came from a guess that proves false. */
 	enum ending doubt;
-	/* Where the callchain is cut back to, and why, unless it gets to be whole. */
+	/*
+	 * If the walk does not reach the entry point, the callchain is cut back to
+	 * this length, with this ending.
+	 */
 	uint32_t certain_count;
 	enum ending fallback;
 	/* Of parts of the stack beyond the copy. */

@@ -13,7 +13,7 @@
 
 #define RULE_BIT(index) ((__uint128_t)1 << (index))
 
-/* They only pass a lock on, and say nothing of what it is for. */
+/* Functions that only wrap a lock. Their names do not say what the lock protects. */
 #define LOCK_WRAPPERS \
 	"*mutex* *Mutex* *futex* *_lock::* *lock_guard* *ondvar* *cond*wait* *sem_*wait* *RwLock* *rwlock* gthread_* syscall *.park* *__enter__ *locks.* std::sync::* std::sys*"
 
@@ -24,7 +24,10 @@ struct frame_facts {
 	enum origin origin;
 	enum wait_kind kind;
 	enum serving serving;
-	/* The rules whose kernel or user list has it, and whose caller list. */
+	/*
+	 * Bit masks of the rules that list this frame as a kernel or user frame, and
+	 * as a caller.
+	 */
 	__uint128_t rules;
 	__uint128_t caller_rules;
 };
@@ -41,7 +44,7 @@ struct classifier {
 	uint32_t generation;
 };
 
-/* What the frames of one stack come to. */
+/* The facts of all the frames of one stack, combined. */
 struct clues {
 	__uint128_t kernel_rules;
 	__uint128_t user_rules;
@@ -210,7 +213,7 @@ static int gather(struct classifier *classifier, const struct stack *stack,
 	return error;
 }
 
-/* gather() has been through the stack. NULL for what is not a user frame. */
+/* Call it after gather() has seen the stack. NULL for a frame that is not a user frame. */
 static const struct frame_facts *user_facts(const struct classifier *classifier,
 					    const struct frame *frame)
 {
@@ -228,8 +231,9 @@ static bool is_interpreted(const struct stack *stack)
 }
 
 /*
- * The frames from the first that the rules in skip know are part of the wait.
- * Among a runtime's frames, or in place of them, native ones are its own.
+ * Finds the program's function that waited. From the first frame that a rule in @skip
+ * lists, the frames belong to the wait itself. Native frames among a runtime's
+ * frames, or in their place, belong to the runtime.
  */
 static void find_functions(const struct classifier *classifier,
 			   const struct stack *stack, __uint128_t skip,
@@ -285,8 +289,9 @@ static bool may_be_a_librarys(enum wait_kind kind)
 }
 
 /*
- * Between the program's function and the first that is a wait itself, there may be a
- * library's: a logger's, an allocator's or a connection pool's. The lock is then its own.
+ * A library's frames may lie between the program's function and the wait itself: a
+ * logger's, an allocator's or a connection pool's. The lock then belongs to that
+ * library.
  */
 static void find_library(const struct classifier *classifier,
 			 const struct stack *stack, struct wait *wait)
@@ -365,7 +370,7 @@ static void read_runtime_frames(const struct classifier *classifier,
 	}
 }
 
-/* Gives the table's count if none does. */
+/* The index of the first rule that fits the clues, or the table's count if none does. */
 static unsigned int first_fit(const struct rule_table *table,
 			      const struct clues *clues)
 {

@@ -7,7 +7,7 @@
 #define LOCK_FUNCTIONS \
 	"schedule* rwsem_* mutex_lock* rt_mutex_* rtlock_* rwbase_* percpu_* down_read* down_write* down killable_* xfs_ilock* btrfs_inode_lock"
 
-/* By the function that takes the lock. Each has only one that it sleeps for. */
+/* Locks, by the kernel functions that take them. Each function sleeps for only one lock. */
 static const struct {
 	const char *object, *takers;
 	/* The system calls in which it is the lock of their descriptor's inode. */

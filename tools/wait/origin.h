@@ -14,9 +14,9 @@ const struct name_rule *frame_name_rule(const struct frame *frame);
 
 /* Whether a marker says that the frames of the stack's runtime were not read. */
 bool stack_lacks_frames(const struct stack *stack);
-/* The place of the innermost user frame with that pooled name, or -1. */
+/* The index of the innermost user frame with that pooled name, or -1. */
 int stack_find_function(const struct stack *stack, const char *name);
-/* The place of the nearest named caller that is the same kind of code, or -1. */
+/* The index of the nearest named caller that is the same kind of code, or -1. */
 int stack_find_caller(const struct stack *stack, int place);
 
 #endif

@@ -6,7 +6,10 @@
 #define READS "read readv pread* recv*"
 #define WRITES "write writev pwrite* send*"
 
-/* What can befall any system call comes before the call itself. */
+/*
+ * Waits that can occur in any system call, such as a page fault, are tried before the
+ * calls.
+ */
 static const struct wait_rule first_rules[] = {
 	{ WAIT_STOPPED,
 	  .kernel = "do_signal_stop ptrace_stop do_freezer_trap refrigerator" },
@@ -59,7 +62,7 @@ static const struct wait_rule last_rules[] = {
 	{ WAIT_SEMAPHORE, CALLS_FUTEX,
 	  .user = "sem_wait sem_timedwait sem_clockwait new_sem_wait*" },
 	{ WAIT_SEMAPHORE, .syscall = "semop semtimedop" },
-	/* Distributions strip it, and nearly all of its own waits are barriers. */
+	/* Distributions strip libgomp, and nearly all of its own waits are barriers. */
 	{ WAIT_BARRIER, CALLS_FUTEX, .file = "libgomp*" },
 	{ WAIT_FUTEX, .syscall = CALLS_FUTEX },
 

@@ -8,7 +8,7 @@
 /* A set of rules is kept as the bits of a __uint128_t, with one to spare. */
 #define RULE_LIMIT 127
 
-/* The kernel's, each language's, and the C library's, in the order of trial. */
+/* The rules of the kernel, of each language and of the C library, in the order tried. */
 struct rule_table {
 	const struct wait_rule *rules[RULE_LIMIT];
 	unsigned int count;
