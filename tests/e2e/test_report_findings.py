@@ -26,6 +26,15 @@ def texts(r, tool, *options):
     return [each["text"] for each in r.json(tool, *options)["findings"]]
 
 
+def test_a_sampled_share_agrees_with_its_time(sleepprof):
+    """Half of the threads have more samples than their life has room for."""
+    r = Program()
+    for n, thread in enumerate(r.start(*["worker"] * 10)):
+        r.block(thread, "main take" + LOCK, 0, 100, weight=13 if n % 2 else 5)
+    [text] = texts(r, sleepprof)
+    assert "10 threads (worker) spent 90% of their time (9.00 s)" in text
+
+
 def test_one_epoll_wait_is_judged_by_what_ended_it(sleepprof):
     r = Program(knows=KNOWS_FILES)
     [proxy] = r.start("proxy")

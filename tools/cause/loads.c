@@ -49,11 +49,11 @@ static void load_add_task(const struct analysis_ctx *ctx, struct group *group,
 		busy_ns = life_ns = graph_overlap(
 			ctx->graph, elapsed(life_ns, task->until_ns),
 			task->until_ns);
-	busy_ns = MAX(busy_ns, ns);
 	load->task_ns = load->task_count = 0;
 	if (!ns ||
-	    (double)ns < SMALL_SHARE *
-				 (double)(is_loop(count) ? busy_ns : life_ns) ||
+	    (double)ns < SMALL_SHARE * (double)(is_loop(count) ?
+							MAX(busy_ns, ns) :
+							life_ns) ||
 	    (double)ns < NOISE_SHARE * (double)life_ns)
 		return;
 	load->threads++;
@@ -205,18 +205,23 @@ static void mark_threads(struct analysis_ctx *ctx, const struct group *group,
 static void group_report(struct analysis_ctx *ctx, const struct group *group)
 {
 	const struct group_load *load = &group->load;
+	/*
+	 * One thread's estimate may exceed its life, and then makes up for another's that
+	 * falls short. So only the sums are compared.
+	 */
+	uint64_t busy_ns = MAX(load->busy_ns, load->time_ns);
 	struct burden_list list = {};
 	struct finding finding = {
 		.kind = FINDING_WAIT,
 		.pid = load->worst->process->pid,
 		.threads = load->threads,
 		.time_ns = load->time_ns,
-		.of_ns = load->busy_ns,
+		.of_ns = busy_ns,
 		.spans = ctx->spans,
 		.held_ns = group->held_ns,
 		.wait = { .sleeps = load->count / COUNT_ONE,
 			  .are_processes = load->main_threads == load->threads,
-			  .have_idle_time = (double)load->busy_ns <
+			  .have_idle_time = (double)busy_ns <
 					    SOLE_SHARE * (double)load->life_ns,
 			  .ready_share = share(load->woken_ns,
 					       (double)load->time_ns) },
