@@ -250,6 +250,20 @@ def path(report):
             for step in report["critical_path"]["steps"]]
 
 
+@pytest.mark.parametrize("command, name", [
+    ("/usr/lib/gcc/cc1plus slow.cc slow.cc /tmp/ccUSSJF4.s",
+     "cc1plus slow.cc"),
+    ("as /tmp/ccUSSJF4.s", "as /tmp/ccUSSJF4.s"),
+    ("cp a/x.txt b/x.txt", "cp a/x.txt b/x.txt"),
+])
+def test_a_compiler_names_its_source_once(sleepprof, command, name):
+    r = Program(launched=True)
+    [make] = r.start("make")
+    r.fork(make, command, 100).exit(950 * MS)
+    r.block(make, WAIT, 100, 950)
+    assert path(r.json(sleepprof))[0] == (name, 850)
+
+
 def test_the_path_goes_through_the_child_that_ended_last(sleepprof):
     """The waits end with the quick compilers; the slow one ran all along."""
     r = Program(launched=True)

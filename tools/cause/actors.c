@@ -2,74 +2,10 @@
 /* Names threads and processes, and makes steps of their waits. */
 #include "cause/context.h"
 
-#include <ctype.h>
 #include <string.h>
 
+#include "model/command.h"
 #include "model/pool_name.h"
-
-/* A longer command line is cut down to the program and the files it works on. */
-#define COMMAND_LIMIT 40
-#define FILE_LIMIT 2
-
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash && slash[1] ? slash + 1 : path;
-}
-
-/* It has an extension, and is not what an option names as a by-product or a tool. */
-static bool is_input_file(const char *word, const char *previous)
-{
-	static const char *const options[] = { "-M", "-plugin", "-dump",
-					       "-include", "-dynamic-linker" };
-	const char *dot = strrchr(base_name(word), '.');
-
-	if (word[0] == '-' || !dot || !isalpha((unsigned char)dot[1]))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
-		if (previous &&
-		    !strncmp(previous, options[i], strlen(options[i])) &&
-		    strcmp(previous, "-MP") != 0)
-			return false;
-	return true;
-}
-
-static const char *shorten_command(struct analysis_ctx *ctx,
-				   const char *command)
-{
-	__cleanup(freep) char *copy = strdup(command);
-	const char *program, *text, *previous = "", *output = NULL;
-	char *rest = copy;
-	int files = 0;
-
-	if (!copy) {
-		ctx_check(ctx, -ENOMEM);
-		return "";
-	}
-	program = base_name(strsep(&rest, " "));
-	command += program - copy;
-	if (strlen(command) <= COMMAND_LIMIT)
-		return diagnosis_printf(ctx->diagnosis, "%s", command);
-
-	for (text = program; rest;) {
-		const char *word = strsep(&rest, " ");
-
-		if (strcmp(previous, "-o") == 0)
-			output = base_name(word);
-		else if (is_input_file(word, previous) &&
-			 !strstr(text, base_name(word)) && files++ < FILE_LIMIT)
-			text = diagnosis_printf(ctx->diagnosis, "%s %.*s", text,
-						COMMAND_LIMIT, base_name(word));
-		previous = word;
-	}
-	if (files > FILE_LIMIT && output)
-		return diagnosis_printf(ctx->diagnosis, "%s -o %.*s", program,
-					COMMAND_LIMIT, output);
-	return files ? text :
-		       diagnosis_printf(ctx->diagnosis, "%.*s...",
-					COMMAND_LIMIT, command);
-}
 
 struct actor actor_of_process(struct analysis_ctx *ctx,
 			      const struct graph_process *process)
@@ -87,7 +23,8 @@ struct actor actor_of_process(struct analysis_ctx *ctx,
 	    parent->leader->comm != task->comm &&
 	    strcmp(parent->command, process->command) == 0)
 		return actor;
-	actor.name = shorten_command(ctx, process->command);
+	actor.name = diagnosis_printf(ctx->diagnosis, "%s",
+				      command_shorten(process->command).text);
 	return actor;
 }
 
