@@ -11,11 +11,12 @@ from pathlib import Path
 import pytest
 
 from harness import mounts
+from harness.page import Page
 from harness.runners import (BACKENDS, DEFAULT_KERNEL, ICOUNT, GuestMachine,
                              Host, SharedGuest)
 from harness.simulation import simulator
 from harness.stage import Stage
-from lib import chromium, toolchain
+from lib import chromium, firefox, toolchain
 from lib.kernels import KERNELS
 
 # These also run the tests marked `smoke` without --full.
@@ -175,6 +176,27 @@ def host(stage):
 def driver():
     with chromium.start() as started:
         yield started
+
+
+@pytest.fixture(scope="module", params=[
+    pytest.param(chromium, id="chromium"),
+    pytest.param(firefox, id="firefox", marks=pytest.mark.full)])
+def each_browser(request):
+    with request.param.start() as started:
+        yield started
+
+
+@pytest.fixture
+def visit(each_browser):
+    """Opens a file in each browser in turn. The page must log no error."""
+    def open_page(path):
+        each_browser.get("about:blank")
+        each_browser.get(path.as_uri())
+        return Page(each_browser)
+
+    yield open_page
+    if each_browser.name != "firefox":
+        assert each_browser.get_log("browser") == []
 
 
 def watched(machine):

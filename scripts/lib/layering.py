@@ -27,7 +27,7 @@ ALLOWED: dict[str, list[str]] = {
                 "unwind/resolver.h", "unwind/sleepers.h", "runtime/runtimes.h",
                 "request/meter.h", "wait", "store"],
     "graph": ["wait", "cause/scope.h", "cause/thresholds.h"],
-    "span": ["graph", "wait"],
+    "span": ["graph", "wait", "rules/rank.h"],
     "cause": ["graph", "span", "wait"],
     "profile": ["wait"],
     "flight": ["cause/cause.h", "store"],

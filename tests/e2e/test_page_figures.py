@@ -5,13 +5,11 @@ import re
 
 import pytest
 
-from harness.page import Page
-from harness.recordings import AGGREGATE, MS, S, US, report
+from harness.page import Page, parse_times
+from harness.recordings import AGGREGATE, MS, S, report
 from harness.samples import Server
 from harness.simulation import STORM, error
 from harness.timing import total
-
-UNITS = {"ns": 1, "µs": US, "us": US, "ms": MS, "s": S}
 
 
 @pytest.fixture
@@ -29,11 +27,6 @@ def show(driver, host, tmp_path):
     assert driver.get_log("browser") == []
 
 
-def times(text):
-    return [float(number) * UNITS[unit] for number, unit in
-            re.findall(r"([\d.]+) (ns|µs|us|ms|s)\b", text)]
-
-
 @pytest.fixture
 def select(show, host):
     """Gives a range's time and error, which page and report must agree on."""
@@ -44,7 +37,7 @@ def select(show, host):
                       until_ms=until_ms).text("#status")
         assert re.match(r"all: ~[^,]* ± ", status)
         # The page prints three digits.
-        assert times(status)[:2] == pytest.approx(
+        assert parse_times(status)[:2] == pytest.approx(
             [total(stacks), error(stacks)], rel=0.005)
         return total(stacks), error(stacks)
     return run

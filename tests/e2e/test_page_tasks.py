@@ -5,82 +5,25 @@ import re
 
 import pytest
 from selenium.webdriver import Keys
-from selenium.webdriver.support.wait import WebDriverWait
 
-from harness.page import Page
 from harness.recordings import MS, S, US
 from harness.samples import Pool, Server, add_idle_pool, rare_stall, server
-from lib import chromium, firefox
-
-# The worst ratio of WCAG 2 between any text and what lies behind it.
-WORST_CONTRAST = """
-const pen = new OffscreenCanvas(1, 1).getContext("2d");
-function luminance(colours) {
-    for (const colour of colours) {
-        pen.fillStyle = colour;
-        pen.fillRect(0, 0, 1, 1);
-    }
-    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map(c => c / 255)
-        .map(c => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4);
-    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-}
-return [...document.querySelectorAll("body :not(script)")].filter(element =>
-    element.checkVisibility() && [...element.childNodes].some(node =>
-        node.nodeType === Node.TEXT_NODE && node.data.trim())).map(element => {
-    const behind = [];
-    let opacity = 1;
-    for (let at = element; at; at = at.parentElement) {
-        behind.unshift(getComputedStyle(at).backgroundColor);
-        opacity *= getComputedStyle(at).opacity;
-    }
-    const ratio = luminance(behind) /
-        luminance([getComputedStyle(element).color]);
-    return [Math.max(ratio, 1 / ratio) * opacity, element.outerHTML];
-}).sort((a, b) => a[0] - b[0])[0];
-"""
-PASTE_BOX = """const box = document.createElement("textarea");
-box.onkeydown = event => event.stopPropagation();
-document.body.append(box);
-return box;"""
-
-
-@pytest.fixture(scope="module", params=[
-    pytest.param(chromium, id="chromium"),
-    pytest.param(firefox, id="firefox", marks=pytest.mark.full)])
-def driver(request):
-    with request.param.start() as started:
-        yield started
 
 
 @pytest.fixture
-def show(driver, sleepprof, tmp_path):
+def show(visit, sleepprof, tmp_path):
     path = tmp_path / "page.html"
 
     def open_page(recording, *options):
         if recording:
             recording.run(sleepprof, "-o", path, *options)
-        driver.get(path.as_uri())
-        return Page(driver)
+        return visit(path)
 
-    yield open_page
-    driver.get("about:blank")
-    if driver.name != "firefox":
-        assert driver.get_log("browser") == []
-
-
-def until(page, condition):
-    """For what a browser does later: a wheel's turn, Back, a new address."""
-    WebDriverWait(page.driver, 120, 0.01).until(lambda _: condition())
+    return open_page
 
 
 def ticks(page):
     return [box["text"] for box in page.boxes("#axis span")]
-
-
-def pasted(page):
-    box = page.driver.execute_script(PASTE_BOX)
-    box.send_keys(Keys.CONTROL, "v")
-    return box.get_property("value").splitlines()
 
 
 def crowded_pool():
@@ -120,7 +63,7 @@ def test_zoom_and_pan_down_to_one_sleep(show):
     assert all(re.fullmatch(r"2\.\d\d\d? s", tick) for tick in seen)
 
     page.scroll(page.on_timeline(0.5), 0, -200, held=Keys.CONTROL)
-    until(page, lambda: ticks(page) != seen)
+    page.until(lambda: ticks(page) != seen)
     seen = ticks(page)
     [axis] = page.boxes("#axis")
     page.drag(*((page.on_timeline(at)[0], axis["y"] + 9) for at in (0.8, 0.3)))
@@ -144,7 +87,7 @@ def test_a_sleep_shows_its_stack_and_its_waker(show):
                    "on cache_lock")
     assert waker == "woken by flusher → main → flush → pthread_mutex_unlock"
     page.click("#copy-sleep")
-    assert pasted(page)[:4] == ["handler", "main", "serve", "lookup"]
+    assert page.pasted()[:4] == ["handler", "main", "serve", "lookup"]
 
 
 def test_a_selection_cuts_sleeps_at_its_edges(show):
@@ -171,24 +114,25 @@ def state(page):
             page.boxes("body")[0]["colour"])
 
 
-def test_the_address_holds_the_view(show, driver):
+def test_the_address_holds_the_view(show):
     page = show(rare_stall())
+    driver = page.driver
     first = driver.current_url
     page.click("#stalls li")
     page.press("i", "t")
     page.click(page.frames()["futex()"])
     page.press("/", "look_up&#%")
     page.press(*[Keys.BACKSPACE] * 3)
-    until(page, lambda: driver.current_url.endswith("search=look_up"))
+    page.until(lambda: driver.current_url.endswith("search=look_up"))
     view, address = state(page), driver.current_url
 
     driver.refresh()
     assert state(page) == view
     driver.back()
-    until(page, lambda: not page.text("#matches"))
+    page.until(lambda: not page.text("#matches"))
     assert page.boxes("#reset")
     driver.back()
-    until(page, lambda: not page.boxes("#reset"))
+    page.until(lambda: not page.boxes("#reset"))
     driver.get("about:blank")
     driver.get(address)
     assert state(page) == view
@@ -203,7 +147,7 @@ def test_copy_a_stack(show):
     page = show(server())
     page.click(page.frames()["fsync()"])
     page.click("#copy")
-    assert pasted(page) == ["flusher", "main", "flush", "fsync()"]
+    assert page.pasted() == ["flusher", "main", "flush", "fsync()"]
 
 
 def test_search_takes_any_text_and_outlasts_the_view(show):
@@ -215,7 +159,9 @@ def test_search_takes_any_text_and_outlasts_the_view(show):
     page = show(r)
     for text, found in (("operator()", "1.00 s match, 25.0%"),
                         ("new[]", "3.00 s match, 75.0%"),
-                        ("operator|", "No match"), ("main()", "No match"),
+                        ("operator|", "No match"),
+                        ("k3()", "3.00 s match, 75.0%"),
+                        ("mai()", "No match"),
                         ("k1", "1.00 s match, 25.0%")):
         page.press("/", text)
         assert page.text("#matches") == found
@@ -252,22 +198,15 @@ def test_a_comparison_matches_what_is_stable(show, host, sleepprof, tmp_path):
     assert page.text("#status").endswith("200 ms before, 1.20 s after")
 
 
-def tab_to(page, selector):
-    for _ in range(20):
-        if not page.boxes(f"{selector}:focus"):
-            page.press(Keys.TAB)
-    assert page.boxes(f"{selector}:focus")
-
-
 def test_by_keyboard_alone(show):
     page = show(rare_stall())
-    tab_to(page, "#stalls li")
+    page.tab_to("#stalls li")
     page.press(Keys.ENTER)
     assert page.text("#selection").startswith("5 threads, 6.000 s to 6.300 s")
     page.press(Keys.ESCAPE, Keys.ESCAPE, Keys.ESCAPE)
     assert not page.boxes("#clear") and ticks(page)[0] == "0"
     page.press("n", Keys.ESCAPE)
-    tab_to(page, "#lanes")
+    page.tab_to("#lanes")
     seen = ticks(page)
     page.press(Keys.RIGHT, Keys.RIGHT)
     assert ticks(page) != seen
@@ -275,35 +214,21 @@ def test_by_keyboard_alone(show):
     assert "Woken by reloader 104" in page.text("#sleep-facts")
     page.press(".", ".", "y")
     assert page.text("#sleep-facts").startswith("worker-1 101: 1.00 ms")
-    assert pasted(page)[1:3] == ["serve", "query"]
+    assert page.pasted()[1:3] == ["serve", "query"]
 
 
-def resize(driver, width):
-    if driver.name == "firefox":
-        driver.set_window_size(width, 1000)
-    else:
-        chromium.resize(driver, width)
-
-
-def test_at_480_pixels(show, driver):
-    resize(driver, 480)
-    try:
-        page = show(add_idle_pool(rare_stall(), workers=2), "--wakers")
+def test_at_480_pixels(show):
+    page = show(add_idle_pool(rare_stall(), workers=2), "--wakers")
+    with page.as_on_a_phone() as (width, _):
         page.click("#stalls li")
-        width = driver.execute_script("return innerWidth")
-        outside = [box["text"] for box in page.boxes(
-            "button, input, p, li, #thread-times *, #timeline, #flame > *, "
-            "#marks i")
-            if box["left"] < 0 or box["right"] > width]
+        assert page.too_wide("#thread-times *, #timeline, #flame > *, "
+                             "#marks i") == []
         [mark] = page.boxes("#marks i")
-        assert (outside, width <= 500) == ([], True)
         assert mark["width"] > width / 3
-    finally:
-        resize(driver, 1280)
 
 
 @pytest.mark.parametrize("keys", ["", "t"], ids=["light", "dark"])
-def test_contrast(show, driver, keys):
+def test_contrast(show, keys):
     r = rare_stall()
     for call in "fsync", "connect", "wait4", "read", "epoll_wait":
         r.thread(call).sleep(r.call(["main"], call, kernel=["path"]), 9 * S,
@@ -311,5 +236,5 @@ def test_contrast(show, driver, keys):
     page = show(r, "--wakers", "--idle")
     for step in keys + "c", "/main", Keys.ESCAPE + "n":
         page.press(step)
-        ratio, element = driver.execute_script(WORST_CONTRAST)
+        ratio, element = page.worst_contrast()
         assert ratio >= 4.5, element

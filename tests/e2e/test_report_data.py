@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.recordings import (AGGREGATE, INLINED, MARKER, MS, S, STACK_LOST,
-                                UNNAMED, US)
+                                UNNAMED, US, problem, report)
 from harness.samples import HOSTILE_NAMES, Server, hostile, many_stacks, server
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
@@ -328,6 +328,35 @@ def test_trace_has_slices_and_arrows(sleepprof):
     assert [(starts[id], ends[id]) for id in starts] == [
         ((101, 50_000 * n + 39_000), (100, 50_000 * n + 40_000))
         for n in range(100)]
+
+
+def test_trace_has_a_track_for_each_listener(host):
+    recording = problem("three_tier_all")
+    events = json.loads(host.run([host.sleepprof, "report", "--format=trace",
+                                  recording], check=True).stdout)
+    requests, stack = {}, []
+    for event in events["traceEvents"]:
+        if event["ph"] == "b":
+            assert not stack or event["ts"] >= stack[-1]["ts"]
+            stack.append(event | {"steps": []})
+        elif event["ph"] == "e":
+            done = stack.pop()
+            assert (done["name"], done["id2"]) == (event["name"], event["id2"])
+            done["us"] = event["ts"] - done["ts"]
+            if stack:
+                stack[-1]["steps"].append(done)
+            else:
+                requests[done["args"]["request"]] = done
+    request = max(requests.values(), key=lambda each: each["us"])
+    assert request["us"] * US == pytest.approx(
+        report(host, recording)["requests"][0]["time_ns"], abs=2)
+    names = []
+    while request:
+        names.append(re.search(r"\((.*)\)", request["name"])[1])
+        step = max(request["steps"], key=lambda each: each["us"])
+        request = requests.get(step["args"]["callee"])
+    assert names == ["haproxy", "apache2", "php-fpm8.2", "mariadbd"]
+    assert "Item_func_sleep" in step["args"]["awaited"]["text"]
 
 
 def test_hostile_names_stay_text(sleepprof):

@@ -72,7 +72,7 @@ def test_search(show):
     assert page.text("#matches") == "No match"
     page.press(Keys.ESCAPE)
     page.click(page.boxes("#findings li")[0])
-    assert page.text("#matches") == "4.00 s match, 80.0%"
+    assert page.text("#status").startswith("all: 4.00 s")
 
 
 def test_keyboard(show):
@@ -175,6 +175,6 @@ def test_many_stacks(show):
 def test_goroutines(show):
     page = show(GoRecording().park("chan send", ["main.run", "</script>"])
                 .park("select", ["main.work"]))
-    text = page.text("#tasks")
+    text = page.text("#task-tree")
     assert re.search(r"10\.0 s .* 1\.0 .*</script> . \[chan send\]", text)
     assert "Idle tasks: 10.0 s" in text

@@ -5,6 +5,9 @@
 #include "output/sentences/sentences.h"
 #include "wait/suspended.h"
 
+/* The requests of each listener that a page holds one by one. */
+#define PAGE_REQUESTS 2000
+
 static int analysis_put(struct sink *sink, const struct item *item)
 {
 	struct analysis *analysis = container_of(sink, struct analysis, sink);
@@ -16,15 +19,19 @@ static int analysis_put(struct sink *sink, const struct item *item)
 
 static struct cause *cause_for(const struct profile_config *config)
 {
+	static const size_t requests_kept[] = {
+		[TIMELINE_COARSE] = PAGE_REQUESTS, [TIMELINE_SLEEPS] = SIZE_MAX
+	};
 	const struct filter *filter = &config->filter;
 
-	return cause_create(
-		&(struct cause_scope){ .min_ns = filter->selection.min_ns,
-				       .max_ns = filter->selection.max_ns,
-				       .from_ns = filter->from_ns,
-				       .until_ns = filter->until_ns,
-				       .by_frame = filter->frame != NULL,
-				       .slow_ns = config->slow_ns });
+	return cause_create(&(struct cause_scope){
+		.min_ns = filter->selection.min_ns,
+		.max_ns = filter->selection.max_ns,
+		.from_ns = filter->from_ns,
+		.until_ns = filter->until_ns,
+		.by_frame = filter->frame != NULL,
+		.slow_ns = config->slow_ns,
+		.requests_kept = requests_kept[config->timeline] });
 }
 
 int analysis_init(struct analysis *analysis,
@@ -67,6 +74,7 @@ static int entry_judge(struct entry *entry, struct cause *cause)
 		return -ENOMEM;
 	entry->wait = *wait;
 	entry->wait.kind = wait_refine(wait, key->object);
+	entry->site = cause_site_number(cause, key_of(entry));
 	evidence = cause_evidence(cause, key_of(entry));
 	if (!entry->carried || evidence != EVIDENCE_NONE)
 		entry_set_evidence(entry, evidence);
@@ -94,7 +102,9 @@ static struct task_sum *tasks_judge(const struct profile *profile)
 					   .stack = entry->key.stack,
 					   .object = entry->key.object,
 					   .time_ns = entry->stats.time_ns,
-					   .variance = entry->stats.variance };
+					   .variance = entry->stats.variance,
+					   .number = entry->id + 1 };
+		entry->site = sums[i].number;
 		task_classify(&sums[i]);
 		entry->wait = sums[i].wait;
 		entry_set_evidence(entry, sums[i].evidence);

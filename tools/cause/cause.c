@@ -159,6 +159,7 @@ static void analyse(struct analysis_ctx *ctx)
 	groups_collect(ctx);
 	chain_sums_collect(ctx);
 	listeners_report(ctx);
+	waterfalls_report(ctx);
 	loads_collect(ctx);
 	stuck_report(ctx);
 	processes_report(ctx);
@@ -224,6 +225,14 @@ enum evidence cause_evidence(const struct cause *cause, struct sleep_key key)
 		&cause->graph, key.thread_id, key.stack, key.object);
 
 	return site ? site->wait_site->facts.evidence : EVIDENCE_NONE;
+}
+
+uint32_t cause_site_number(const struct cause *cause, struct sleep_key key)
+{
+	const struct thread_wait *site = graph_find_site(
+		&cause->graph, key.thread_id, key.stack, key.object);
+
+	return site ? site->wait_site->number : 0;
 }
 
 void cause_show(struct cause *cause, struct sleep_key key, uint64_t time_ns,

@@ -53,4 +53,7 @@ const struct wait *cause_wait(struct cause *cause, const struct stack *stack);
 /* As of the last cause_conclude(). evidence_class() has the verdict. */
 enum evidence cause_evidence(const struct cause *cause, struct sleep_key key);
 
+/* The number by which a finding lists these sleeps, or 0. */
+uint32_t cause_site_number(const struct cause *cause, struct sleep_key key);
+
 #endif

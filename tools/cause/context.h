@@ -141,6 +141,7 @@ void verdicts_decide(struct analysis_ctx *ctx);
 void stalls_report(struct analysis_ctx *ctx);
 void hangs_report(struct analysis_ctx *ctx);
 void listeners_report(struct analysis_ctx *ctx);
+void waterfalls_report(struct analysis_ctx *ctx);
 void groups_collect(struct analysis_ctx *ctx);
 void chain_sums_collect(struct analysis_ctx *ctx);
 void loads_collect(struct analysis_ctx *ctx);
@@ -190,6 +191,30 @@ void finding_describe(struct analysis_ctx *ctx, struct finding *finding,
 void burdens_add(struct analysis_ctx *ctx, struct burden_list *list,
 		 struct wait_site *wait_site, double ns);
 
+/* wait_site may be NULL. */
+struct site_id site_id_of(const struct wait_site *wait_site);
+/* All of one finding's sites must be added before the next finding's first. */
+void finding_add_site(struct analysis_ctx *ctx, struct finding *finding,
+		      const struct wait_site *wait_site);
+
+/* all_ns is what its share is of. */
+struct time_part time_part_of(struct analysis_ctx *ctx,
+			      const struct span_part *part, double all_ns);
+
+/* The time for which a listener's handlers were suspended tasks, if it can be its requests'. */
+struct handler_waits {
+	double ns;
+	/* The last verdict whose waits count. */
+	enum verdict last;
+	/* Most of those waits hold work up. */
+	bool contend;
+};
+
+struct handler_waits suspended_sum_handlers(const struct analysis_ctx *ctx,
+					    const struct listener *listener);
+/* True if those waits say more about such a part than its own kind does. */
+bool handlers_explain(const struct handler_waits *waits,
+		      const struct span_part_key *key);
 /* Gives the time that the log of steps left open to the handlers' suspended tasks. */
 void suspended_fill_parts(struct analysis_ctx *ctx,
 			  const struct listener *listener,

@@ -220,6 +220,29 @@ static void describe_chains(struct analysis_ctx *ctx, struct finding *finding,
 		skip_poller(finding, largest, first->hops[1].wait_site);
 }
 
+struct site_id site_id_of(const struct wait_site *wait_site)
+{
+	if (wait_site && wait_site->suspended)
+		return (struct site_id){ wait_site->suspended->number, true };
+	return (struct site_id){ wait_site && !wait_site->is_caller ?
+					 wait_site->number :
+					 0,
+				 false };
+}
+
+void finding_add_site(struct analysis_ctx *ctx, struct finding *finding,
+		      const struct wait_site *wait_site)
+{
+	__auto_type sites = &ctx->diagnosis->finding_sites;
+	struct site_id id = site_id_of(wait_site);
+
+	if (!finding->site_count)
+		finding->first_site = sites->count;
+	if (id.number)
+		ctx_push(ctx, sites, id);
+	finding->site_count = sites->count - finding->first_site;
+}
+
 void finding_describe(struct analysis_ctx *ctx, struct finding *finding,
 		      const struct group *group, const struct burden_list *list,
 		      const struct graph_task *task)
@@ -231,6 +254,7 @@ void finding_describe(struct analysis_ctx *ctx, struct finding *finding,
 		all_ns += burden->ns;
 		if (!burden->wait_site)
 			continue;
+		finding_add_site(ctx, finding, burden->wait_site);
 		if (burden->wait_site->key.stack &&
 		    stack_lacks_frames(burden->wait_site->key.stack))
 			unread_ns += burden->ns;

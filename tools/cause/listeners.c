@@ -2,12 +2,12 @@
 /* Where each listener's requests spent their time, and which processes they speak for. */
 #include "cause/context.h"
 
-static struct time_part time_part_of(struct analysis_ctx *ctx,
-				     const struct span_part *part,
-				     double all_ns)
+struct time_part time_part_of(struct analysis_ctx *ctx,
+			      const struct span_part *part, double all_ns)
 {
 	struct time_part shown = { .kind = part->key.kind,
 				   .upstream = part->key.upstream,
+				   .site = site_id_of(part->key.wait_site),
 				   .share = share(part->time_ns, all_ns),
 				   .estimated = part->key.estimated };
 
@@ -37,8 +37,10 @@ static struct time_parts time_parts_of(struct analysis_ctx *ctx,
 				       const struct span_parts *parts,
 				       bool by_share)
 {
-	struct time_parts shown = { .items = calloc(parts->parts.count + 1,
-						    sizeof(*shown.items)) };
+	struct time_parts shown = {
+		.items = calloc(parts->parts.count + 1, sizeof(*shown.items)),
+		.mean_ns = whole_ns(share(parts->time_ns, parts->count))
+	};
 	double all_ns = 0;
 
 	ctx_check(ctx, !shown.items);
@@ -181,8 +183,10 @@ void listeners_report(struct analysis_ctx *ctx)
 		ctx_check(ctx, listener_estimate(ctx->graph, listener));
 		callers_spread(&facts->all);
 		callers_spread(&facts->slow);
+		callers_spread(&facts->usual);
 		suspended_fill_parts(ctx, listener, &facts->all);
 		suspended_fill_parts(ctx, listener, &facts->slow);
+		suspended_fill_parts(ctx, listener, &facts->usual);
 		/* Its first turns may have looked like requests. */
 		if (!request_sums_withheld(&sum->sums))
 			add_slowest(ctx, listener);
@@ -198,10 +202,14 @@ void listeners_report(struct analysis_ctx *ctx)
 		summary.slow_parts = time_parts_of(
 			ctx, facts->all.count ? &facts->slow : &facts->stuck,
 			true);
+		summary.usual_parts = time_parts_of(ctx, &facts->usual, true);
+		summary.slow_from_ns = octave_start_ns(facts->slow_octave);
+		summary.has_tail = facts->has_tail;
 		if (array_push(&ctx->diagnosis->listeners, summary)) {
 			ctx_check(ctx, -ENOMEM);
 			free(summary.parts.items);
 			free(summary.slow_parts.items);
+			free(summary.usual_parts.items);
 		}
 	}
 	mark_descendants(ctx->graph);

@@ -4,6 +4,7 @@
 #define CAUSE_SCOPE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* All zeroes is everything, by the default rules. */
@@ -20,6 +21,8 @@ struct cause_scope {
 	bool stalls_only;
 	/* Ordinary work is a finding only if it costs a span this much. */
 	uint64_t slow_ns;
+	/* The most requests of a listener that get a struct waterfall. */
+	size_t requests_kept;
 };
 
 #endif

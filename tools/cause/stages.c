@@ -129,8 +129,10 @@ void stages_report(struct analysis_ctx *ctx)
 		}
 		if (!is_shown)
 			continue;
-		for (size_t i = 0; i < ARRAY_SIZE(stage->waits); i++)
+		for (size_t i = 0; i < ARRAY_SIZE(stage->waits); i++) {
 			group_explain(stage->waits[i], DBL_MAX);
+			finding_add_site(ctx, &finding, stage->waits[i]);
+		}
 		group_explain(stage->slow->wait_site, DBL_MAX);
 		finding.of_ns = ctx->range_ns * finding.threads;
 		finding.held_ns = ctx->spans == SPANS_COMMAND ?

@@ -39,6 +39,7 @@ static void report_cycle(void *context, const struct graph_task *first)
 		return;
 	do {
 		group_explain(task->latest.wait_site, DBL_MAX);
+		finding_add_site(ctx, &finding, task->latest.wait_site);
 		task = task_blocker(ctx->graph, task);
 	} while (task != first);
 	finding.subject = finding.chain.steps[0];

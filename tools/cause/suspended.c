@@ -96,13 +96,15 @@ static bool is_opaque(const struct wait_site *site)
 }
 
 /* The log's own account of a pool stands, unless the handlers show what they queue for. */
-static bool is_open(const struct span_part *part, bool contend)
+bool handlers_explain(const struct handler_waits *waits,
+		      const struct span_part_key *key)
 {
-	if (part->key.kind == PART_SLEEP)
-		return is_opaque(part->key.wait_site);
-	return part->key.kind == PART_TIMEOUT ||
-	       part->key.kind == PART_UNATTRIBUTED ||
-	       (part->key.kind == PART_POOL && contend);
+	if (waits->ns <= 0)
+		return false;
+	if (key->kind == PART_SLEEP)
+		return is_opaque(key->wait_site);
+	return key->kind == PART_TIMEOUT || key->kind == PART_UNATTRIBUTED ||
+	       (key->kind == PART_POOL && waits->contend);
 }
 
 /* Calls are known from the log. A handler with no verdict may be a stream, and no request. */
@@ -117,15 +119,12 @@ static double handler_ns(const struct wait_site *site,
 }
 
 /* Handlers that waited far longer than the requests took are not the requests' own. */
-void suspended_fill_parts(struct analysis_ctx *ctx,
-			  const struct listener *listener,
-			  struct span_parts *parts)
+struct handler_waits suspended_sum_handlers(const struct analysis_ctx *ctx,
+					    const struct listener *listener)
 {
 	double most_ns = LEAD_FACTOR * listener->facts.all.time_ns;
-	double ns[VERDICT_IDLE] = { 0 }, open_ns = 0, given_ns;
-	struct span_parts old = *parts;
+	double ns[VERDICT_IDLE] = { 0 };
 	enum verdict last;
-	bool contend;
 
 	for_each_suspended(site, ctx) {
 		ns[VERDICT_HARMFUL] +=
@@ -135,32 +134,48 @@ void suspended_fill_parts(struct analysis_ctx *ctx,
 	}
 	last = ns[VERDICT_UNKNOWN] <= most_ns ? VERDICT_UNKNOWN :
 						VERDICT_HARMFUL;
-	contend = is_most(ns[VERDICT_HARMFUL], ns[last]);
+	return (struct handler_waits){ .ns = ns[last] <= most_ns ? ns[last] : 0,
+				       .last = last,
+				       .contend = is_most(ns[VERDICT_HARMFUL],
+							  ns[last]) };
+}
+
+void suspended_fill_parts(struct analysis_ctx *ctx,
+			  const struct listener *listener,
+			  struct span_parts *parts)
+{
+	struct handler_waits waits = suspended_sum_handlers(ctx, listener);
+	struct span_parts old = *parts;
+	double open_ns = 0, given_ns;
+
 	array_for_each(part, &parts->parts) {
-		open_ns += is_open(part, contend) ? part->time_ns : 0;
+		open_ns += handlers_explain(&waits, &part->key) ?
+				   part->time_ns :
+				   0;
 		if (part->key.kind == PART_CALL &&
 		    is_opaque(part->key.wait_site))
 			part->key.wait_site =
 				caller_site(ctx, listener, part->key.upstream) ?:
 					part->key.wait_site;
 	}
-	given_ns = MIN(open_ns, LEAD_FACTOR * ns[last]);
-	if (given_ns <= 0 || ns[last] > most_ns)
+	given_ns = MIN(open_ns, LEAD_FACTOR * waits.ns);
+	if (given_ns <= 0)
 		return;
 	*parts = (struct span_parts){ .time_ns = old.time_ns,
 				      .count = old.count };
 	array_for_each(part, &old.parts) {
-		part->time_ns *=
-			is_open(part, contend) ? 1 - given_ns / open_ns : 1;
+		part->time_ns *= handlers_explain(&waits, &part->key) ?
+					 1 - given_ns / open_ns :
+					 1;
 		ctx_check(ctx, span_parts_add(parts, *part));
 	}
 	for_each_suspended(site, ctx) {
-		double own_ns = handler_ns(site, listener, last);
+		double own_ns = handler_ns(site, listener, waits.last);
 
 		if (own_ns > 0)
 			ctx_check(ctx, span_parts_charge(
 					       parts, PART_SLEEP, site, true,
-					       given_ns * own_ns / ns[last]));
+					       given_ns * own_ns / waits.ns));
 	}
 	array_deinit(&old.parts);
 }

@@ -259,6 +259,7 @@ static struct wait_site *wait_site_get(struct graph *graph,
 	if (!wait_site)
 		return NULL;
 	wait_site->key = key;
+	wait_site->number = HASH_COUNT(graph->wait_sites) + 1;
 	wait_site->call = call_get(graph, &key);
 	if (!wait_site->call || wait_site_classify(graph, wait_site) ||
 	    hash_add(graph->wait_sites, key, wait_site)) {

@@ -90,6 +90,8 @@ struct wait_site {
 	struct wait wait;
 	/* The key's, as wait_object() leaves it. */
 	const struct object *object;
+	/* As site_id.number. It counts up from 1, for those that are in the table. */
+	uint32_t number;
 	uint32_t threads;
 	uint64_t time_ns;
 	/* The time of the sleeps whose wake-up is known, and its part after that. */
@@ -445,6 +447,11 @@ static inline bool wait_site_times_out(const struct wait_site *wait_site)
 static inline unsigned int length_octave(uint64_t ns)
 {
 	return MIN(63 - __builtin_clzll(ns >> 16 | 1), OCTAVE_COUNT - 1);
+}
+
+static inline uint64_t octave_start_ns(unsigned int octave)
+{
+	return octave ? 1ULL << (16 + octave) : 0;
 }
 
 /* The ends of the report's time range. */

@@ -9,6 +9,7 @@ void diagnosis_deinit(struct diagnosis *diagnosis)
 	array_for_each(listener, &diagnosis->listeners) {
 		free(listener->parts.items);
 		free(listener->slow_parts.items);
+		free(listener->usual_parts.items);
 	}
 	array_for_each(request, &diagnosis->requests)
 		free(request->steps.items);
@@ -20,6 +21,10 @@ void diagnosis_deinit(struct diagnosis *diagnosis)
 	array_deinit(&diagnosis->stall_parts);
 	array_deinit(&diagnosis->listeners);
 	array_deinit(&diagnosis->requests);
+	array_deinit(&diagnosis->waterfalls);
+	array_deinit(&diagnosis->waterfall_steps);
+	array_deinit(&diagnosis->activities);
+	array_deinit(&diagnosis->finding_sites);
 	array_deinit(&diagnosis->path);
 	array_deinit(&diagnosis->processes);
 	if (diagnosis->pool)

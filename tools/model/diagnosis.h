@@ -95,12 +95,20 @@ struct limit_causes {
 	bool evicts;
 };
 
+/* Sleeps that are alike, by number; 0 is none. Threads and suspended tasks are numbered apart. */
+struct site_id {
+	uint32_t number;
+	bool is_task;
+};
+
 /* Some of the requests' time, or of one request's. */
 struct time_part {
 	enum part_kind kind;
 	/* Its kind of wait counts only for a PART_SLEEP. It has no actor. */
 	struct step step;
 	const char *upstream;
+	/* One of the sites where that time passed. */
+	struct site_id site;
 	double share;
 	bool estimated;
 	const char *text; /* words */
@@ -110,11 +118,17 @@ struct time_part {
 struct time_parts {
 	struct time_part *items;
 	size_t count;
+	/* The latency of the requests that they are of; 0 for a single request. */
+	uint64_t mean_ns;
 };
 
 struct listener_summary {
 	const struct endpoint_sum *sum;
-	struct time_parts parts, slow_parts;
+	struct time_parts parts, slow_parts, usual_parts;
+	/* The latency from which a request is among the slow ones. */
+	uint64_t slow_from_ns;
+	/* They are far slower than the median. If not, the usual ones include them. */
+	bool has_tail;
 	/* The open requests that a hang accounts for. */
 	uint32_t stuck;
 };
@@ -126,6 +140,48 @@ struct request_summary {
 	bool unfinished;
 	struct time_parts steps;
 };
+
+/* One way in which requests, or the threads that they wait for, spend time. */
+struct activity {
+	struct time_part part; /* it has no share */
+	const struct stack *stack; /* may be NULL */
+	/* For a call: the profiled listener that answers it, or NULL. */
+	const struct endpoint_sum *callee;
+};
+
+/* A stretch of one request, or several that are alike. Threads are ids in the stream, or 0. */
+struct waterfall_step {
+	uint32_t activity; /* in diagnosis.activities */
+	uint32_t thread_id;
+	/* As in struct request_part. */
+	uint32_t count;
+	uint64_t from_ns, to_ns, time_ns;
+	/* For awaited_ns of its time, which may be 0, it waited for another thread's activity. */
+	uint64_t awaited_ns;
+	uint32_t awaited_id, awaited_activity;
+	bool awaited_others;
+	/* For a call: the request that it became in another profiled process, or NULL. */
+	const struct waterfall *callee;
+};
+
+/* One request, step by step. */
+struct waterfall {
+	const struct endpoint_sum *listener;
+	int64_t start_ns; /* from the start of the window */
+	uint64_t time_ns;
+	/* The requests' time that it stands for, which may be 0. */
+	uint64_t weight_ns;
+	bool unfinished;
+	/* In diagnosis.waterfall_steps, in order of time. */
+	size_t first_step, step_count;
+};
+
+#define for_each_waterfall_step(step, diagnosis, waterfall)                \
+	for (struct waterfall_step *step =                                 \
+		     (diagnosis)->waterfall_steps.items +                  \
+		     (waterfall)->first_step,                              \
+				   *end_ = step + (waterfall)->step_count; \
+	     step < end_; step++)
 
 enum finding_kind {
 	FINDING_DEADLOCK,
@@ -229,6 +285,8 @@ struct finding {
 	enum span_kind spans;
 	double held_ns;
 	double share;
+	/* In diagnosis.finding_sites: the sleeps that it is about. There may be none. */
+	size_t first_site, site_count;
 	/* From the subject to the cause, or round a deadlock. May be empty. */
 	struct chain chain;
 
@@ -337,6 +395,7 @@ struct diagnosis {
 	bool has_cpu_time;
 	/* By the time that each holds, the largest first. */
 	ARRAY(struct finding) findings;
+	ARRAY(struct site_id) finding_sites;
 	enum clearance clearance;
 	const char *all_clear; /* words */
 	/* What a program ran that kept several CPUs busy. Otherwise it has no actor. */
@@ -353,6 +412,10 @@ struct diagnosis {
 	ARRAY(struct listener_summary) listeners;
 	/* The slowest first. */
 	ARRAY(struct request_summary) requests;
+	/* Only with cause_scope.requests_kept. In order of arrival. */
+	ARRAY(struct waterfall) waterfalls;
+	ARRAY(struct waterfall_step) waterfall_steps;
+	ARRAY(struct activity) activities;
 
 	/* The rest is for a launched command only. The longest step first. */
 	ARRAY(struct timed_step) path;

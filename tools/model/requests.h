@@ -126,6 +126,18 @@ struct request_gauge {
 	uint64_t oldest_ns; /* the longest that one has been open; 0 if unknown */
 };
 
+/* A listener's requests by the time at which they ended, from the start of the window. */
+struct request_course {
+	/* The length of a column. It doubles as often as it takes to keep them few. */
+	uint64_t grain_ns;
+	ARRAY(struct request_sums) columns;
+};
+
+void request_course_deinit(struct request_course *course);
+/* Gives 0 or -ENOMEM. */
+int request_course_add(struct request_course *course, uint64_t at_ns,
+		       const struct request_sums *sums);
+
 /* All that a report has of one listener, or of one upstream. */
 struct endpoint_sum {
 	/* Of an upstream, the process is one of its callers. */
@@ -138,6 +150,8 @@ struct endpoint_sum {
 	uint64_t watched_ns;
 	/* An upstream's calls from programs that serve requests, and those requests. */
 	uint64_t served_calls, callers_requests;
+	/* It has columns only for a listener, and in a profile with a timeline. */
+	const struct request_course *course;
 };
 
 /* Recordings hold these values. */

@@ -86,6 +86,8 @@ struct task_sum {
 	const struct object *object;
 	uint64_t time_ns;
 	double variance;
+	/* As site_id.number. */
+	uint32_t number;
 	/* Set by task_classify(). */
 	struct wait wait;
 	enum evidence evidence;

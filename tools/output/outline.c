@@ -52,6 +52,7 @@ static int add_frames(struct outline *outline, enum hop_role role,
 			hop.after_gap = true;
 			continue;
 		}
+		hop.frame = frame;
 		hop.name = frame->name;
 		if (frame->line)
 			hop.name = pool_string(outline->names,

@@ -84,6 +84,15 @@ uint64_t latency_figure_ns(const struct endpoint_sum *sum,
 	       tallies[TALLY_TIMED];
 }
 
+static int add_pair(struct endpoint_changes *changes,
+		    const struct endpoint_sum *before,
+		    const struct endpoint_sum *after)
+{
+	struct endpoint_change pair = { .before = before, .after = after };
+
+	return array_push(&changes->pairs, pair);
+}
+
 static int pair_up(struct endpoint_changes *changes, struct sum_range before,
 		   struct sum_range after)
 {
@@ -93,16 +102,13 @@ static int pair_up(struct endpoint_changes *changes, struct sum_range before,
 		match = find_match(before, after, sum);
 		if ((endpoint_sum_is_active(sum) ||
 		     (match && endpoint_sum_is_active(match))) &&
-		    array_push(&changes->pairs,
-			       ((struct endpoint_change){ .before = match,
-							  .after = sum })))
+		    add_pair(changes, match, sum))
 			return -ENOMEM;
 	}
 	for (sum = before.first; sum != before.end; sum++)
 		if (endpoint_sum_is_active(sum) &&
 		    !find_match(after, before, sum) &&
-		    array_push(&changes->pairs,
-			       (struct endpoint_change){ .before = sum }))
+		    add_pair(changes, sum, NULL))
 			return -ENOMEM;
 	return 0;
 }
@@ -187,8 +193,9 @@ static int add_parts(const struct request_diff *diff,
 				    part->upstream);
 
 		if (!same) {
-			if (array_push(&change->parts,
-				       (struct part_change){ .part = part }))
+			struct part_change new = { .part = part };
+
+			if (array_push(&change->parts, new))
 				return -ENOMEM;
 			same = &change->parts.items[change->parts.count - 1];
 		}

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Chrome's trace format, which Perfetto reads: a slice for each sleep, and an
- * arrow to its end from the thread that woke it.
+ * arrow to its end from the thread that woke it. Requests have tracks of their own.
  */
 #include <inttypes.h>
 
-#include "base/duration.h"
 #include "output/boilerplate.h"
 #include "output/json_value.h"
 #include "output/outline.h"
+#include "output/trace_requests.h"
 
 struct tracer {
 	FILE *out;
@@ -26,13 +26,6 @@ static void tracer_deinit(struct tracer *tracer)
 	array_deinit(&tracer->shared);
 }
 
-/* The format counts in microseconds. */
-static void put_time(FILE *out, const char *name, uint64_t ns)
-{
-	fprintf(out, "\"%s\":%" PRIu64 ".%03" PRIu64 ",", name,
-		(uint64_t)(ns / NS_PER_US), (uint64_t)(ns % NS_PER_US));
-}
-
 /* Up to its own members. */
 static void begin_event(struct tracer *tracer, const char *phase,
 			const struct profile_thread *thread, uint64_t time_ns)
@@ -43,7 +36,7 @@ static void begin_event(struct tracer *tracer, const char *phase,
 		tracer->begun ? "," : "", phase, thread->thread.pid,
 		thread->thread.tid);
 	tracer->begun = true;
-	put_time(tracer->out, "ts", time_ns - MIN(time_ns, start_ns));
+	trace_put_time(tracer->out, "ts", time_ns - MIN(time_ns, start_ns));
 }
 
 static int put_name(struct tracer *tracer, const struct profile_thread *thread,
@@ -150,7 +143,7 @@ static int put_span(struct tracer *tracer, const struct span *span)
 	if (!members)
 		return -ENOMEM;
 	begin_event(tracer, "X", span->entry->key.thread, span->start_ns);
-	put_time(tracer->out, "dur", span->end_ns - span->start_ns);
+	trace_put_time(tracer->out, "dur", span->end_ns - span->start_ns);
 	fprintf(tracer->out, "%s}", members);
 
 	put_arrow(tracer, span);
@@ -180,6 +173,8 @@ static int trace_write(FILE *out, const struct report *report)
 	array_for_each(span, &profile->timeline.spans)
 		if (has_place(span) && put_span(&tracer, span))
 			return -ENOMEM;
+	if (trace_put_requests(out, report, tracer.begun))
+		return -ENOMEM;
 	fputs("],\n\"displayTimeUnit\":\"ms\",\"otherData\":", out);
 	if (json_write(out,
 		       json_pack("{so, so}", "title",

@@ -30,6 +30,8 @@ enum hop_role {
 /* Equal names must be the same pointer. */
 struct hop {
 	const char *name;
+	/* NULL unless it is a frame of a stack. */
+	const struct frame *frame;
 	enum hop_role role;
 	bool unnamed;
 	/* Frames before it have been left out. */

@@ -221,7 +221,9 @@ struct request_scope intake_request_scope(const struct profile *profile)
 {
 	return (struct request_scope){ &profile->config.filter,
 				       profile->intake->strings,
-				       profile->info.start_ns };
+				       profile->info.start_ns,
+				       profile->config.timeline !=
+					       TIMELINE_NONE };
 }
 
 static int take_requests(struct profile *profile, const struct item *item)

@@ -83,6 +83,8 @@ struct entry {
 	struct wait wait;
 	enum evidence evidence;
 	enum verdict verdict;
+	/* As site_id.number: a finding lists its sleeps by these. */
+	uint32_t site;
 	/* profile_compact() brought it, with its verdict. */
 	bool carried;
 

@@ -25,6 +25,7 @@ struct request_row {
 	struct request_key key;
 	struct endpoint endpoint;
 	struct request_sums sums;
+	struct request_course course;
 	/* The latest, without its endpoint. */
 	struct request_gauge gauge;
 	uint64_t since_ns;
@@ -33,6 +34,7 @@ struct request_row {
 static void row_destroy(struct request_row *row)
 {
 	request_sums_deinit(&row->sums);
+	request_course_deinit(&row->course);
 	free(row);
 }
 
@@ -161,6 +163,11 @@ static void row_add_gauge(struct request_row *row,
 	own->oldest_ns = MAX(own->oldest_ns, gauge->oldest_ns);
 }
 
+static uint64_t slice_middle_ns(const struct request_slice *slice)
+{
+	return (slice->from_ns + slice->to_ns) / 2;
+}
+
 static bool is_wanted(const struct request_scope *scope,
 		      const struct item *item)
 {
@@ -170,8 +177,21 @@ static bool is_wanted(const struct request_scope *scope,
 		return false;
 	if (item->type == ITEM_REQUEST_GAUGE)
 		return is_before_end(scope, item->gauge->time_ns);
-	return is_in_range(scope,
-			   (item->slice->from_ns + item->slice->to_ns) / 2);
+	return is_in_range(scope, slice_middle_ns(item->slice));
+}
+
+static int row_add_slice(struct request_row *row,
+			 const struct request_scope *scope,
+			 const struct request_slice *slice)
+{
+	uint64_t at_ns = slice_middle_ns(slice);
+
+	if (scope->keeps_course && !row->key.is_upstream &&
+	    request_course_add(&row->course,
+			       at_ns - MIN(at_ns, scope->start_ns),
+			       &slice->sums))
+		return -ENOMEM;
+	return request_sums_merge(&row->sums, &slice->sums);
 }
 
 int request_profile_take(struct request_profile *requests,
@@ -186,7 +206,7 @@ int request_profile_take(struct request_profile *requests,
 	if (!row)
 		return -ENOMEM;
 	if (item->type == ITEM_REQUEST_SLICE)
-		return request_sums_merge(&row->sums, &item->slice->sums);
+		return row_add_slice(row, scope, item->slice);
 	row_add_gauge(row, item->gauge);
 	return 0;
 }
@@ -251,6 +271,7 @@ static int sum_add_row(struct endpoint_sum *sum,
 
 	if (!sum->endpoint.address || row->endpoint.peer_pid)
 		sum->endpoint = row->endpoint;
+	sum->course = &row->course;
 	sum->open += row->gauge.open;
 	sum->unread += row->gauge.unread;
 	sum->oldest_ns = MAX(sum->oldest_ns, row->gauge.oldest_ns);

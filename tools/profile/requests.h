@@ -18,6 +18,7 @@ struct request_scope {
 	const struct filter *filter;
 	struct pool *pool;
 	uint64_t start_ns;
+	bool keeps_course;
 };
 
 void request_profile_deinit(struct request_profile *requests);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "graph/running.h"
+#include "span/sample.h"
 
 #define PENDING_LIMIT 64
 #define LISTENER_LIMIT 4096
@@ -15,6 +16,7 @@ void listener_reset_facts(struct listener *listener)
 {
 	array_deinit(&listener->facts.all.parts);
 	array_deinit(&listener->facts.slow.parts);
+	array_deinit(&listener->facts.usual.parts);
 	array_deinit(&listener->facts.stuck.parts);
 	listener->facts = (struct listener_facts){};
 }
@@ -24,6 +26,9 @@ static void listener_destroy(struct listener *listener)
 	listener_reset_facts(listener);
 	for (size_t i = 0; i < SLOWEST_COUNT; i++)
 		array_deinit(&listener->slowest[i].steps.parts);
+	array_for_each(request, &listener->sample)
+		array_deinit(&request->steps);
+	array_deinit(&listener->sample);
 	hash_clear(listener->sums, free);
 	array_deinit(&listener->workers);
 	array_deinit(&listener->open);
@@ -160,11 +165,25 @@ static int take_answered(struct request_spans *spans, struct listener *listener,
 {
 	struct slow_request own = { .start_ns = request->start_ns,
 				    .steps.time_ns = (double)request->time_ns };
+	struct sampled_request sampled = sampled_request_of(request);
+	size_t limit = spans->graph->scope.requests_kept;
+	bool is_kept = limit && sample_wants(listener, &sampled);
+	struct span_parts found = {};
 	int error = 0;
 
-	for (uint32_t i = 0; i < request->part_count && !error; i++)
+	for (uint32_t i = 0; i < request->part_count && !error; i++) {
+		found.parts.count = 0;
 		error = part_resolve(spans->graph, request, &request->parts[i],
-				     &own.steps);
+				     &found);
+		array_for_each(part, &found.parts)
+			error = error ?: span_parts_add(&own.steps, *part);
+		if (is_kept && !error)
+			error = sample_add_steps(spans->graph, &sampled,
+						 &request->parts[i], &found);
+	}
+	array_deinit(&found.parts);
+	if (is_kept && sample_add(listener, sampled, limit))
+		error = -ENOMEM;
 	error = error ?: listener_add(listener, request, &own.steps);
 	slowest_offer(listener->slowest, own);
 	return error;

@@ -6,9 +6,11 @@
 #ifndef SPAN_REQUEST_H
 #define SPAN_REQUEST_H
 
-#include "graph/graph.h"
+#include "graph/walk.h"
 
 #define SLOWEST_COUNT 10
+/* The most of a thread's sleeps that are read for one part of a request. */
+#define PART_SLEEPS_READ 256
 
 struct span_part {
 	/* It has no padding, so that it can be hashed. */
@@ -120,11 +122,15 @@ struct listener {
 	/* The oldest that were open at one moment. */
 	ARRAY(struct unanswered_request) open;
 	uint64_t open_at_ns;
+	/* See span/sample.h. It has those above this rank, and the slowest. */
+	ARRAY(struct sampled_request) sample;
+	uint64_t least_rank;
 
 	struct listener_facts {
 		/* NULL unless the report shows it. */
 		const struct endpoint_sum *sum;
-		struct span_parts all, slow, stuck;
+		/* The usual ones are all but the slow ones, or with no tail all. */
+		struct span_parts all, slow, usual, stuck;
 		/* The slow ones are far slower than the median, and not only the slowest. */
 		bool has_tail;
 		/* What chosen requests ran is noted by their octave. The slow ones' begin here. */
@@ -197,7 +203,7 @@ int unanswered_resolve(struct graph *graph, const struct listener *listener,
 		       const struct unanswered_request *open,
 		       struct span_parts *parts);
 
-/* After the verdicts, for one that has facts.sum: fills in facts.all and facts.slow. */
+/* After the verdicts, for one that has facts.sum: fills in facts.all, slow and usual. */
 int listener_estimate(const struct graph *graph, struct listener *listener);
 
 #endif

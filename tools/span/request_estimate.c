@@ -126,7 +126,8 @@ static int add_with_unplaced(struct span_parts *parts, struct span_part part,
 
 static int estimate_from(const struct listener *listener,
 			 const struct unplaced *unplaced,
-			 unsigned int least_octave, struct span_parts *parts)
+			 unsigned int least_octave, unsigned int end_octave,
+			 struct span_parts *parts)
 {
 	struct scales scales = {};
 	int error = 0;
@@ -135,7 +136,8 @@ static int estimate_from(const struct listener *listener,
 		uint64_t length_ns = latency_bucket_ns(bucket->index);
 		double ns = (double)length_ns * (double)bucket->count;
 
-		if (length_octave(length_ns) < least_octave)
+		if (length_octave(length_ns) < least_octave ||
+		    length_octave(length_ns) >= end_octave)
 			continue;
 		parts->time_ns += ns;
 		parts->count += (double)bucket->count;
@@ -172,9 +174,17 @@ int listener_estimate(const struct graph *graph, struct listener *listener)
 	if (!facts->has_tail)
 		tail = length_octave(request_sums_percentile(sums, 0.99));
 	facts->slow_octave = tail;
-	error = list_unplaced(graph, listener, &unplaced)		   ?:
-			estimate_from(listener, &unplaced, 0, &facts->all) ?:
-			estimate_from(listener, &unplaced, tail, &facts->slow);
+	error = list_unplaced(graph, listener, &unplaced);
+	error = error ?:
+			estimate_from(listener, &unplaced, 0, OCTAVE_COUNT,
+				      &facts->all);
+	error = error ?:
+			estimate_from(listener, &unplaced, tail, OCTAVE_COUNT,
+				      &facts->slow);
+	error = error ?:
+			estimate_from(listener, &unplaced, 0,
+				      facts->has_tail ? tail : OCTAVE_COUNT,
+				      &facts->usual);
 	array_deinit(&unplaced.waits.parts);
 	return error;
 }

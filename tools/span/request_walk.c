@@ -2,10 +2,7 @@
 /* Walks the thread of one part of a request, to find the wait sites that it was in. */
 #include <math.h>
 
-#include "graph/walk.h"
 #include "span/request.h"
-
-#define SLEEPS_READ 256
 
 struct part_walk {
 	struct path_walk walk;
@@ -167,7 +164,7 @@ int part_resolve(struct graph *graph, const struct chosen_request *request,
 			  .depth_limit = part->kind == PART_UNATTRIBUTED ?
 						 CHAIN_LIMIT :
 						 1,
-			  .sleeps_limit = SLEEPS_READ,
+			  .sleeps_limit = PART_SLEEPS_READ,
 			  .ignores_weights = !request->unfinished },
 		.pick = is_sleep ? pick_sleep : pick_blocker
 	};

@@ -8,37 +8,55 @@
 #include <inttypes.h>
 
 #include "base/duration.h"
+#include "model/command.h"
+#include "output/diff_json.h"
 #include "output/family.h"
 #include "output/findings.h"
+#include "output/html/findings_data.h"
+#include "output/html/requests_data.h"
 #include "output/html/time_data.h"
 #include "output/json_value.h"
 #include "output/outline.h"
 #include "output/summary.h"
 #include "output/text/tree.h"
 #include "profile/comparison.h"
+#include "wait/origin.h"
 
 #define DETAILS_COLUMNS 130
 
-#define EMBED(name, file)                                       \
-	__asm__(".pushsection .rodata\n" #name ":\n"            \
-		".incbin \"tools/output/html/page/" file "\"\n" \
-		".byte 0\n.popsection");                        \
+#define FILE_TEXT(file) ".incbin \"tools/output/html/page/" file "\"\n"
+#define EMBED(name, texts)                                 \
+	__asm__(".pushsection .rodata\n" #name ":\n" texts \
+		".byte 0\n.popsection");                   \
 	extern const char name[] __attribute__((visibility("hidden")))
 
-EMBED(page_head, "head.html");
-EMBED(page_style, "style.css");
-EMBED(page_body, "body.html");
-EMBED(page_model, "model.js");
-EMBED(page_flame, "flame.js");
-EMBED(page_stalls, "stalls.js");
-EMBED(page_address, "address.js");
-EMBED(page_timeline, "timeline.js");
-EMBED(page_main, "main.js");
+EMBED(page_head, FILE_TEXT("head.html"));
+EMBED(page_style, FILE_TEXT("style.css") FILE_TEXT("requests.css"));
+EMBED(page_body, FILE_TEXT("body.html"));
+/* A file may use those before it while it loads. */
+/* clang-format off */
+EMBED(page_script,
+      FILE_TEXT("model.js")
+      FILE_TEXT("tree.js")
+      FILE_TEXT("flame.js")
+      FILE_TEXT("stalls.js")
+      FILE_TEXT("requests.js")
+      FILE_TEXT("findings.js")
+      FILE_TEXT("latency.js")
+      FILE_TEXT("breakdown.js")
+      FILE_TEXT("waterfall.js")
+      FILE_TEXT("changes.js")
+      FILE_TEXT("address.js")
+      FILE_TEXT("timeline.js")
+      FILE_TEXT("main.js"));
+/* clang-format on */
 
 /* A report, arranged. A page has one, or two to compare. */
 struct side {
 	struct report report;
 	struct outline outline;
+	/* Of the suspended tasks, unless the report itself is of those. */
+	struct outline tasks;
 };
 
 /* Each hop is written once, and paths refer to it by number. */
@@ -48,7 +66,7 @@ struct known_hop {
 		uintptr_t role;
 	} key;
 	uint32_t number;
-	bool unnamed;
+	bool unnamed, own;
 	UT_hash_handle hh;
 };
 
@@ -61,18 +79,23 @@ struct page {
 
 static void page_deinit(struct page *page)
 {
-	for (size_t i = 0; i < page->side_count; i++)
+	for (size_t i = 0; i < page->side_count; i++) {
 		outline_deinit(&page->sides[i].outline);
+		outline_deinit(&page->sides[i].tasks);
+	}
 	hash_clear(page->hops, free);
 }
 
 static int page_add_side(struct page *page, const struct report *report)
 {
 	struct side *side = &page->sides[page->side_count++];
+	struct task_report room;
 
 	side->report = *report;
 	side->report.style.full = true;
-	return outline_build(&side->outline, &side->report);
+	return outline_build(&side->outline, &side->report) ?:
+		       outline_build(&side->tasks,
+				     report_of_tasks(&room, &side->report));
 }
 
 static const struct known_hop *page_hop(struct page *page, struct hop hop)
@@ -87,6 +110,7 @@ static const struct known_hop *page_hop(struct page *page, struct hop hop)
 		return NULL;
 	*known = like;
 	known->unnamed = hop.unnamed;
+	known->own = hop.frame && frame_is_own(hop.frame);
 	known->number = HASH_COUNT(page->hops);
 	if (hash_add(page->hops, key, known))
 		free(take_pointer(known));
@@ -126,14 +150,14 @@ static int compare_paths(const void *first, const void *second)
 }
 
 /* The order of the paths is lost to the outline, which is not expanded again. */
-static int put_rows(struct page *page, struct calltree *tree)
+static int put_rows(struct page *page, const char *name, struct calltree *tree)
 {
 	const struct path *before = NULL;
 
 	if (tree->paths.count)
 		qsort(tree->paths.items, tree->paths.count, sizeof(struct path),
 		      compare_paths);
-	fputs(",\n\"rows\":[", page->out);
+	fprintf(page->out, ",\n\"%s\":[", name);
 	array_for_each(path, &tree->paths) {
 		const struct entry *entry = path->entry;
 		const struct stats *stats = &entry->stats;
@@ -141,11 +165,13 @@ static int put_rows(struct page *page, struct calltree *tree)
 
 		fprintf(page->out,
 			"%s\n[%" PRIu32 ",%" PRIu32 ",%d,%d,%d,%" PRIu64
-			",%" PRIu64 ",%" PRIu64 ",%" PRIu64,
+			",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRId64,
 			before ? "," : "", entry->id, entry->key.thread->index,
 			entry->wait.kind, entry->verdict, entry->key.state,
 			stats->time_ns, running ? 0 : stats->count,
-			stats_error(stats), stats->longest_ns);
+			stats_error(stats), stats->longest_ns,
+			page_site((struct site_id){
+				entry->site, entry->key.kind == SLEEP_TASK }));
 		if (put_path(page, tree, path, before))
 			return -ENOMEM;
 		fputc(']', page->out);
@@ -160,6 +186,22 @@ static uint64_t since_start(const struct profile *profile, uint64_t time_ns)
 	return time_ns - MIN(time_ns, profile->info.start_ns);
 }
 
+/* For a process that was started during the run and has a program of its own: "cc1 main.c". */
+static json_t *json_process_name(const struct profile *profile,
+				 const struct thread *thread)
+{
+	struct short_command name;
+
+	if (thread->pid != thread->tid || !thread->born_ns ||
+	    !thread->command || thread->pid == profile->info.command_pid)
+		return json_null();
+	name = command_shorten(thread->command);
+	return json_text(
+		strncmp(name.text, thread->comm, strlen(thread->comm)) ?
+			NULL :
+			name.text);
+}
+
 static json_t *json_threads(const struct profile *profile)
 {
 	json_t *threads = json_array();
@@ -169,6 +211,7 @@ static json_t *json_threads(const struct profile *profile)
 		uint64_t exit_ns = thread->exit_ns ?: profile->progress.time_ns;
 		const struct json_member members[] = {
 			{ "name", json_text(thread->comm) },
+			{ "process", json_process_name(profile, thread) },
 			{ "id",
 			  json_text(label_id(thread->tid, thread->inner_tid)
 					    .text) },
@@ -197,27 +240,6 @@ static json_t *json_thread_times(const struct profile *profile)
 	};
 
 	return json_record(members);
-}
-
-static json_t *json_findings(const struct diagnosis *diagnosis)
-{
-	json_t *findings = json_array();
-
-	if (!diagnosis)
-		return findings;
-	array_for_each(finding, &diagnosis->findings) {
-		const struct json_member members[] = {
-			{ "text", json_text(finding->text) },
-			{ "detail", json_text(finding->detail) },
-			{ "wait", json_integer(finding->subject.wait.kind) },
-			{ "function",
-			  json_text(finding->subject.wait.function) },
-			{}
-		};
-
-		json_push(&findings, json_record(members));
-	}
-	return findings;
 }
 
 static json_t *json_remarks(const struct report *report)
@@ -281,7 +303,8 @@ static json_t *json_side(const struct side *side, const struct report *asked)
 		{ "foldsIdle",
 		  json_boolean(outline_folds_idle(&side->outline, asked)) },
 		{ "threadTimes", json_thread_times(profile) },
-		{ "findings", json_findings(report->diagnosis) },
+		{ "findings", findings_data(report) },
+		{ "ofTasks", json_boolean(profile->is_of_tasks) },
 		{ "remarks", json_remarks(report) },
 		{ "details", json_draft(report, draft_details) },
 		{ "tasks", json_draft(report, draft_tasks) },
@@ -317,8 +340,9 @@ static json_t *json_tables(const struct page *page)
 	json_t *hops = json_array();
 
 	for (const struct known_hop *hop = page->hops; hop; hop = hop->hh.next)
-		json_push(&hops, json_pack("[oib]", json_text(hop->key.name),
-					   (int)hop->key.role, hop->unnamed));
+		json_push(&hops, json_pack("[oibb]", json_text(hop->key.name),
+					   (int)hop->key.role, hop->unnamed,
+					   hop->own));
 	return json_pack("{ss, si, si, so, so, so}", "states", STATE_LETTERS,
 			 "countOne", COUNT_ONE, "standardErrors",
 			 STANDARD_ERRORS, "families", json_families(), "waits",
@@ -333,13 +357,22 @@ static int put_data(struct page *page, const struct report *asked)
 
 		fputs(i ? ",\n{" : "\n{", page->out);
 		if (json_write_members(page->out, json_side(side, asked)) ||
-		    put_rows(page, &side->outline.tree) ||
+		    put_rows(page, "rows", &side->outline.tree) ||
+		    put_rows(page, "taskRows", &side->tasks.tree) ||
 		    time_data_write(page->out, &side->report))
 			return -ENOMEM;
 		fputc('}', page->out);
 	}
 	fputs("],\n", page->out);
 	if (json_write_members(page->out, json_tables(page)))
+		return -ENOMEM;
+	fputs(",\n", page->out);
+	if (page->side_count == 1 ?
+		    requests_data_write(page->out, &page->sides[0].report) :
+		    json_write_members(
+			    page->out,
+			    request_diff_json(&page->sides[1].report,
+					      &page->sides[0].report)))
 		return -ENOMEM;
 	fputc('}', page->out);
 	return 0;
@@ -359,9 +392,7 @@ int html_write_diff(FILE *out, const struct report *before,
 	fputs("<script id=\"data\" type=\"application/json\">", out);
 	if (put_data(&page, after))
 		return -ENOMEM;
-	fprintf(out, "</script>\n<script>\n%s%s%s%s%s%s</script>\n", page_model,
-		page_flame, page_stalls, page_address, page_timeline,
-		page_main);
+	fprintf(out, "</script>\n<script>\n%s</script>\n", page_script);
 	return 0;
 }
 

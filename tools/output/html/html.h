@@ -6,7 +6,7 @@
 
 /*
  * A flame graph coloured by what grew and what shrank. Stacks are matched by
- * their group and their frames' names. Neither report needs a diagnosis.
+ * their group and their frames' names.
  */
 int html_write_diff(FILE *out, const struct report *before,
 		    const struct report *after);

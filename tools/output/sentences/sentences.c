@@ -95,7 +95,10 @@ int diagnosis_describe(struct diagnosis *diagnosis)
 	array_for_each(listener, &diagnosis->listeners) {
 		describe_parts(diagnosis, &listener->parts);
 		describe_parts(diagnosis, &listener->slow_parts);
+		describe_parts(diagnosis, &listener->usual_parts);
 	}
+	array_for_each(activity, &diagnosis->activities)
+		activity->part.text = say_part(diagnosis, &activity->part);
 	array_for_each(request, &diagnosis->requests)
 		describe_parts(diagnosis, &request->steps);
 	diagnosis->all_clear = say_clearance(diagnosis);

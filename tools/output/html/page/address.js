@@ -2,7 +2,7 @@
 // The view, in the fragment of the page's address. Only what differs from the
 // first sight is written, and what cannot be read is as at first sight.
 
-/* global hops, run, spans */
+/* global findings, hops, listeners, requests, run, spans */
 /* exported Address */
 
 // Browsers refuse more than about twenty changes of the history a second.
@@ -22,16 +22,30 @@ function pick(table, text) {
 	return text.split(".").filter(word => /^\d+$/.test(word)).map(index => table[index]).filter(Boolean);
 }
 
+const NUMBER = { write: value => value ?? "", read: text => /^\d+$/.test(text) ? Number(text) : null };
+const PATH = { write: path => path.map(hop => hop.index).join("."), read: text => pick(hops, text) };
+
+function oneOf(table) {
+	return { write: item => item?.index ?? "", read: text => pick(table, text)[0] };
+}
+
 const MEMBERS = {
 	invert: SWITCH, compact: SWITCH, kernel: SWITCH, wakers: SWITCH, idle: SWITCH, dark: SWITCH,
+	own: SWITCH, tasks: SWITCH,
 	range: STRETCH,
 	sight: STRETCH,
 	threads: {
 		write: value => [...value].map(thread => run.threads.indexOf(thread)).join("."),
 		read: text => new Set(pick(run.threads, text)),
 	},
-	sleep: { write: span => span?.index ?? "", read: text => pick(spans, text)[0] },
-	zoom: { write: path => path.map(hop => hop.index).join("."), read: text => pick(hops, text) },
+	sleep: oneOf(spans),
+	zoom: PATH,
+	within: PATH,
+	finding: oneOf(findings),
+	listener: oneOf(listeners),
+	least: NUMBER,
+	request: oneOf(requests),
+	step: NUMBER,
 	search: { write: text => text, read: text => text },
 };
 
@@ -71,6 +85,12 @@ class Address {
 		this.flush();
 		this.gesture = gesture;
 		history.pushState(null, "", this.fragment = this.written = fragment);
+	}
+
+	// The next change is a new step for Back, even if it is of the same gesture.
+	endGesture() {
+		this.flush();
+		this.gesture = null;
 	}
 
 	flush() {

@@ -2,8 +2,8 @@
 // The flame graph, with its root at the top. Only frames that are wide enough to
 // see become elements, so the cost of drawing does not follow the profile's size.
 /* global baseline, byId, data, element, familyColour, formatAbout, formatError,
-   formatShare, formatTime, hideTip, hops, isShown, plural, run, showTip, Sum */
-/* exported describeChange, Flame, formatChange, GREW, NEUTRAL, SHRANK */
+   formatShare, formatTime, hasForeignCode, hideTip, hops, isShown, plural, run, showTip, Sum */
+/* exported describeChange, Flame, formatChange, GREW, isSteady, NEUTRAL, SHRANK */
 
 const ROW_HEIGHT = 22;
 const NARROWEST_FRAME = 3;
@@ -14,6 +14,8 @@ const TIME_ROOM = 12;
 const CHAINED_ROLES = ["frame", "kernel", "waker-frame"];
 // Below this share for its leading kind of wait, a frame is grey.
 const CLEAR_LEAD = 0.6;
+// A change of no more than this share has no colour.
+const STEADY_SHARE = 0.05;
 const GREW = familyColour(1), SHRANK = familyColour(3), NEUTRAL = familyColour(0);
 
 function formatChange(node) {
@@ -53,8 +55,13 @@ function describeTime(node, root) {
 	].filter(Boolean);
 }
 
+// Two runs never take quite the same time.
+function isSteady(sum) {
+	return sum.isNoise || Math.abs(sum.time - sum.before) <= STEADY_SHARE * Math.max(sum.time, sum.before);
+}
+
 function changeColour(node) {
-	const change = node.isNoise ? 0 : (node.time - node.before) / Math.max(node.time, node.before, 1);
+	const change = isSteady(node) ? 0 : (node.time - node.before) / Math.max(node.time, node.before, 1);
 	// The square root makes a change of a tenth easy to see.
 	const strength = Math.round(100 * Math.sqrt(Math.abs(change)));
 
@@ -67,17 +74,24 @@ function waitColour(node) {
 	return family.share >= CLEAR_LEAD ? familyColour(family.value) : NEUTRAL;
 }
 
-// Text that no name holds is a regular expression, if it looks like one and no name.
-function findHops(text) {
+// Of hops or threads. A finding writes a function as "look_up()", and its frame has no brackets.
+// Text that no name holds is a regular expression, if it looks like one.
+function findNamed(named, text) {
 	const lower = text.toLowerCase();
-	const literal = hops.filter(hop => hop.name.toLowerCase().includes(lower));
+	const bare = /\(\)( \(.*\))?$/.test(lower) && lower.trim().replace(/\(\)( \(.*\))?$/, "$1");
+	const literal = named.filter(each => {
+		const name = each.name.toLowerCase();
+
+		return name.includes(lower) || (bare && [bare, bare.split(" (")[0]].includes(name)) ||
+			(bare && name.startsWith(`${bare} (`));
+	});
 
 	if (literal.length || !/^\^|\$$|\w\|\w|\.[*+]|\\/.test(text))
 		return new Set(literal);
 	try {
 		const pattern = new RegExp(text, "i");
 
-		return new Set(hops.filter(hop => pattern.test(hop.name)));
+		return new Set(named.filter(each => pattern.test(each.name)));
 	} catch {
 		return new Set();
 	}
@@ -96,10 +110,13 @@ class Flame {
 	}
 
 	show(root) {
+		const processes = run.threads.filter(thread => thread.process);
+
 		this.root = root;
-		this.zoom = root.follow(this.view.zoom);
-		this.current = root.follow(this.current?.path ?? this.view.zoom);
-		this.found = this.view.search ? findHops(this.view.search) : null;
+		this.zoom = root.find(this.view.zoom, this.view);
+		this.current = root.find(this.current?.path ?? this.view.zoom, this.view);
+		this.found = this.view.search ? findNamed([...hops, ...processes], this.view.search) : null;
+		this.foundThreads = new Set(processes.filter(thread => this.found?.has(thread)));
 		this.draw();
 	}
 
@@ -108,6 +125,26 @@ class Flame {
 		this.view.zoom = node.path;
 		hideTip();
 		this.changed();
+	}
+
+	get isZoomed() {
+		return this.zoom !== this.root || !!this.root.within;
+	}
+
+	zoomOut() {
+		this.view.within = [];
+		this.zoomTo(this.root);
+	}
+
+	// The same time stays in sight: the zoom now narrows the graph, and what narrowed it is the zoom.
+	invert() {
+		this.current = null;
+		this.changed({ invert: !this.view.invert, zoom: this.root.within ?? [], within: this.zoom.path });
+	}
+
+	// The stack that the status line describes.
+	get stack() {
+		return this.current === this.root ? this.root.within ?? [] : this.current.path;
 	}
 
 	describe(node) {
@@ -171,11 +208,18 @@ class Flame {
 
 			room -= (child?.hop.name.length ?? 0) + " → ".length;
 			if (room < 0 || child?.rows.length !== first.rows.length ||
-			    child.hop.role !== first.hop.role)
+			    child.hop.role !== first.hop.role ||
+			    (first.hop.role === "frame" && hasForeignCode && child.hop.own !== first.hop.own))
 				break;
 			chain.push(child);
 		}
 		return chain;
+	}
+
+	// Until its exec a child has its parent's name, which gives that group a sliver of its time.
+	isOfFoundThreads(node) {
+		return node.rows.reduce((sum, row) => sum + (this.foundThreads.has(row.thread) && row.part.time), 0) >
+			node.weight / 1000;
 	}
 
 	placeChain(chain, level, left, width) {
@@ -195,7 +239,10 @@ class Flame {
 		else if (room >= TIME_ROOM)
 			frame.dataset.time = baseline ? formatChange(node) : formatAbout(node) + formatTime(node.time);
 		frame.classList.toggle("change", !!baseline);
-		frame.classList.toggle("match", chain.some(link => this.found?.has(link.hop)));
+		if (hasForeignCode && node.hop.role === "frame")
+			frame.classList.add(node.hop.own ? "own" : "foreign");
+		frame.classList.toggle("match", chain.some(link => this.found?.has(link.hop)) ||
+			(node.hop.role === "group" && this.isOfFoundThreads(node)));
 		for (const link of chain)
 			this.frames.set(link, frame);
 		return frame;
@@ -243,7 +290,8 @@ class Flame {
 		const sum = new Sum();
 
 		for (const row of node.rows)
-			if (row.path.some(hop => this.found.has(hop) && isShown(hop, this.view)))
+			if (this.foundThreads.has(row.thread) ||
+			    row.path.some(hop => this.found.has(hop) && isShown(hop, this.view)))
 				sum.include(row, row.part);
 		return sum;
 	}
@@ -273,8 +321,9 @@ class Flame {
 		this.box.replaceChildren(this.batch);
 		this.box.style.height = `${(this.deepest + 1) * ROW_HEIGHT}px`;
 		this.box.classList.toggle("searching", !!this.found);
-		byId("matches").textContent = this.found ? this.describeMatches() : "";
-		byId("reset").hidden = this.zoom === this.root;
+		byId("matches").textContent = [this.found && this.describeMatches(), this.foundThreads.size &&
+			`${this.foundThreads.size} in the timeline`].filter(Boolean).join("; ");
+		byId("reset").hidden = !this.isZoomed;
 		this.select(this.current);
 	}
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 // The words on the page, and what its buttons and keys do.
-/* global Address, baseline, buildTree, byId, copyText, data, describeChange,
-   element, familyColour, Flame, formatChange, formatInstant, formatShare,
-   formatTime, GREW, hops, IDLE, isWakerSide, NEUTRAL, plural, rows, run, SHRANK,
-   siteOf, sleepOf, spans, stalls, Sum, Timeline, viewPath,
-   writeSleep, writeStalls */
+/* global Address, baseline, buildTree, byId, copyText, data, drawBreakdown, drawFindings,
+   drawWaterfall, element, familyColour, figure, findingHasPart, Flame,
+   formatInstant, formatShare, formatTime, hasForeignCode, hops, IDLE, isWakerSide, Latency,
+   listeners, NEUTRAL, plural, requestsIn, reveal, rows, run, sleepOf, slowThreshold, spans,
+   stalls, taskRows, Timeline, writeComparison, writeFindings, writeSleep, writeStalls */
 
 const view = {
 	invert: false,
@@ -13,6 +13,17 @@ const view = {
 	kernel: !baseline,
 	wakers: true,
 	idle: !run.foldsIdle,
+	// Only the program's own functions are shown.
+	own: false,
+	// The graph is of the suspended tasks, and not of the threads.
+	tasks: false,
+	finding: null,
+	// The chosen requests are this listener's that took at least so long, and ended in the range.
+	listener: listeners[0] ?? null,
+	least: 0,
+	// The request that is drawn as a waterfall, and the place of the row that is opened in it.
+	request: null,
+	step: null,
 	range: null,
 	threads: new Set(),
 	// The stretch that the timeline shows, and the span that is opened below it.
@@ -20,15 +31,16 @@ const view = {
 	sleep: null,
 	// The hops down to the frame that fills the graph.
 	zoom: [],
+	// The same, for the graph as it was before it was inverted.
+	within: [],
 	search: "",
 	dark: matchMedia("(prefers-color-scheme: dark)").matches,
 };
-const CHANGES_LISTED = 8;
 const ZOOM_STEP = 2;
 // On each side of a stall, as a share of its length.
 const STALL_MARGIN = 0.25;
 const TOAST_MS = 2000;
-const TOGGLE_KEYS = { i: "invert", c: "compact", k: "kernel", w: "wakers", d: "idle" };
+const TOGGLE_KEYS = { i: "invert", c: "compact", k: "kernel", w: "wakers", d: "idle", o: "own", g: "tasks" };
 const TIME_COLOURS = {
 	"blocked": "var(--accent)",
 	"on CPU": familyColour(6),
@@ -40,13 +52,7 @@ const address = new Address(view);
 const flame = new Flame(byId("flame"), view, change);
 const timeline = !baseline && (spans.length || stalls.length) && run.window ?
 	new Timeline(view, change, showStall) : null;
-
-function figure(value, caption, hue) {
-	const part = element("div");
-
-	part.append(element("b", value), element("span", caption, hue && "swatch", hue));
-	return part;
-}
+const latency = listeners.length ? new Latency(view, change, showRequest) : null;
 
 function writeThreadTimes() {
 	const whole = Object.values(run.threadTimes).reduce((sum, time) => sum + time, 0);
@@ -65,74 +71,6 @@ function writeThreadTimes() {
 	byId("thread-times").append(parts, meter);
 }
 
-function writeChanges() {
-	const waits = new Map();
-
-	for (const row of rows) {
-		const site = siteOf(row), key = site.map(hop => hop.index).join();
-
-		if (!waits.has(key))
-			waits.set(key, Object.assign(new Sum(), { site, idle: row.verdict === IDLE }));
-		waits.get(key).include(row, row);
-	}
-	const size = wait => Math.abs(wait.time - wait.before);
-	const ranked = [...waits.values()].sort((a, b) => a.isNoise - b.isNoise || size(b) - size(a));
-
-	for (const wait of ranked.slice(0, CHANGES_LISTED)) {
-		const [group, ...calls] = wait.site.map(hop => hop.name);
-		const line = element("tr");
-		const hue = wait.isNoise ? NEUTRAL : wait.time > wait.before ? GREW : SHRANK;
-
-		line.append(element("td", formatChange(wait), "swatch", hue),
-			element("td", formatTime(wait.before)), element("td", formatTime(wait.time)),
-			element("td", `${group}: ${calls.slice(-4).join(" → ")}`));
-		line.tabIndex = 0;
-		line.addEventListener("click", () => {
-			flame.current = null;
-			change({ idle: view.idle || wait.idle, zoom: viewPath({ path: wait.site }, view) });
-		});
-		byId("changes").append(line);
-	}
-	byId("changes-panel").hidden = !waits.size;
-}
-
-function writeComparison() {
-	const parts = element("div", "", "parts");
-	const all = buildTree({ ...view, idle: true });
-
-	parts.append(figure(formatTime(all.before), "before"), figure(formatTime(all.time), "after"),
-		figure(describeChange(all)[0], "change"));
-	byId("thread-times").append(parts);
-	byId("kind").textContent = "comparison";
-	byId("scope").textContent = `${run.scope} · before: ${baseline.scope}, ${baseline.title}`;
-	byId("flame-title").textContent = "What changed";
-	byId("scale").hidden = false;
-	byId("scale").append(element("li", "grew", "swatch", GREW),
-		element("li", "shrank", "swatch", SHRANK));
-	if (all.variance)
-		byId("scale").append(element("li", "within the error of sampling", "swatch", NEUTRAL));
-	byId("scale").append(element("li", "width: both runs together"));
-	writeChanges();
-}
-
-function writeFindings() {
-	for (const finding of run.findings) {
-		const wait = data.waits[finding.wait];
-		const card = element("li", "", "", familyColour(wait.family));
-
-		card.append(element("small", wait.name), element("p", finding.text));
-		if (finding.detail)
-			card.append(element("p", finding.detail));
-		byId("findings").append(card);
-		if (!finding.function)
-			continue;
-		card.tabIndex = 0;
-		card.title = "Show in the graph";
-		card.addEventListener("click", () =>
-			change({ search: view.search === finding.function ? "" : finding.function }));
-	}
-}
-
 function writeRun() {
 	const began = run.began && new Date(run.began).toISOString().slice(0, 16).replace("T", " ");
 	const families = new Set(rows.map(row => row.family));
@@ -140,20 +78,19 @@ function writeRun() {
 	byId("scope").textContent = [run.scope, run.kernel && `Linux ${run.kernel}`,
 		began && `${began} UTC`].filter(Boolean).join(" · ");
 	writeThreadTimes();
-	writeFindings();
+	writeFindings(showFinding);
 	data.families.forEach((name, family) => families.has(family) &&
 		byId("legend").append(element("li", name, "swatch", familyColour(family))));
 	if (spans.some(span => span.time > span.end - span.start))
 		byId("legend").append(element("li", "sampled: a gap may hold short sleeps"));
 	byId("details").textContent = run.details.trimEnd();
 	byId("details-panel").hidden = !run.details;
-	byId("tasks").textContent = run.tasks.trimEnd();
+	byId("task-tree").textContent = run.tasks.trimEnd();
 	byId("tasks-panel").hidden = !run.tasks;
 }
 
 function writePage() {
 	const warning = data.sides.flatMap(side => [side.empty, side.losses]).filter(Boolean).join(" ");
-	const idle = rows.reduce((sum, row) => sum + (row.verdict === IDLE && !row.before && row.time), 0);
 
 	document.title = `${run.title} · sleepprof`;
 	byId("title").textContent = byId("title").title = run.title;
@@ -161,13 +98,14 @@ function writePage() {
 	byId("warning").hidden = !warning;
 	byId("small-print").append(...[run.smallPrint, ...run.remarks].map(text => element("p", text)));
 	byId("timeline-panel").hidden = byId("timeline-keys").hidden = !timeline;
-	byId("flame-panel").hidden = !rows.length;
+	byId("requests-panel").hidden = byId("request-keys").hidden = !latency;
+	byId("flame-panel").hidden = !rows.length && !taskRows.length && !run.findings.length;
+	byId("own").hidden = !hasForeignCode;
+	byId("tasks").hidden = !taskRows.length;
 	byId("kernel").hidden = !hops.some(hop => hop.role === "kernel");
 	byId("wakers").hidden = !hops.some(isWakerSide);
-	byId("idle").hidden = !rows.some(row => row.verdict === IDLE);
-	byId("idle").append(` ${formatTime(idle)}`);
 	if (baseline)
-		writeComparison();
+		writeComparison(view, showSite);
 	else
 		writeRun();
 }
@@ -186,6 +124,7 @@ function describeSelection() {
 
 function draw() {
 	const selection = describeSelection();
+	const idle = (view.tasks ? taskRows : rows).filter(row => row.verdict === IDLE);
 
 	document.documentElement.classList.toggle("dark", view.dark);
 	for (const name of Object.values(TOGGLE_KEYS))
@@ -195,7 +134,17 @@ function draw() {
 	byId("fit").disabled = !view.range;
 	if (byId("search").value !== view.search)
 		byId("search").value = view.search;
+	byId("idle").hidden = !idle.length;
+	byId("idle").textContent = `Idle ${formatTime(idle.reduce((sum, row) => sum + (!row.before && row.time), 0))}`;
+	byId("tasks-note").hidden = !view.tasks;
+	drawFindings(view);
+	if (latency) {
+		latency.draw();
+		drawBreakdown(view, showRequest);
+		drawWaterfall(view, change, showStep);
+	}
 	flame.show(buildTree(view));
+	timeline?.showFound(flame.foundThreads);
 	timeline?.draw();
 	writeStalls(view, showStall);
 	writeSleep(view.sleep);
@@ -212,17 +161,66 @@ function change(members, gesture) {
 		draw();
 }
 
-function showStall(stall) {
-	const [{ thread }] = stall.parts;
+// As change(), with a graph that nothing else narrows.
+function changeGraph(members) {
+	flame.current = null;
+	change({ zoom: [], within: [], finding: null, tasks: false, ...members });
+}
 
-	timeline?.fit(stall, STALL_MARGIN);
-	timeline?.reveal(thread);
-	change({
-		range: { start: stall.start, end: stall.end },
-		threads: new Set([...stall.parts.map(part => part.thread), ...stall.causes]),
-		sleep: sleepOf(stall),
-		zoom: [],
+// The first of the threads is scrolled to.
+function showStretch({ start, end }, threads, sleep) {
+	timeline?.fit({ start, end }, STALL_MARGIN);
+	timeline?.reveal(threads[0]);
+	changeGraph({ range: { start, end }, threads: new Set(threads), sleep });
+	reveal("timeline-panel");
+}
+
+function showStall(stall) {
+	showStretch(stall, [...stall.parts.map(part => part.thread), ...stall.causes], sleepOf(stall));
+}
+
+function showStep(step, sleep) {
+	const start = Math.max(step.start, 0), end = Math.min(step.end, run.window);
+
+	if (start < end)
+		showStretch({ start, end }, [step.thread, step.awaited?.thread].filter(Boolean), sleep);
+}
+
+function showFinding(finding) {
+	if (finding === view.finding)
+		return changeGraph({ threads: new Set() });
+	const { listener } = finding;
+	const request = finding.ofStuck && listener.requests.find(each =>
+		each.unfinished && each.steps.some(step => findingHasPart(finding, step.activity.part))) || null;
+
+	timeline?.reveal(finding.threads[0]);
+	changeGraph({
+		finding, tasks: finding.isOfTasks, threads: new Set(finding.threads), range: null, sleep: null, search: "",
+		...listener && { listener, least: finding.ofSlow ? listener.slowFrom : 0, request, step: null },
 	});
+	if (listener)
+		reveal(request ? "waterfall" : "breakdown");
+	else
+		reveal(finding.rows.size ? "flame-panel" : "finding-bar");
+}
+
+function showRequest(request) {
+	change({ listener: request.listener, least: request.listener === view.listener ? view.least : 0, request, step: null });
+	reveal("waterfall");
+}
+
+// To the next quicker of the chosen requests, or the next slower. The first step goes to the slowest.
+function stepRequest(step) {
+	const chosen = latency ? requestsIn(view.listener, view) : [], place = chosen.indexOf(view.request);
+	const next = chosen[place < 0 ? 0 : place + step];
+
+	if (next)
+		showRequest(next);
+}
+
+function showSite(members) {
+	changeGraph(members);
+	reveal("flame-panel");
 }
 
 // From the chosen time on, or back. The first step goes to the longest.
@@ -252,10 +250,16 @@ function copyStack(path) {
 function goBack() {
 	if (view.sleep)
 		change({ sleep: null });
-	else if (flame.zoom !== flame.root)
-		flame.zoomTo(flame.root);
+	else if (flame.isZoomed)
+		flame.zoomOut();
 	else if (view.search)
 		change({ search: "" });
+	else if (view.request)
+		change(view.step === null ? { request: null } : { step: null });
+	else if (view.finding)
+		showFinding(view.finding);
+	else if (view.least)
+		change({ least: 0 });
 	else if (view.range || view.threads.size)
 		ACTIONS.clear();
 	else
@@ -266,10 +270,16 @@ function goBack() {
 const ACTIONS = {
 	...Object.fromEntries(Object.values(TOGGLE_KEYS).map(name =>
 		[name, () => change({ [name]: !view[name] })])),
+	"invert": () => flame.invert(),
+	"tasks": () => changeGraph({ tasks: !view.tasks }),
+	"close-finding": () => showFinding(view.finding),
+	"all-requests": () => change({ least: 0, range: null }),
+	"slow-requests": () => latency && change({ least: view.least ? 0 : slowThreshold(view.listener) }),
+	"close-request": () => change({ request: null, step: null }),
 	"theme": () => change({ dark: !view.dark }),
-	"reset": () => flame.zoomTo(flame.root),
+	"reset": () => flame.zoomOut(),
 	"clear": () => change({ range: null, threads: new Set() }),
-	"copy": () => copyStack(flame.current.path),
+	"copy": () => copyStack(flame.stack),
 	"copy-sleep": () => copyStack(view.sleep.row.path),
 	"close-sleep": () => change({ sleep: null }),
 	"closer": () => timeline?.zoom(1 / ZOOM_STEP),
@@ -280,11 +290,14 @@ const ACTIONS = {
 const KEYS = {
 	...Object.fromEntries(Object.entries({
 		...TOGGLE_KEYS, "t": "theme", "+": "closer", "=": "closer", "-": "further", "0": "whole", "z": "fit",
+		"l": "slow-requests",
 	}).map(([key, name]) => [key, ACTIONS[name]])),
 	"/": () => byId("search").select(),
 	"Escape": goBack,
 	"n": () => stepStall(1),
 	"p": () => stepStall(-1),
+	"]": () => stepRequest(1),
+	"[": () => stepRequest(-1),
 	"s": () => timeline && change({ range: { ...timeline.sight } }),
 	"y": target => ACTIONS[view.sleep && target !== flame.box ? "copy-sleep" : "copy"](),
 };
@@ -301,7 +314,9 @@ function pressKey(event) {
 			change({ search: "" });
 		flame.box.focus({ preventScroll: true });
 	} else if (Object.hasOwn(KEYS, key)) {
-		KEYS[key](target);
+		// A switch that the page does not offer has no key either.
+		if (!byId(TOGGLE_KEYS[key])?.hidden)
+			KEYS[key](target);
 	} else if (target === timeline?.box) {
 		if (!timeline.pressKey(event))
 			return;
@@ -310,7 +325,7 @@ function pressKey(event) {
 		flame.move(key);
 	} else if (key === "Enter" && target === flame.box) {
 		flame.zoomTo(flame.current);
-	} else if (key === "Enter" && target.matches("li, tr")) {
+	} else if ((key === "Enter" || key === " ") && target.matches("li, tr")) {
 		target.click();
 	} else {
 		return;
@@ -321,6 +336,7 @@ function pressKey(event) {
 for (const [id, action] of Object.entries(ACTIONS))
 	byId(id).addEventListener("click", action);
 byId("search").addEventListener("input", event => change({ search: event.target.value }, "search"));
+byId("search").addEventListener("blur", () => address.endGesture());
 addEventListener("keydown", pressKey);
 addEventListener("resize", draw);
 addEventListener("popstate", () => {

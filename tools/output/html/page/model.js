@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-// The profile as html.c writes it, and the trees that are made from it. Times
-// are nanoseconds. A name from it enters the document only as textContent.
-/* exported baseline, buildTree, byId, copyText, data, element, familyColour,
-   formatAbout, formatError, formatInstant, formatShare, formatTime, HARMFUL, hideTip,
-   hops, IDLE, isShown, isWakerSide, plural, rows, run, showTip, siteOf, spans, Sum,
-   UNKNOWN, viewPath */
+// The profile as html.c writes it, and the helpers that every part of the page uses. Times
+// are nanoseconds. A name from the profile enters the document only as textContent.
+/* exported baseline, byId, copyText, data, element, familyColour, figure, formatAbout,
+   formatError, formatInstant, formatShare, formatTime, HARMFUL, hasForeignCode, hideTip, hops,
+   IDLE, nameSite, plural, reveal, roundSteps, rows, run, showTip, siteOf, spans, taskRows,
+   UNKNOWN */
 "use strict";
 
 const data = JSON.parse(document.getElementById("data").textContent);
@@ -14,41 +14,47 @@ const [run, baseline] = data.sides;
 const ROLES = ["root", "section", "group", "frame", "library", "call", "object",
 	"kernel", "waker", "waker-frame"];
 const HARMFUL = 0, UNKNOWN = 1, IDLE = 2;
-const ROW_FIGURES = 9, SPAN_FIELDS = 9;
+const ROW_FIGURES = 10, SPAN_FIELDS = 9;
 // enum sleep_flag
 const BEGAN_EARLIER = 1, UNFINISHED = 2, CONTINUED = 4, AGGREGATE = 8, HAS_RUNQUEUE = 64;
 
-const ROOT = { name: "all", role: "root" };
-const hops = readHops();
-const rows = data.sides.flatMap(readRows);
-const spans = readSpans();
+const FRAMES_NAMED = 4;
 
+const hops = readHops();
+const rows = data.sides.flatMap(side => readRows(side, side.rows));
+const taskRows = data.sides.flatMap(side => readRows(side, side.taskRows));
+const spans = readSpans();
+// The graph has both the program's own functions and others, such as a runtime's.
+const hasForeignCode = hops.some(hop => hop.own) && hops.some(hop => hop.role === "frame" && !hop.own);
+
+for (const thread of run.threads)
+	thread.name = thread.process ?? thread.name;
 if (baseline)
-	matchRuns();
+	[rows, taskRows].forEach(matchRuns);
 
 // Two runs name the same hop under two numbers: they become one object.
 function readHops() {
 	const known = ROLES.map(() => new Map());
 	const prefixes = { object: "on ", waker: "woken by " };
 
-	return data.hops.map(([name, number, unnamed], index) => {
+	return data.hops.map(([name, number, unnamed, own], index) => {
 		const role = ROLES[number];
 
 		if (!known[number].has(name))
-			known[number].set(name, { name: (prefixes[role] ?? "") + name, role, unnamed, index });
+			known[number].set(name, { name: (prefixes[role] ?? "") + name, role, unnamed, own, index });
 		return known[number].get(name);
 	});
 }
 
 // After its figures, a row has how many hops it shares with the last, and the rest.
-function readRows(side) {
+function readRows(side, written) {
 	let path = [];
 
-	return side.rows.map(fields => {
+	return written.map(fields => {
 		path = path.slice(0, fields[ROW_FIGURES]);
 		for (let i = ROW_FIGURES + 1; i < fields.length; i++)
 			path.push(hops[fields[i]]);
-		return {
+		const row = {
 			id: fields[0],
 			thread: side.threads[fields[1]],
 			wait: fields[2],
@@ -59,12 +65,16 @@ function readRows(side) {
 			count: fields[6] / data.countOne,
 			variance: fields[7] ** 2,
 			longest: fields[8],
+			site: fields[9],
 			before: side === baseline,
 			path,
 			// Of the current view.
 			viewPath: path,
 			part: null,
 		};
+
+		row.part = row;
+		return row;
 	});
 }
 
@@ -108,11 +118,22 @@ function siteOf(row) {
 	return row.path.filter(hop => ["group", "frame", "library", "call"].includes(hop.role));
 }
 
+// The last few of the program's own functions, if a site has any, and the call that waited.
+function nameSite([, ...path]) {
+	const own = path.filter(hop => hop.own), last = path.lastIndexOf(own.at(-1));
+	const calls = path.filter(hop => hop.role !== "frame");
+	const named = own.length && hasForeignCode ?
+		[...own.slice(1 - FRAMES_NAMED), ...path[last + 1]?.role === "frame" ? [{ name: "…" }] : [], ...calls] :
+		path.slice(-FRAMES_NAMED);
+
+	return named.map(hop => hop.name).join(" → ");
+}
+
 // A verdict, an address or a port may differ between two runs of the same wait.
-function matchRuns() {
+function matchRuns(both) {
 	const sites = new Map();
 
-	for (const row of rows) {
+	for (const row of both) {
 		const key = siteOf(row).map(hop => hop.index).join();
 
 		if (!sites.has(key))
@@ -133,150 +154,6 @@ function matchRuns() {
 				(theirs.has(hop) && theirs.has(undefined) === objects[+row.before].has(undefined)));
 		}
 	}
-}
-
-// Gives each row the part of it that lies in the range, as row.part. The figures must be
-// those of --from and --until: see filter_clip(). A sample counts at its whole weight, though
-// that may be more than its thread has room for: it also stands for the threads with none.
-function applyRange(range) {
-	for (const row of rows)
-		row.part = range ? { time: 0, count: 0, variance: 0 } : row;
-	if (!range)
-		return;
-	for (const span of spans) {
-		const share = (Math.min(span.end, range.end) - Math.max(span.start, range.start)) /
-			(span.end - span.start);
-
-		if (share <= 0)
-			continue;
-		const { part } = span.row;
-		const unevenness = span.isSum ? span.time * Math.min(share, 1 - share) / 2 : 0;
-
-		part.time += span.time * share;
-		part.count += span.count * (span.isSum ? share : 1);
-		part.variance += Math.max(span.error * share, unevenness) ** 2;
-	}
-}
-
-function isWakerSide(hop) {
-	return hop.role === "waker" || hop.role === "waker-frame";
-}
-
-function isShown(hop, view) {
-	return isWakerSide(hop) ? view.wakers : hop.role !== "kernel" || view.kernel;
-}
-
-function isWanted(hop, next, view) {
-	if (view.compact && hop.unnamed && next?.role === hop.role)
-		return false;
-	return isShown(hop, view) && !(hop.role === "kernel" && view.invert);
-}
-
-// Inverted, a path starts at the call, which says more than the kernel's leaf.
-function viewPath(row, view) {
-	const wanted = (hop, i) => isWanted(hop, row.path[i + 1], view);
-	const path = row.path.every(wanted) ? row.path : row.path.filter(wanted);
-
-	if (!view.invert)
-		return path;
-	const pick = (...roles) => path.filter(hop => roles.includes(hop.role));
-
-	return pick("call", "object").concat(pick("group", "frame", "library").reverse(),
-		path.filter(isWakerSide));
-}
-
-// The time of some rows, and in a comparison their time before. The variance is of both.
-class Sum {
-	time = 0;
-	before = 0;
-	variance = 0;
-
-	// Give row.part for the part in the selection, and the row itself for all of it.
-	include(row, part) {
-		this[row.before ? "before" : "time"] += part.time;
-		this.variance += part.variance;
-	}
-
-	get weight() {
-		return this.time + this.before;
-	}
-
-	// As change_is_noise() has it.
-	get isNoise() {
-		return this.variance > 0 &&
-			Math.abs(this.time - this.before) <= data.standardErrors * Math.sqrt(this.variance);
-	}
-}
-
-// A node's children are found when they are first drawn.
-class TreeNode extends Sum {
-	constructor(hop, parent) {
-		super();
-		this.hop = hop;
-		this.parent = parent;
-		this.depth = parent ? parent.depth + 1 : 0;
-		this.rows = [];
-	}
-
-	add(row) {
-		this.rows.push(row);
-		this.include(row, row.part);
-	}
-
-	get children() {
-		return this.found ??= this.findChildren();
-	}
-
-	findChildren() {
-		const byHop = new Map();
-
-		for (const row of this.rows) {
-			const hop = row.viewPath[this.depth];
-
-			if (!hop)
-				continue;
-			let child = byHop.get(hop);
-
-			if (!child)
-				byHop.set(hop, child = new TreeNode(hop, this));
-			child.add(row);
-		}
-		return [...byHop.values()].sort((a, b) => b.weight - a.weight);
-	}
-
-	// The key that has most of the time, and its share.
-	leading(key) {
-		const times = [];
-
-		for (const row of this.rows)
-			times[row[key]] = (times[row[key]] ?? 0) + row.part.time;
-		const most = times.reduce((a, b) => Math.max(a, b), 0);
-
-		return { value: times.indexOf(most), share: most / this.weight };
-	}
-
-	get path() {
-		return this.parent ? [...this.parent.path, this.hop] : [];
-	}
-
-	// The node at the end of those hops, or the nearest above it.
-	follow(path) {
-		return this.children.find(child => child.hop === path[0])?.follow(path.slice(1)) ?? this;
-	}
-}
-
-function buildTree(view) {
-	const root = new TreeNode(ROOT, null);
-
-	applyRange(view.range);
-	for (const row of rows) {
-		if (!row.part.time || (row.verdict === IDLE && !view.idle) ||
-		    (view.threads.size && !view.threads.has(row.thread)))
-			continue;
-		row.viewPath = viewPath(row, view);
-		root.add(row);
-	}
-	return root;
 }
 
 function formatTime(ns) {
@@ -303,6 +180,17 @@ function formatInstant(ns, resolution) {
 	const digits = power - Math.floor(Math.log10(Math.max(resolution, 1)));
 
 	return `${(ns / 10 ** power).toFixed(Math.max(digits, 0))} ${unit}`;
+}
+
+// The multiples of 1, 2 or 5 times a power of ten that lie about `rough` apart, and that step.
+function roundSteps(start, end, rough) {
+	const power = 10 ** Math.floor(Math.log10(rough));
+	const step = [1, 2, 5, 10].find(factor => factor * power >= rough) * power;
+	const times = [];
+
+	for (let time = Math.ceil(start / step) * step; time < end - rough / 2; time += step)
+		times.push(time);
+	return { times, step };
 }
 
 function formatShare(part, whole) {
@@ -333,6 +221,18 @@ function element(tag, text = "", className = "", hue = "") {
 	if (hue)
 		made.style.setProperty("--hue", hue);
 	return made;
+}
+
+function figure(value, caption, hue) {
+	const part = element("div");
+
+	part.append(element("b", value), element("span", caption, hue && "swatch", hue));
+	return part;
+}
+
+// The result of a click may lie outside the window, above all on a phone.
+function reveal(id) {
+	byId(id).scrollIntoView({ block: "nearest" });
 }
 
 // navigator.clipboard does not exist on a page that is served by plain HTTP.

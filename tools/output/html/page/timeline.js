@@ -3,7 +3,7 @@
 // stays put while its box scrolls.
 
 /* global byId, data, element, formatInstant, formatTime, HARMFUL, hideTip, IDLE,
-   rows, run, showTip, siteOf, stalls, UNKNOWN */
+   nameSite, roundSteps, rows, run, showTip, siteOf, stalls, UNKNOWN */
 /* exported Timeline */
 
 const LANE_HEIGHT = 19;
@@ -28,6 +28,9 @@ function orderLanes() {
 	const stalled = new Set(stalls.flatMap(stall => [...stall.causes, ...stall.parts.map(part => part.thread)]));
 	const ranks = new Map();
 
+	// A compiler may never sleep, and still be what a build waits for.
+	for (const thread of run.threads.filter(thread => thread.process))
+		ranks.set(thread, [0, 0, 0]);
 	for (const row of rows) {
 		const rank = ranks.get(row.thread) ?? [0, 0, 0];
 
@@ -41,6 +44,13 @@ function orderLanes() {
 		[...stalled, ...lanes.filter(thread => !stalled.has(thread)).sort((a, b) => busy(b) - busy(a))];
 }
 
+// The font has one width for all characters. A name's end says as much as its start: "worker-17".
+function elide(pen, text, width) {
+	const room = Math.max(Math.floor(width / pen.measureText("m").width), 3), head = Math.floor((room - 1) / 2);
+
+	return text.length <= room ? text : `${text.slice(0, head)}…${text.slice(head + 1 - room)}`;
+}
+
 class Timeline {
 	// It has change() set the view's range, threads, sight and sleep.
 	constructor(view, change, showStall) {
@@ -51,6 +61,8 @@ class Timeline {
 		this.lanes = orderLanes();
 		// The lane that the keys act on.
 		this.cursor = 0;
+		// The processes whose names match the search.
+		this.found = new Set();
 		this.box = byId("lanes");
 		this.canvas = byId("timeline");
 		byId("lanes-height").style.height = `${this.lanes.length * LANE_HEIGHT}px`;
@@ -144,6 +156,15 @@ class Timeline {
 
 	revealChosen() {
 		this.reveal(this.view.sleep?.row.thread ?? [...this.view.threads][0]);
+	}
+
+	// A new search scrolls to the first lane that it finds.
+	showFound(threads) {
+		const first = this.lanes.find(thread => threads.has(thread));
+
+		if (first && first !== this.lanes.find(thread => this.found.has(thread)))
+			this.reveal(first);
+		this.found = threads;
 	}
 
 	laneAt(event) {
@@ -245,7 +266,7 @@ class Timeline {
 		if (!thread)
 			return hideTip();
 		showTip(event, `${thread.name} ${thread.id}`, span ? [
-			siteOf(span.row).slice(1).slice(-4).map(hop => hop.name).join(" → "),
+			nameSite(siteOf(span.row)),
 			`${formatTime(span.time)} of ${data.waits[span.row.wait].name}, ` +
 				`at ${formatInstant(span.start, this.length / this.trackWidth)}`,
 		] : [thread.command ?? ""]);
@@ -297,7 +318,7 @@ class Timeline {
 	}
 
 	drawLane(pen, thread, top) {
-		const chosen = this.view.threads, height = LANE_HEIGHT - 4;
+		const chosen = this.view.threads.size ? this.view.threads : this.found, height = LANE_HEIGHT - 4;
 		const isLit = !chosen.size || chosen.has(thread);
 		const id = this.labelWidth < LABEL_WIDTH ? "" : thread.id, idWidth = pen.measureText(id).width;
 
@@ -307,7 +328,7 @@ class Timeline {
 			pen.fillRect(0, top, this.labelWidth - 4, LANE_HEIGHT);
 		pen.fillRect(this.xOf(thread.born), top + 2, this.xOf(thread.exit) - this.xOf(thread.born), height);
 		pen.fillStyle = this.colour(chosen.has(thread) ? "--accent" : isLit ? "--text" : "--faint");
-		pen.fillText(thread.name, 0, top + LANE_HEIGHT / 2, this.labelWidth - idWidth - 14);
+		pen.fillText(elide(pen, thread.name, this.labelWidth - idWidth - 14), 0, top + LANE_HEIGHT / 2);
 		pen.fillStyle = this.colour("--faint");
 		pen.fillText(id, this.labelWidth - idWidth - 10, top + LANE_HEIGHT / 2);
 		this.drawSleeps(pen, thread, top + 2 + height, height, isLit ? 1 : 0.5);
@@ -332,18 +353,15 @@ class Timeline {
 	}
 
 	drawAxis() {
-		const rough = this.length * TICK_SPACING / this.trackWidth;
-		const power = 10 ** Math.floor(Math.log10(rough));
-		const step = [1, 2, 5, 10].find(factor => factor * power >= rough) * power;
-		const ticks = [];
+		const { times, step } = roundSteps(this.sight.start, this.sight.end,
+			this.length * TICK_SPACING / this.trackWidth);
 
-		for (let time = Math.ceil(this.sight.start / step) * step; time < this.sight.end - rough / 2; time += step) {
+		byId("axis").replaceChildren(...times.map(time => {
 			const tick = element("span", time ? formatInstant(time, step) : "0");
 
 			tick.style.left = `${this.xOf(time)}px`;
-			ticks.push(tick);
-		}
-		byId("axis").replaceChildren(...ticks);
+			return tick;
+		}));
 	}
 
 	// The longest come last, and so lie on top.
