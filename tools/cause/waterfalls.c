@@ -91,7 +91,8 @@ static void add_waterfall(struct analysis_ctx *ctx,
 			  struct waterfall waterfall)
 {
 	waterfall.listener = listener->facts.sum;
-	waterfall.start_ns -= (int64_t)ctx->graph->info.start_ns;
+	waterfall.start_ns = (int64_t)((uint64_t)waterfall.start_ns -
+				       ctx->graph->info.start_ns);
 	waterfall.step_count =
 		ctx->diagnosis->waterfall_steps.count - waterfall.first_step;
 	ctx_push(ctx, &ctx->diagnosis->waterfalls, waterfall);
@@ -162,14 +163,15 @@ static int start_compare(const void *first, const void *second)
 }
 
 static const struct waterfall *first_from(const struct diagnosis *diagnosis,
-					  int64_t start_ns)
+					  double start_ns)
 {
 	size_t low = 0, high = diagnosis->waterfalls.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (diagnosis->waterfalls.items[middle].start_ns < start_ns)
+		if ((double)diagnosis->waterfalls.items[middle].start_ns <
+		    start_ns)
 			low = middle + 1;
 		else
 			high = middle;
@@ -194,9 +196,8 @@ static const struct waterfall *find_callee(const struct diagnosis *diagnosis,
 
 	if (!listener || call->count != 1)
 		return NULL;
-	for (const struct waterfall *each = first_from(
-		     diagnosis,
-		     (int64_t)fmin(from_ns - CALLEE_SLACK_NS, 0x1p62));
+	for (const struct waterfall *each =
+		     first_from(diagnosis, from_ns - CALLEE_SLACK_NS);
 	     each < end && (double)each->start_ns <= from_ns + CALLEE_SLACK_NS;
 	     each++) {
 		double late_ns = fabs((double)each->start_ns +

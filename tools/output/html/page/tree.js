@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // The tree that the flame graph draws: the rows that a view keeps, merged by their paths.
-/* global data, IDLE, rows, spans, taskRows */
+/* global data, IDLE, rows, run, spans, taskRows */
 /* exported buildTree, isShown, isWakerSide, Sum, viewPath */
 
 const ROOT = { name: "all", role: "root" };
@@ -165,7 +165,7 @@ function mergeRows(kept, view, hop) {
 function rowsInView(view) {
 	const narrowed = view.finding?.rows.size ? view.finding.rows : null;
 
-	applyRange(view.range);
+	applyRange(run.ofTasks ? null : view.range);
 	return (view.tasks ? taskRows : rows).filter(row => row.part.time &&
 		(narrowed ? narrowed.has(row) : row.verdict !== IDLE || view.idle) &&
 		(view.tasks || !view.threads.size || view.threads.has(row.thread)));

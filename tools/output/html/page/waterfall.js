@@ -97,7 +97,7 @@ function stepDetails({ step, request }, showStep) {
 	box.append(element("p", describeStep(step, request, sleep)), stackLine(step.activity.frames));
 	if (step.awaited)
 		box.append(element("p", describeAwaited(step)), stackLine(step.awaited.activity.frames));
-	if (step.thread && step.end > 0) {
+	if (step.thread && step.end > 0 && !byId("timeline-panel").hidden) {
 		const button = box.appendChild(element("button", "Show in the timeline"));
 
 		button.addEventListener("click", () => showStep(step, sleep));
