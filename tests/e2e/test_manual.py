@@ -14,7 +14,8 @@ QUOTE = re.compile(r"^<!-- sleepprof ([^\n]*) -->\n```text\n(.*?)^```",
                    re.M | re.S)
 # These look like markers, but are read from the kernel or written for perf.
 NOT_MARKERS = {"[confidentiality]", "[integrity]", "[kernel.kallsyms]",
-               "[vsyscall]", "[dm_mod]", "[ioo]", "[oib]", "[n]"}
+               "[vsyscall]", "[dm_mod]"}
+JANSSON_FORMAT = re.compile(r"\[[sbiIfnoO]+\]")
 
 
 def quotes():
@@ -48,7 +49,8 @@ def test_every_marker_is_explained():
     manual = (ROOT / "docs/markers.md").read_text()
     assert "[stack not readable]" in markers
     assert {marker for marker in markers - NOT_MARKERS
-            if f"`{marker}`" not in manual} == set()
+            if f"`{marker}`" not in manual
+            and not JANSSON_FORMAT.fullmatch(marker)} == set()
 
 
 def anchors(page):
