@@ -97,7 +97,7 @@ def test_whatis_can_read_a_page(host, prefix):
     ("--backend ", "auto module bpf stock"),
     ("--format = ", "tree folded json html pprof trace perf prometheus"),
     ("top --group-by ", "name thread process cgroup container"),
-    ("diff --format ", "tree html"),
+    ("diff --format ", "tree html json"),
     ("--state ", ""),
     ("inject -", "-i --input -o --output -s --sched-stat -h --help --version"),
 ])
