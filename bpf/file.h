@@ -46,6 +46,8 @@ static __always_inline struct path_buffer *path_buffer(void)
  * each turn of the loops that call them.
  */
 int path_step(void);
+int file_describe(__u64 address, struct sleepprof_file *out);
+int sleep_read_file(struct sleepprof_file *out);
 __u64 file_of_descriptor(__u32 fd);
 int descriptor_is_readable(__u32 fd);
 
@@ -122,12 +124,16 @@ static __always_inline __u16 file_mode(const struct file *file)
 	return RULE_PEEK(inode->i_mode) & S_IFMT;
 }
 
-static __noinline void file_describe(const struct file *file,
-				     struct sleepprof_file *out)
+__noinline int file_describe(__u64 address, struct sleepprof_file *out)
 {
-	const struct inode *inode = RULE_PEEK(file->f_inode);
-	const struct super_block *super = RULE_PEEK(inode->i_sb);
+	const struct file *file = (void *)address;
+	const struct inode *inode;
+	const struct super_block *super;
 
+	if (!file || !out)
+		return 0;
+	inode = RULE_PEEK(file->f_inode);
+	super = RULE_PEEK(inode->i_sb);
 	out->mode = file_mode(file);
 	out->inode = RULE_PEEK(inode->i_ino);
 	out->device = RULE_PEEK(super->s_dev);
@@ -137,6 +143,7 @@ static __noinline void file_describe(const struct file *file,
 		socket_describe(RULE_PEEK(file->private_data), out);
 	else if (out->mode)
 		path_describe(file, out);
+	return 0;
 }
 
 __noinline __u64 file_of_descriptor(__u32 fd)
@@ -251,7 +258,7 @@ static __noinline void epoll_describe(__u32 fd, struct sleepprof_file *out)
 	if (!first || first == &set->rdllist)
 		return;
 	out->fd = RULE_PEEK(item->ffd.fd);
-	file_describe(RULE_PEEK(item->ffd.file), out);
+	file_describe((__u64)RULE_PEEK(item->ffd.file), out);
 }
 
 struct system_call {
@@ -278,32 +285,29 @@ static __always_inline struct system_call current_call(void)
 	((number) == (list)[0] || (number) == (list)[1] || \
 	 (number) == (list)[sizeof(list) / sizeof((list)[0]) - 1])
 
-static __always_inline void sleep_read_file(struct sleepprof_file *out)
+__noinline int sleep_read_file(struct sleepprof_file *out)
 {
 	const struct table_entry *entry = table_find_current();
 	struct system_call call = current_call();
-	__u64 file;
 
+	if (!out)
+		return 0;
 	__builtin_memset(out, 0, sizeof(*out));
 	out->fd = -1;
 	if (call.number < 0) {
 		out->flags = SLEEPPROF_FILE_FAULT;
-		if (entry && entry->fault_file)
-			file_describe((void *)entry->fault_file, out);
-		return;
+		return file_describe(entry ? entry->fault_file : 0, out);
 	}
 	out->flags = SLEEPPROF_FILE_POLLED;
 	if (IS_ONE_OF(call.number, settings.epoll)) {
 		epoll_describe(call.arguments[0], out);
-		return;
+		return 0;
 	}
-	if (call.number == NR_IO_URING_ENTER) {
-		file = (__u64)io_uring_ready_file(
-			(void *)file_of_descriptor(call.arguments[0]));
-		if (file)
-			file_describe((void *)file, out);
-		return;
-	}
+	if (call.number == NR_IO_URING_ENTER)
+		return file_describe(
+			(__u64)io_uring_ready_file(
+				(void *)file_of_descriptor(call.arguments[0])),
+			out);
 	if (IS_ONE_OF(call.number, settings.poll)) {
 		out->fd = poll_descriptor(call.arguments[0], call.arguments[1],
 					  out);
@@ -315,9 +319,7 @@ static __always_inline void sleep_read_file(struct sleepprof_file *out)
 		out->fd = (int)call.arguments[0];
 		out->flags = 0;
 	}
-	file = file_of_descriptor(out->fd);
-	if (file)
-		file_describe((void *)file, out);
+	return file_describe(file_of_descriptor(out->fd), out);
 }
 
 #endif

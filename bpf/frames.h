@@ -43,33 +43,40 @@ __noinline __u64 walker_read(struct walker *walker, __u64 address)
 	return 0;
 }
 
+int walker_copy_part(struct walker *walker, __u64 address, __u32 size,
+		     __u32 done);
+
 /*
- * By way of the stack. Some builds of 6.1 take a lock to check a copy from user
- * space into a map, and we may hold the run queue's.
+ * Copies by way of the stack. Some builds of 6.1 take a lock to check a copy from
+ * user space into a map, and we may hold the run queue's. Gives true if more is left.
  */
-__noinline __u32 walker_append(struct walker *walker, __u64 address, __u32 size)
+__noinline int walker_copy_part(struct walker *walker, __u64 address,
+				__u32 size, __u32 done)
 {
 	char bounce[BOUNCE_SIZE];
+	__u64 part = size - done;
 
 	if (!walker)
-		return 0;
-	for (__u32 done = 0; done < size && done < WALKER_APPEND_MAX;
-	     done += BOUNCE_SIZE) {
-		__u64 part = size - done;
-
-		barrier_var(part);
-		if (part > BOUNCE_SIZE)
-			part = BOUNCE_SIZE;
-		if (bpf_probe_read_user(bounce, part, (void *)address + done)) {
-			walker_fail_at(walker, address, size);
-			break;
-		}
-		bpf_probe_read_kernel(
-			&walker->bytes[(walker->chunk.size + done) &
-				       (2 * WALKER_CHUNK_FULL - 1)],
-			part, bounce);
+		return false;
+	barrier_var(part);
+	if (part > BOUNCE_SIZE)
+		part = BOUNCE_SIZE;
+	if (bpf_probe_read_user(bounce, part, (void *)address + done)) {
+		walker_fail_at(walker, address, size);
+		return false;
 	}
-	return walker_count_bytes(walker, size);
+	bpf_probe_read_kernel(&walker->bytes[(walker->chunk.size + done) &
+					     (2 * WALKER_CHUNK_FULL - 1)],
+			      part, bounce);
+	return done + part < size;
+}
+
+__noinline __u32 walker_append(struct walker *walker, __u64 address, __u32 size)
+{
+	for (__u32 done = 0; done < WALKER_APPEND_MAX; done += BOUNCE_SIZE)
+		if (!walker_copy_part(walker, address, size, done))
+			break;
+	return walker ? walker_count_bytes(walker, size) : 0;
 }
 
 struct upid___inner {
@@ -125,9 +132,10 @@ static long walker_turn(__u32 index, struct walker **walker)
 	return 1;
 }
 
-/* Gives whether it sent the whole copy, or a fault that the tool can mend. */
-static __noinline bool walker_send(void *ctx, struct walker *walker,
-				   __u64 description)
+int walker_prepare(struct walker *walker, __u64 description);
+int walker_fill(struct walker *walker);
+
+__noinline int walker_prepare(struct walker *walker, __u64 description)
 {
 	const struct pt_regs *regs =
 		(void *)bpf_task_pt_regs(bpf_get_current_task_btf());
@@ -135,18 +143,31 @@ static __noinline bool walker_send(void *ctx, struct walker *walker,
 	const union walker_layout *layout =
 		bpf_map_lookup_elem(&walker_layouts, &index);
 
-	if (!layout)
+	if (!walker || !description || !layout)
 		return false;
 	walker->layout = *layout;
 	walker_begin(walker, description & ((1ULL << WALKER_LAYOUT_SHIFT) - 1),
 		     regs->sp);
-	for (int i = 0; i < WALKER_CHUNK_MAX; i++) {
-		struct walker *argument = walker;
+	return true;
+}
 
-		bpf_loop(WALKER_STEP_MAX, walker_turn, &argument, 0);
-		if (walker->failed && !walker_report_fault(walker))
-			return false;
-		if (bpf_perf_event_output(ctx, &frames_output,
+/* Makes the next chunk. Gives false if the walk has failed, with nothing to send. */
+__noinline int walker_fill(struct walker *walker)
+{
+	struct walker *argument = walker;
+
+	if (!walker)
+		return false;
+	bpf_loop(WALKER_STEP_MAX, walker_turn, &argument, 0);
+	return !walker->failed || walker_report_fault(walker);
+}
+
+/* Gives whether it sent the whole copy, or a fault that the tool can mend. */
+static __always_inline bool walker_send(void *ctx, struct walker *walker)
+{
+	for (int i = 0; i < WALKER_CHUNK_MAX; i++) {
+		if (!walker_fill(walker) ||
+		    bpf_perf_event_output(ctx, &frames_output,
 					  BPF_F_CURRENT_CPU, &walker->chunk,
 					  sizeof(walker->chunk) +
 						  (walker->chunk.size &
@@ -160,9 +181,9 @@ static __noinline bool walker_send(void *ctx, struct walker *walker,
 	return false;
 }
 
-/* Gives whether any walker's were sent. */
-static __noinline bool frames_send(void *ctx, struct table_entry *entry,
-				   bool is_running)
+/* Gives whether any walker's were sent. Inlined, as calls may nest only 8 deep. */
+static __always_inline bool frames_send(void *ctx, struct table_entry *entry,
+					bool is_running)
 {
 	__u32 zero = 0;
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &zero);
@@ -174,11 +195,9 @@ static __noinline bool frames_send(void *ctx, struct table_entry *entry,
 	walker->is_running = is_running;
 	walker->hint = entry->walkers.hint;
 	for (int i = 0; i < WALKER_COUNT; i++) {
-		__u64 description = entry->walkers.descriptions[i];
-
 		walker->chunk.walker = i;
-		if (description)
-			sent |= walker_send(ctx, walker, description);
+		if (walker_prepare(walker, entry->walkers.descriptions[i]))
+			sent |= walker_send(ctx, walker);
 	}
 	entry->walkers.hint = walker->hint;
 	return sent;

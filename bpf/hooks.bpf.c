@@ -137,7 +137,9 @@ static __always_inline void switch_out(void *ctx, struct cpu_state *cpu,
 	entry_mark_change(entry);
 }
 
-static __noinline void choose(struct cpu_state *cpu)
+int choose(struct cpu_state *cpu);
+
+__noinline int choose(struct cpu_state *cpu)
 {
 	struct sleep_selection selection = {
 		.states = settings.selection.states,
@@ -148,7 +150,9 @@ static __noinline void choose(struct cpu_state *cpu)
 		.budgeted = settings.selection.budgeted,
 	};
 
-	cpu->due = sleep_events(&selection, &cpu->event);
+	if (cpu)
+		cpu->due = sleep_events(&selection, &cpu->event);
+	return 0;
 }
 
 static __always_inline void switch_in(struct cpu_state *cpu,
@@ -226,10 +230,14 @@ static __noinline void report_due(void *ctx, struct cpu_state *cpu,
 }
 
 /* Some sandboxes' kernels skip on_switch() at a few switches. */
-static __noinline void switch_in_late(struct cpu_state *cpu,
-				      struct table_entry *entry)
+int switch_in_late(struct cpu_state *cpu, struct table_entry *entry);
+
+__noinline int switch_in_late(struct cpu_state *cpu, struct table_entry *entry)
 {
-	switch_in(cpu, bpf_get_current_task_btf(), entry, bpf_ktime_get_ns());
+	if (cpu && entry)
+		switch_in(cpu, bpf_get_current_task_btf(), entry,
+			  bpf_ktime_get_ns());
+	return 0;
 }
 
 static __always_inline int resume(void *ctx, bool is_switch)

@@ -26,8 +26,6 @@
 #define RULE_NOW bpf_ktime_get_ns
 #define RULE_JIFFIES bpf_jiffies64
 #define RULE_TICK_NS settings.tick_ns
-/* Were it not weak, clang would leave out the argument that is never used. */
-#define RULE_APART __weak __noinline
 
 #include <rules/connection.h>
 

@@ -41,12 +41,8 @@ struct table_entry {
 	} walkers;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, PID_MAX_LIMIT / sizeof(__u64));
-	__type(key, __u32);
-	__type(value, __u64);
-} distances SEC(".maps");
+/* As a variable it is read by one instruction, and as a map by a dozen. */
+static __u8 distances[PID_MAX_LIMIT] SEC(".bss.distances");
 
 /* The tool sets its size. */
 struct {
@@ -57,10 +53,7 @@ struct {
 
 static __always_inline __u8 *table_distance(__u32 tid)
 {
-	__u32 index = tid / sizeof(__u64);
-	__u8 *word = bpf_map_lookup_elem(&distances, &index);
-
-	return word ? word + tid % sizeof(__u64) : NULL;
+	return &distances[tid % PID_MAX_LIMIT];
 }
 
 static __always_inline struct table_entry *table_slot(__u32 tid, __u32 distance)
@@ -74,12 +67,12 @@ static __always_inline struct table_entry *table_slot(__u32 tid, __u32 distance)
 static __always_inline struct table_entry *table_find_as(const void *task,
 							 __u32 tid)
 {
-	const __u8 *distance = table_distance(tid);
+	__u32 distance = *table_distance(tid);
 	struct table_entry *entry;
 
-	if (!distance || !*distance)
+	if (!distance)
 		return NULL;
-	entry = table_slot(tid, *distance);
+	entry = table_slot(tid, distance);
 	return entry && entry->owner == (__u64)task ? entry : NULL;
 }
 
@@ -94,45 +87,58 @@ static __always_inline struct table_entry *table_find_current(void)
 	return table_find(bpf_get_current_task_btf());
 }
 
-/* Gives false if there is no room. It does nothing to a task that has an entry. */
-static __noinline bool table_insert(__u64 task, __u32 tid,
+struct table_claim {
+	__u64 task;
+	__u32 tid;
+	/* Of the slot that was taken, or 0. */
+	__u32 distance;
+	/* A fork and a snapshot may both come to insert a task. */
+	__u64 is_taken_already;
+};
+
+static long table_try_slot(__u32 index, struct table_claim *claim)
+{
+	struct table_entry *entry = table_slot(claim->tid, index + 1);
+	__u64 owner;
+
+	if (!entry)
+		return 1;
+	owner = __sync_val_compare_and_swap(&entry->owner, 0, claim->task);
+	if (owner && owner != claim->task)
+		return 0;
+	claim->distance = index + 1;
+	claim->is_taken_already = owner != 0;
+	return 1;
+}
+
+/* It does nothing to a task that has an entry. With no room, it counts an overflow. */
+static __noinline void table_insert(__u64 task, __u32 tid,
 				    const struct task_acct *acct)
 {
-	__u8 *distance = table_distance(tid);
+	struct table_claim claim = { .task = task, .tid = tid };
+	struct table_entry *entry;
 
-	if (!distance || table_find_as((void *)task, tid))
-		return true;
-	for (__u32 i = 1; i <= TABLE_REACH; i++) {
-		struct table_entry *entry = table_slot(tid, i);
-		__u64 owner;
-
-		if (!entry)
-			break;
-		owner = __sync_val_compare_and_swap(&entry->owner, 0, task);
-		/* A fork and a snapshot may both come to insert it. */
-		if (owner == task)
-			return true;
-		if (owner)
-			continue;
-		entry->acct = *acct;
-		entry->steps = (struct step_chain){};
-		entry->fault_file = entry->has_walkers = 0;
-		entry->walkers = (struct task_walkers){};
-		/* For its barrier, which BPF has in no other form. */
-		__sync_val_compare_and_swap(&entry->owner, task, task);
-		*distance = i;
-		return true;
-	}
-	__sync_fetch_and_add(&variables.overflows, 1);
-	return false;
+	if (table_find_as((void *)task, tid))
+		return;
+	bpf_loop(TABLE_REACH, table_try_slot, &claim, 0);
+	barrier();
+	if (!claim.distance)
+		__sync_fetch_and_add(&variables.overflows, 1);
+	entry = table_slot(tid, claim.distance);
+	if (!entry || !claim.distance || claim.is_taken_already)
+		return;
+	entry->acct = *acct;
+	entry->steps = (struct step_chain){};
+	entry->fault_file = entry->has_walkers = 0;
+	entry->walkers = (struct task_walkers){};
+	/* For its barrier, which BPF has in no other form. */
+	__sync_val_compare_and_swap(&entry->owner, task, task);
+	*table_distance(tid) = claim.distance;
 }
 
 static __always_inline void table_remove(struct table_entry *entry, __u32 tid)
 {
-	__u8 *distance = table_distance(tid);
-
-	if (distance)
-		*distance = 0;
+	*table_distance(tid) = 0;
 	RULE_STORE_RELEASE(&entry->owner, 0);
 }
 

@@ -59,8 +59,12 @@ static inline __u32 budget_log2(__u64 number)
 
 	/* With no branch, so that the verifier has one path to follow. */
 	for (bits = 32; bits; bits /= 2) {
-		__u32 step = (__u32)(-(number >> bits) >> 63) * bits;
+		__u64 negated = -(number >> bits);
+		__u32 step;
 
+		/* Or clang would turn the sign's test back into a branch. */
+		__asm__("" : "+r"(negated));
+		step = (__u32)(negated >> 63) * bits;
 		number >>= step;
 		log += step;
 	}
@@ -99,15 +103,22 @@ static inline __u32 budget_count(struct stack_budget *budget,
 	return first < second ? first : second;
 }
 
-/* Adds the odds of a long sleep, and the outcome of its draw, to its flags. */
-static inline void budget_draw(struct stack_budget *budget,
-			       struct sleepprof_finish_event *event,
-			       __u64 signature)
-{
-	__u64 now = event->start_ns + event->blocked_ns;
-	__s64 owed_ns = (__s64)(RULE_READ_ONCE(budget->paid_at_ns) - now);
-	__s64 odds;
+RULE_APART int budget_draw(struct stack_budget *budget,
+			   struct sleepprof_finish_event *event,
+			   __u64 signature);
 
+/* Adds the odds of a long sleep, and the outcome of its draw, to its flags. */
+RULE_APART int budget_draw(struct stack_budget *budget,
+			   struct sleepprof_finish_event *event,
+			   __u64 signature)
+{
+	__s64 owed_ns, odds;
+	__u64 now;
+
+	if (!budget || !event)
+		return 0;
+	now = event->start_ns + event->blocked_ns;
+	owed_ns = (__s64)(RULE_READ_ONCE(budget->paid_at_ns) - now);
 	if (owed_ns < 0)
 		owed_ns = 0;
 	odds = (__s64)budget_log2(budget_count(budget, event, signature)) +
@@ -124,6 +135,7 @@ static inline void budget_draw(struct stack_budget *budget,
 	else
 		RULE_WRITE_ONCE(budget->paid_at_ns,
 				now + owed_ns + (1ULL << BUDGET_STACK_BITS));
+	return 0;
 }
 
 #endif

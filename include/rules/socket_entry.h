@@ -33,6 +33,10 @@
 #define LATEST_ACK_NS 500000000
 
 RULE_APART int socket_log_address(struct watch *watch, __u64 key, __u32 slot);
+RULE_APART int socket_find_role(struct watch *watch, __u64 key);
+RULE_APART int connection_restart(struct watch *watch,
+				  struct connection *connection, __u64 key,
+				  __u8 role, __u8 flags);
 RULE_APART int socket_adopt(struct watch *watch, __u64 key, __s32 owner,
 			    __u8 flags);
 RULE_APART int tcp_seed(struct connection *connection, __u64 key, __u64 now);
@@ -110,8 +114,9 @@ static inline bool socket_is_stream(const struct sock *sk)
 	       PEEK_SOCK(sk, sk_type) == SOCK_STREAM;
 }
 
-static inline __u8 socket_find_role(struct watch *watch, const struct sock *sk)
+RULE_APART int socket_find_role(struct watch *watch, __u64 key)
 {
+	const struct sock *sk = socket_at(key);
 	__u16 role;
 	__u8 state;
 
@@ -293,6 +298,26 @@ static inline void unix_seed(struct connection *connection,
 	connection_arrive(connection, now, 0, 0);
 }
 
+/* Makes a locked entry that of the socket at @key, with the turn that is under way. */
+RULE_APART int connection_restart(struct watch *watch,
+				  struct connection *connection, __u64 key,
+				  __u8 role, __u8 flags)
+{
+	bool is_unix = flags & SOCKET_IS_UNIX;
+	__u64 now = RULE_NOW();
+
+	if (!connection)
+		return 0;
+	connection_end(watch, connection, 0);
+	connection_init(watch, connection, role, flags, now);
+	connection->identity = socket_identify(socket_at(key), is_unix);
+	if (role != ROLE_LISTENER && is_unix)
+		unix_seed(connection, socket_at(key), now);
+	else if (role != ROLE_LISTENER)
+		tcp_seed(connection, key, now);
+	return 0;
+}
+
 /*
  * Gives a socket that is in use an entry, unless it has one or is of no interest.
  * @owner is the followed task that has it, or 0. @flags may be SOCKET_JOINED for a
@@ -302,7 +327,7 @@ RULE_APART int socket_adopt(struct watch *watch, __u64 key, __s32 owner,
 			    __u8 flags)
 {
 	const struct sock *sk = socket_at(key);
-	__u8 role = socket_find_role(watch, sk);
+	__u8 role = socket_find_role(watch, key);
 	struct socket_identity identity;
 	struct connection *connection;
 	bool is_unix;
@@ -327,18 +352,9 @@ RULE_APART int socket_adopt(struct watch *watch, __u64 key, __s32 owner,
 	if (!connection)
 		return 0;
 	if (connection->role != role ||
-	    !connection_is(connection, identity, is_unix)) {
-		__u64 now = RULE_NOW();
-
-		connection_end(watch, connection, 0);
-		connection_init(watch, connection, role,
-				is_unix ? flags | SOCKET_IS_UNIX : 0, now);
-		connection->identity = identity;
-		if (role != ROLE_LISTENER && is_unix)
-			unix_seed(connection, sk, now);
-		else if (role != ROLE_LISTENER)
-			tcp_seed(connection, key, now);
-	}
+	    !connection_is(connection, identity, is_unix))
+		connection_restart(watch, connection, key, role,
+				   is_unix ? flags | SOCKET_IS_UNIX : 0);
 	if (owner && !connection->owner) {
 		connection->owner = owner;
 		socket_log_address(watch, key, slot);

@@ -27,6 +27,18 @@
 #include <rules/primitives.h>
 #endif
 
+/*
+ * BPF verifies a function that is marked RULE_APART once for each program, and not once
+ * for each path that leads to it. Such a function takes a kernel object as a number,
+ * gives a number, and must check its pointers for NULL.
+ */
+#ifdef __bpf__
+/* Were it not weak, clang would leave out an argument that is never used. */
+#define RULE_APART __attribute__((weak, noinline))
+#else
+#define RULE_APART static inline
+#endif
+
 #define RULE_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define RULE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

@@ -69,15 +69,8 @@ struct watch_task {
 	__s32 tid;
 };
 
-/*
- * BPF has maps in place of this, and its own versions of these functions. It verifies
- * a function that is marked RULE_APART once for each program, and not once for each
- * path that leads to it. Such a function takes a socket as a number, and must check
- * its pointers for NULL.
- */
+/* BPF has maps in place of this, and its own versions of these functions. */
 #ifndef __bpf__
-#define RULE_APART static inline
-
 struct watch {
 	struct request_sizes sizes;
 	struct socket_bucket *buckets;
