@@ -7,6 +7,7 @@
 #include "file.h"
 #include "frames.h"
 #include "snapshot.h"
+#include "symbols.h"
 #include "waker.h"
 
 #include <bpf/bpf_tracing.h>

@@ -59,6 +59,12 @@ struct bpf_settings {
 /* A walker's description is its address, with its layout's index from this bit up. */
 #define WALKER_LAYOUT_SHIFT 56
 
+/* Asked with an address, or with 0 and a name. Answered with both, as printk's %pS. */
+struct bpf_symbol {
+	__u64 address;
+	char text[640];
+};
+
 struct bpf_variables {
 	__u64 threshold_ns;
 	/* selection_least_rank() under that threshold, which every switch needs. */
@@ -77,6 +83,8 @@ struct bpf_variables {
 	/* The resume hook has run in a task that came back from a sleep. */
 	__u64 resumed;
 	struct call_choice call_choice;
+	/* For the next run of find_symbol. */
+	struct bpf_symbol symbol;
 };
 
 #endif

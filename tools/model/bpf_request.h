@@ -26,6 +26,8 @@ enum bpf_request {
 	BPF_REQUEST_SOCKETS,
 	/* struct request_logs, which is filled in. */
 	BPF_REQUEST_SOCKET_LOGS,
+	/* struct bpf_symbol */
+	BPF_REQUEST_SYMBOL,
 };
 
 struct bpf_load {

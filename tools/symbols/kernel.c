@@ -7,6 +7,7 @@
 #include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 #include "symbols/kallsyms.h"
+#include "symbols/kernel_query.h"
 #include "symbols/words.h"
 
 #define KERNEL_OBJECT "[kernel.kallsyms]"
@@ -39,6 +40,8 @@ struct recorded_object {
 struct kernel {
 	struct stack_context *context;
 	struct build_id build_id;
+	/* The table stays empty if the kernel can be asked. */
+	struct kernel_query query;
 	struct kallsyms table;
 	/* Of the modules that were loaded when the table was read. */
 	uint64_t modules_hash;
@@ -71,6 +74,8 @@ static int table_load(struct kernel *kernel)
 	size_t size;
 
 	kernel->modules_hash = modules_hash(kernel);
+	if (kernel->query.ops)
+		return 0;
 	kallsyms_deinit(&kernel->table);
 	return kallsyms_init(&kernel->table,
 			     target_read_all(kernel->context->files->ops, &size,
@@ -108,6 +113,8 @@ struct kernel *kernel_create(struct stack_context *context)
 		return NULL;
 	kernel->context = context;
 	kernel->build_id = build_id_read(context->files);
+	if (context->live)
+		kernel_query_init(&kernel->query, context->files->ops);
 	if (!table_load(kernel))
 		return kernel;
 	kernel_destroy(kernel);
@@ -227,28 +234,56 @@ static unsigned int traits_of(const char *name, const char *module)
 	return starts_with(name, "ret_from_fork") ? KERNEL_BORN : 0;
 }
 
+static bool table_describe(const struct kallsyms *table,
+			   const struct kernel_symbol *symbol,
+			   struct kernel_function *function)
+{
+	const struct kernel_object *object;
+
+	if (!symbol)
+		return false;
+	object = &table->objects.items[symbol->object];
+	*function = (struct kernel_function){
+		table->names + symbol->name, table->names + object->name,
+		symbol->address - MIN(object->base, symbol->address)
+	};
+	return true;
+}
+
+static bool function_at(struct kernel *kernel, uint64_t address,
+			struct kernel_function *function)
+{
+	if (kernel->query.ops)
+		return kernel_query_address(&kernel->query, address, function);
+	return table_describe(&kernel->table,
+			      kallsyms_find(&kernel->table, address), function);
+}
+
+static bool function_named(struct kernel *kernel, const char *name,
+			   struct kernel_function *function)
+{
+	if (kernel->query.ops)
+		return kernel_query_name(&kernel->query, name, function);
+	return table_describe(&kernel->table,
+			      kallsyms_find_name(&kernel->table, name),
+			      function);
+}
+
 /* Frames are by function, so that addresses and names give the same ones. */
 static int site_name(struct kernel *kernel, struct kernel_site *site,
-		     const char *name, const struct kernel_symbol *symbol)
+		     const struct kernel_function *function)
 {
 	struct pool *pool = kernel->context->pool;
-	struct frame like = { .flags = FRAME_KERNEL };
-	const char *module = "";
+	struct frame like = { .flags = FRAME_KERNEL,
+			      .offset = function->offset };
+	const char *module = function->module;
 
-	if (symbol) {
-		const struct kernel_object *object =
-			&kernel->table.objects.items[symbol->object];
-
-		module = kernel->table.names + object->name;
-		like.offset =
-			symbol->address - MIN(object->base, symbol->address);
-	}
 	if (!*module && kernel->build_id.text[0]) {
 		like.build_id = pool_string(pool, kernel->build_id.text);
 		if (!like.build_id)
 			return -ENOMEM;
 	}
-	like.name = demangle(pool, name);
+	like.name = demangle(pool, function->name);
 	like.object = pool_string(pool, *module ? module : KERNEL_OBJECT);
 	if (!like.name || !like.object)
 		return -ENOMEM;
@@ -257,30 +292,22 @@ static int site_name(struct kernel *kernel, struct kernel_site *site,
 	return site->frame ? 0 : -ENOMEM;
 }
 
-/* A module that came later may lie where no symbol, or a stale one, is. */
-static int table_refresh(struct kernel *kernel, uint64_t address)
-{
-	const struct kernel_symbol *symbol =
-		kallsyms_find(&kernel->table, address);
-
-	if (!kernel->context->live || (symbol && !symbol->object) ||
-	    modules_hash(kernel) == kernel->modules_hash)
-		return 0;
-	hash_clear(kernel->by_address, free);
-	return table_load(kernel);
-}
-
 static int address_describe(struct kernel *kernel, struct kernel_site *site)
 {
 	uint64_t address = address_of_this_boot(kernel, site->key);
-	const struct kernel_symbol *symbol;
+	struct kernel_function function;
+	bool found = function_at(kernel, address, &function);
 
-	if (table_refresh(kernel, address))
-		return -ENOMEM;
-	symbol = kallsyms_find(&kernel->table, address);
-	if (symbol)
-		return site_name(kernel, site,
-				 kernel->table.names + symbol->name, symbol);
+	/* A module that came later may lie where no symbol, or a stale one, is. */
+	if (kernel->context->live && (!found || *function.module) &&
+	    modules_hash(kernel) != kernel->modules_hash) {
+		hash_clear(kernel->by_address, free);
+		if (table_load(kernel))
+			return -ENOMEM;
+		found = function_at(kernel, address, &function);
+	}
+	if (found)
+		return site_name(kernel, site, &function);
 
 	/* At the leaf, this is a probe's trampoline. */
 	site->traits = KERNEL_TRACING;
@@ -294,12 +321,15 @@ static int address_describe(struct kernel *kernel, struct kernel_site *site)
 static int text_describe(struct kernel *kernel, struct kernel_site *site,
 			 const char *text)
 {
+	struct kernel_function function;
 	char name[SYMBOL_SIZE];
 
 	snprintf(name, sizeof(name), "%s", text);
 	name[strcspn(name, "+ ")] = '\0';
-	return site_name(kernel, site, name,
-			 kallsyms_find_name(&kernel->table, name));
+	if (!function_named(kernel, name, &function))
+		function = (struct kernel_function){ .module = "" };
+	function.name = name;
+	return site_name(kernel, site, &function);
 }
 
 /* By name if text is set. */
@@ -422,7 +452,7 @@ int kernel_resolve(struct kernel *kernel, const struct raw_stack *raw,
 	if (kernel->differs)
 		return marker_push(kernel, "[another kernel]",
 				   NOTE_KERNEL_DIFFERS, callchain);
-	if (!kernel->table.symbols.count)
+	if (!kernel->query.ops && !kernel->table.symbols.count)
 		return marker_push(kernel, "[kernel symbols hidden]",
 				   NOTE_KERNEL_HIDDEN, callchain);
 	return addresses_push(kernel, raw, callchain);

@@ -389,6 +389,19 @@ static int describe_walker(struct bpf_programs *programs,
 	return iterator < 0 || read(iterator, &nothing, 1) < 0 ? -ESRCH : 0;
 }
 
+static int find_symbol(const struct bpf_programs *programs,
+		       struct bpf_symbol *symbol)
+{
+	struct bpf_test_run_opts options = { .sz = sizeof(options) };
+	int error;
+
+	programs->variables->symbol = *symbol;
+	error = bpf_prog_test_run_opts(
+		program_fd(programs->object, "find_symbol"), &options);
+	*symbol = programs->variables->symbol;
+	return error;
+}
+
 int bpf_request(struct target_ops *ops, struct bpf_programs **programs,
 		enum bpf_request request, void *argument)
 {
@@ -408,6 +421,8 @@ int bpf_request(struct target_ops *ops, struct bpf_programs **programs,
 	case BPF_REQUEST_SOCKET_LOGS:
 		*(struct request_logs *)argument = (*programs)->sockets.logs;
 		return 0;
+	case BPF_REQUEST_SYMBOL:
+		return find_symbol(*programs, argument);
 	case BPF_REQUEST_THRESHOLD:
 		set_threshold(*programs, *(__u64 *)argument);
 		return 0;
