@@ -31,12 +31,25 @@ DEFINE_OUTPUT(wake_output);
 DEFINE_OUTPUT(record_output);
 DEFINE_OUTPUT(running_output);
 DEFINE_OUTPUT(call_output);
+DEFINE_OUTPUT(interrupt_output);
 
 /* Not in .bss, which the tool maps as a struct bpf_variables. */
 struct stack_budget stack_budget SEC(".data") = {};
 
 #define SEND(output, event, size) \
 	bpf_perf_event_output(ctx, &(output), BPF_F_CURRENT_CPU, event, size)
+
+/*
+ * Under RESUME_INTERRUPT. Interrupts stay off until finish_task_switch(), and x86 has
+ * an IPI to itself pending by then. So on_irq_work() runs there, in the resumed task.
+ */
+static __always_inline void request_resume_hook(void *ctx)
+{
+	__u32 nothing = 0;
+
+	if (settings.resume_hook == RESUME_INTERRUPT)
+		SEND(interrupt_output, &nothing, sizeof(nothing));
+}
 
 static __noinline void report_totals(void *ctx, const struct task_acct *acct,
 				     __u32 reason)
@@ -156,7 +169,8 @@ __noinline int choose(struct cpu_state *cpu)
 	return 0;
 }
 
-static __always_inline void switch_in(struct cpu_state *cpu,
+/* Gives true if the resume hook has something to send. */
+static __always_inline bool switch_in(struct cpu_state *cpu,
 				      struct task_struct *task,
 				      struct table_entry *entry, __u64 now)
 {
@@ -173,10 +187,11 @@ static __always_inline void switch_in(struct cpu_state *cpu,
 			       event);
 	if (ended <= 0 || !sleep_offer(variables.least_rank, &stack_budget,
 				       &entry->acct, task, event))
-		return;
+		return false;
 	event->header.tid = task->pid;
 	event->tgid = task->tgid;
 	choose(cpu);
+	return cpu->due;
 }
 
 SEC("tp_btf/sched_switch")
@@ -202,8 +217,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev,
 		cpu->seed = now * bpf_get_prandom_u32();
 	if (leaving)
 		switch_out(ctx, cpu, leaving, now);
-	if (coming)
-		switch_in(cpu, next, coming, now);
+	if (coming && switch_in(cpu, next, coming, now))
+		request_resume_hook(ctx);
 	return 0;
 }
 
@@ -266,7 +281,13 @@ int on_sched_exit(__u64 *ctx)
 	return resume(ctx, ctx[0]);
 }
 
-/* Before 6.15. The entry of finish_task_switch() will do for CPU-wide events. */
+SEC("raw_tp/irq_work_entry")
+int on_irq_work(void *ctx)
+{
+	return resume(ctx, false);
+}
+
+/* The entry of finish_task_switch() will do for CPU-wide events. */
 SEC("kprobe")
 int on_finish_switch(void *ctx)
 {
@@ -375,11 +396,14 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	return 0;
 }
 
+/* They also try the interrupt, until it is seen to work. */
 #define DEFINE_TIMER_HOOK(name, in_timer, timer)     \
 	SEC("raw_tp/" #name)                         \
 	int name(void **ctx)                         \
 	{                                            \
 		waker_set_in_timer(in_timer, timer); \
+		if (!variables.resumed)              \
+			request_resume_hook(ctx);    \
 		return 0;                            \
 	}
 

@@ -31,13 +31,24 @@ enum bpf_output {
 	OUTPUT_COUNT,
 };
 
+/* What runs in a task as it comes back to a CPU, to send its stack. */
+enum resume_hook {
+	/* sched_exit_tp, from Linux 6.15. */
+	RESUME_TRACEPOINT,
+	/* An IPI, sent only for a sleep that is chosen. */
+	RESUME_INTERRUPT,
+	/* On finish_task_switch(). It costs every switch as much as two tracepoints. */
+	RESUME_KPROBE,
+};
+
 /* Fixed at the load, so the verifier removes what is not used. */
 struct bpf_settings {
 	/* Its threshold is not read. With no edges there are no wake events either. */
 	struct sleep_selection selection;
 	__u32 follow; /* SLEEPPROF_FOLLOW_* */
 	__u32 slots; /* a power of two */
-	/* These three are for target/bpf.c to fill in, from the kernel's BTF. */
+	/* These four are for target/bpf.c to fill in, from the kernel's BTF. */
+	__u32 resume_hook; /* enum resume_hook */
 	__u32 rdonly_cast_id; /* of that kfunc, or 0 */
 	__u32 hardirq_mask;
 	/* x86: from the per-CPU hrtimer_bases to preempt_count. */

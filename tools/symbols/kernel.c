@@ -21,6 +21,8 @@ enum {
 	KERNEL_TRACING = 1 << 2,
 	/* The function in which an event of ours fires. */
 	KERNEL_TRACED = 1 << 3,
+	/* BPF's resume hook, which other interrupts may lie under. */
+	KERNEL_IRQ_WORK = 1 << 4,
 };
 
 struct kernel_site {
@@ -229,6 +231,8 @@ static unsigned int traits_of(const char *name, const char *module)
 		return KERNEL_TRACING;
 	if (is_any(name, traced))
 		return KERNEL_TRACED;
+	if (strstr(name, "sysvec_irq_work"))
+		return KERNEL_IRQ_WORK;
 	if (is_any(name, leaving))
 		return KERNEL_LEAVING;
 	return starts_with(name, "ret_from_fork") ? KERNEL_BORN : 0;
@@ -376,7 +380,7 @@ static int addresses_push(struct kernel *kernel, const struct raw_stack *raw,
 		}
 		in_tracing = false;
 		if (from_event && site->traits & KERNEL_TRACED) {
-			if (i < OWN_DEPTH_MAX)
+			if (i < OWN_DEPTH_MAX || traits & KERNEL_IRQ_WORK)
 				callchain->count = 0;
 			from_event = false;
 		}

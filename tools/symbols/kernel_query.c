@@ -60,7 +60,7 @@ static bool answer_parse(struct kernel_query *query,
 	strsep(&rest, "[");
 	function->module = strsep(&rest, "]") ?: "";
 	/* Code that is in neither, as a BPF trampoline is, gets no offset. */
-	start = *function->module   ? module_start(query->ops, function->module) :
+	start = *function->module ? module_start(query->ops, function->module) :
 		address < query->end ? query->start :
 				       0;
 	function->offset = start && start <= address ? address - start : 0;

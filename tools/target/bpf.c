@@ -15,6 +15,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "target/bpf_interrupt.h"
 #include "target/bpf_iterator.h"
 #include "target/bpf_names.h"
 #include "target/bpf_sockets.h"
@@ -30,8 +31,7 @@ struct bpf_programs {
 	volatile struct bpf_variables *variables;
 	struct sleep_selection selection;
 	int snapshot_fd;
-	/* Linux 6.15 added this tracepoint, at the end of a switch. */
-	bool has_sched_exit;
+	struct bpf_interrupts interrupts;
 	struct bpf_sockets sockets;
 	union walker_layout layouts[WALKER_LAYOUT_MAX];
 	uint32_t layout_count;
@@ -51,6 +51,7 @@ static void programs_destroy(struct bpf_programs *programs)
 	array_for_each(link, &programs->links)
 		bpf_link__destroy(*link);
 	array_deinit(&programs->links);
+	bpf_interrupts_deinit(&programs->interrupts);
 	if (programs->variables)
 		munmap((void *)programs->variables,
 		       sizeof(*programs->variables));
@@ -76,8 +77,12 @@ static int attach(struct bpf_programs *programs, const char *name)
 		    bpf_program__attach(program_named(programs->object, name)));
 }
 
-/* Without the tracepoint it takes a kprobe, on a name that the compiler chose. */
-static int attach_resume(struct bpf_programs *programs)
+/* By enum resume_hook. */
+static const char *const resume_programs[] = { "on_sched_exit", "on_irq_work",
+					       "on_finish_switch" };
+
+/* The kprobe is on a name that the compiler chose. */
+static int attach_resume(struct bpf_programs *programs, enum resume_hook hook)
 {
 	static const char *const symbols[] = {
 		"finish_task_switch.isra.0",
@@ -86,11 +91,14 @@ static int attach_resume(struct bpf_programs *programs)
 		"finish_task_switch.constprop.0.isra.0",
 	};
 	struct bpf_program *program =
-		program_named(programs->object, "on_finish_switch");
+		program_named(programs->object, resume_programs[hook]);
 	int error = -ENOENT;
 
-	if (programs->has_sched_exit)
-		return attach(programs, "on_sched_exit");
+	if (hook == RESUME_INTERRUPT)
+		return bpf_interrupts_init(&programs->interrupts, map_fd(programs->object, "interrupt_output")) ?:
+			       attach(programs, resume_programs[hook]);
+	if (hook == RESUME_TRACEPOINT)
+		return attach(programs, resume_programs[hook]);
 	for (size_t i = 0; error && i < ARRAY_SIZE(symbols); i++)
 		error = keep(programs, bpf_program__attach_kprobe(
 					       program, false, symbols[i]));
@@ -117,9 +125,10 @@ static int attach_all(struct bpf_programs *programs, struct bpf_load *load)
 	if (error)
 		return error;
 	snprintf(load->refused, sizeof(load->refused), "%s",
-		 programs->has_sched_exit ? "to attach on_sched_exit" :
-					    "a kprobe on finish_task_switch");
-	error = attach_resume(programs);
+		 load->settings.resume_hook == RESUME_KPROBE ?
+			 "a kprobe on finish_task_switch" :
+			 "to attach the hook at the end of a switch");
+	error = attach_resume(programs, load->settings.resume_hook);
 	for (size_t i = 0; !error && i < ARRAY_SIZE(names); i++) {
 		snprintf(load->refused, sizeof(load->refused), "to attach %s",
 			 names[i]);
@@ -209,16 +218,31 @@ static bool has_tracepoint(const struct btf *btf, const char *type)
 	return btf && btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF) > 0;
 }
 
+/*
+ * The tracepoint is cheap, and also sees the switches that some sandboxes' kernels
+ * keep from on_switch. Only x86 has irq_work_entry. PREEMPT_RT, which alone has struct
+ * rwbase_rt, runs perf's irq_work in a thread.
+ */
+static enum resume_hook choose_resume_hook(const struct btf *btf,
+					   bool may_interrupt)
+{
+	if (has_tracepoint(btf, "btf_trace_sched_exit_tp"))
+		return RESUME_TRACEPOINT;
+	if (may_interrupt && has_tracepoint(btf, "btf_trace_irq_work_entry") &&
+	    btf__find_by_name_kind(btf, "rwbase_rt", BTF_KIND_STRUCT) < 0)
+		return RESUME_INTERRUPT;
+	return RESUME_KPROBE;
+}
+
 static int describe_kernel(struct bpf_programs *programs,
-			   struct bpf_settings *settings)
+			   struct bpf_settings *settings, bool may_interrupt)
 {
 	__cleanup(btf__freep) struct btf *btf = btf__load_vmlinux_btf();
 	struct timespec tick;
 
 	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
 	settings->tick_ns = tick.tv_nsec;
-	programs->has_sched_exit =
-		has_tracepoint(btf, "btf_trace_sched_exit_tp");
+	settings->resume_hook = choose_resume_hook(btf, may_interrupt);
 	programs->sockets.has_tracepoints =
 		settings->request_sizes.buckets &&
 		has_tracepoint(btf, "btf_trace_sk_data_ready");
@@ -264,7 +288,7 @@ static int check_hooks(const struct bpf_programs *programs,
 }
 
 static int programs_load(struct target_ops *ops, struct bpf_programs **loaded,
-			 struct bpf_load *load)
+			 struct bpf_load *load, bool may_interrupt)
 {
 	__cleanup(programs_destroyp) struct bpf_programs *programs =
 		calloc(1, sizeof(*programs));
@@ -283,7 +307,7 @@ static int programs_load(struct target_ops *ops, struct bpf_programs **loaded,
 		libbpf_set_print(NULL);
 	strcpy(load->refused,
 	       "to describe per-CPU variables in its BTF, as Linux 6.1 does");
-	error = describe_kernel(programs, &load->settings);
+	error = describe_kernel(programs, &load->settings, may_interrupt);
 	if (error)
 		return error;
 	strcpy(load->refused, "the programs");
@@ -292,11 +316,10 @@ static int programs_load(struct target_ops *ops, struct bpf_programs **loaded,
 	programs->object = bpf_object__open_mem(object, size, &options);
 	if (!programs->object)
 		return -errno;
-	bpf_program__set_autoload(program_named(programs->object,
-						programs->has_sched_exit ?
-							"on_finish_switch" :
-							"on_sched_exit"),
-				  false);
+	for (size_t i = 0; i < ARRAY_SIZE(resume_programs); i++)
+		bpf_program__set_autoload(program_named(programs->object,
+							resume_programs[i]),
+					  i == load->settings.resume_hook);
 	error = bpf_sockets_configure(&programs->sockets, programs->object, &load->settings.request_sizes) ?: bpf_map__set_initial_value(map_named(programs->object, ".rodata"), &load->settings, sizeof(load->settings)) ?:
 		bpf_map__set_max_entries(map_named(programs->object, "entries"), load->settings.slots) ?:
 		bpf_object__load(programs->object);
@@ -318,7 +341,20 @@ static int programs_load(struct target_ops *ops, struct bpf_programs **loaded,
 	return error;
 }
 
-static int connect_event(const struct bpf_programs *programs,
+/* A Xen PV guest has the tracepoint for the interrupt, and never fires it. */
+static int programs_load_any(struct target_ops *ops,
+			     struct bpf_programs **loaded,
+			     struct bpf_load *load)
+{
+	int error = programs_load(ops, loaded, load, true);
+
+	if (error && !load->failed_to_verify &&
+	    load->settings.resume_hook == RESUME_INTERRUPT)
+		return programs_load(ops, loaded, load, false);
+	return error;
+}
+
+static int connect_event(struct bpf_programs *programs,
 			 const struct bpf_event *event)
 {
 	static const char *const outputs[OUTPUT_COUNT] = {
@@ -333,7 +369,14 @@ static int connect_event(const struct bpf_programs *programs,
 		[OUTPUT_RUNNING] = "running_output",
 		[OUTPUT_CALL] = "call_output",
 	};
+	/* This is how we learn of a CPU that has come online. */
+	int error =
+		event->output == OUTPUT_TOTALS ?
+			bpf_interrupts_open(&programs->interrupts, event->cpu) :
+			0;
 
+	if (error)
+		return error;
 	if (event->output < OUTPUT_COUNT)
 		return bpf_map_update_elem(map_fd(programs->object,
 						  outputs[event->output]),
@@ -406,7 +449,7 @@ int bpf_request(struct target_ops *ops, struct bpf_programs **programs,
 		enum bpf_request request, void *argument)
 {
 	if (request == BPF_REQUEST_LOAD)
-		return programs_load(ops, programs, argument);
+		return programs_load_any(ops, programs, argument);
 	if (!*programs)
 		return -ENODEV;
 	switch (request) {
