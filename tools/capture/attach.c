@@ -52,7 +52,7 @@ void attach_await_forks(struct capture *capture)
 	struct target_ops *ops = capture->ops;
 	struct pollfd signals;
 
-	if (capture->plan.scope == SCOPE_PROCESSES)
+	if (capture->plan->scope == SCOPE_PROCESSES)
 		capture->asked_to_end |=
 			ops->wait(ops, &signals, 1, target_now(ops) + FORK_NS);
 }
@@ -84,7 +84,7 @@ static int report_no_descriptors(const struct capture *capture)
 {
 	const struct features *features = &capture->features;
 	enum access cpu_wide = capture->backend->access[true];
-	enum scope scope = capture->plan.scope;
+	enum scope scope = capture->plan->scope;
 
 	if (scope == SCOPE_COMMAND || scope == SCOPE_CPUS ||
 	    features->access >= cpu_wide)
@@ -95,7 +95,7 @@ static int report_no_descriptors(const struct capture *capture)
 	return log_fail(
 		-EMFILE,
 		"each thread takes %zu descriptors, and they ran out; raise ulimit -Hn, or let sleepprof use CPU-wide events: %s",
-		capture->plan.count * features->cpus.count,
+		capture->plan->count * features->cpus.count,
 		features_advise_access(features, cpu_wide).text);
 }
 
@@ -104,11 +104,11 @@ int attach_events(struct capture *capture)
 	struct events *events = &capture->events;
 	int error;
 
-	if (capture->plan.scope == SCOPE_COMMAND)
+	if (capture->plan->scope == SCOPE_COMMAND)
 		error = events_attach(
 			events,
 			(struct perf_scope){ capture->ops->command_pid, -1 });
-	else if (capture->plan.scope == SCOPE_CPUS)
+	else if (capture->plan->scope == SCOPE_CPUS)
 		error = events_attach(
 			events, (struct perf_scope){ -1, capture->cgroup_fd });
 	else
@@ -132,8 +132,8 @@ bool capture_has_room(const struct capture *capture, size_t threads)
 {
 	const struct features *features = &capture->features;
 
-	return capture->plan.scope == SCOPE_CPUS ||
-	       capture->events.open.count + threads * capture->plan.count *
+	return capture->plan->scope == SCOPE_CPUS ||
+	       capture->events.open.count + threads * capture->plan->count *
 						    features->cpus.count <=
 		       features->descriptor_limit / 4 * 3;
 }
@@ -142,7 +142,7 @@ static int open_in_mid_run(struct capture *capture, int32_t tid)
 {
 	struct perf_event_attr dummy = perf_dummy_attr();
 	struct events *events = &capture->events;
-	struct plan *plan = &capture->plan;
+	struct plan *plan = capture->plan;
 	size_t first = events->open.count;
 	int error = perf_try(&capture->features.perf, &dummy,
 			     (struct perf_scope){ tid, -1 },
@@ -172,7 +172,7 @@ static int open_in_mid_run(struct capture *capture, int32_t tid)
 
 int capture_add_thread(struct capture *capture, int32_t tid)
 {
-	int error = capture->plan.scope == SCOPE_CPUS ?
+	int error = capture->plan->scope == SCOPE_CPUS ?
 			    0 :
 			    open_in_mid_run(capture, tid);
 

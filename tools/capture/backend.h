@@ -69,10 +69,13 @@ struct capture {
 	/* Why a better back end that is there was passed over, or empty. */
 	struct advice passed_over;
 
-	struct plan plan;
+	/* The second is for widen_if_busy(). Records may still point into the first. */
+	struct plan *plan, plans[2];
 	int cgroup_fd; /* that CPU-wide events are limited to, or -1 */
 	struct rings rings;
 	struct events events;
+	/* The records that were lost by events which have been closed. */
+	uint64_t lost_earlier;
 	struct decoder *decoder;
 	struct drain *drain;
 	record_handler *handle;

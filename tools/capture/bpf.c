@@ -139,7 +139,7 @@ static struct event_plan *add_output(struct plan *plan, enum bpf_output output,
 
 static void bpf_plan(struct capture *capture)
 {
-	struct plan *plan = &capture->plan;
+	struct plan *plan = capture->plan;
 
 	plan->has_states = true;
 	plan->has_wakers = true;

@@ -9,6 +9,7 @@
 #include "capture/attach.h"
 #include "capture/hotplug.h"
 #include "capture/level.h"
+#include "capture/widen.h"
 
 static const struct capture_backend *const backends[] = { &module_backend,
 							  &bpf_backend,
@@ -79,7 +80,7 @@ static int backend_choose(struct capture *capture)
 
 static int adjust(struct capture *capture)
 {
-	if (capture->config->exact || !capture->plan.has_stacks ||
+	if (capture->config->exact || !capture->plan->has_stacks ||
 	    capture->stopped)
 		return 0;
 	return capture->backend->adjust(capture, target_now(capture->ops));
@@ -127,7 +128,7 @@ static int open_cgroup(struct capture *capture)
 
 static void learn_facts(struct capture *capture)
 {
-	const struct plan *plan = &capture->plan;
+	const struct plan *plan = capture->plan;
 	uint32_t capabilities = CAPABILITY_CPU_TIME | capture->capabilities;
 
 	if (plan->has_states)
@@ -141,6 +142,7 @@ static void learn_facts(struct capture *capture)
 		.kernel = capture->features.release,
 		.capabilities = capabilities,
 		.cpu_wide = plan->scope == SCOPE_CPUS,
+		.may_become_cpu_wide = capture->facts.may_become_cpu_wide,
 		.global_ids = capture->features.global_ids,
 		.restricted = !plan->has_wakers &&
 			      capture->features.access < ACCESS_FIELDS,
@@ -162,12 +164,13 @@ int capture_create(const struct capture_config *config,
 	capture->config = config;
 	capture->target = target;
 	capture->ops = target->ops;
+	capture->plan = capture->plans;
 	capture->cgroup_fd = -1;
 	capture->handle = handle;
 	capture->context = context;
 	capture->snapshot.limit = config->stack_size;
 	capture->events = (struct events){ .features = features,
-					   .plan = &capture->plan,
+					   .plan = capture->plan,
 					   .rings = &capture->rings };
 
 	error = features_init(capture->ops, features) ?:
@@ -176,7 +179,7 @@ int capture_create(const struct capture_config *config,
 	error = error ?: rings_init(&capture->rings, &features->perf, features->cpus.items, features->cpus.count, features->access >= ACCESS_CPU_WIDE) ?: capture->backend->open(capture);
 	if (error)
 		return error;
-	rings_set_stack_size(&capture->rings, capture->plan.stack_size);
+	rings_set_stack_size(&capture->rings, capture->plan->stack_size);
 	learn_facts(capture);
 	capture->decoder = decoder_create(false);
 	if (capture->decoder)
@@ -212,7 +215,7 @@ int capture_attach(struct capture *capture)
 	int error = capture_confirm(capture) ?: attach_events(capture);
 
 	/* A command's exec enables its events. */
-	if (!error && capture->plan.scope != SCOPE_COMMAND) {
+	if (!error && capture->plan->scope != SCOPE_COMMAND) {
 		events_select(&capture->events, BIT(0));
 		attach_await_forks(capture);
 		events_confirm(&capture->events);
@@ -224,7 +227,7 @@ int capture_attach(struct capture *capture)
 
 int capture_start(struct capture *capture)
 {
-	const struct plan *plan = &capture->plan;
+	const struct plan *plan = capture->plan;
 
 	rate_limiter_init(&capture->limiter,
 			  !(capture->capabilities & CAPABILITY_TOTALS),
@@ -268,7 +271,8 @@ int capture_adjust(struct capture *capture, uint64_t cpu_ns)
 int capture_confirm(struct capture *capture)
 {
 	events_confirm(&capture->events);
-	return capture->plan.scope == SCOPE_CPUS ? hotplug_follow(capture) : 0;
+	return capture->plan->scope == SCOPE_CPUS ? hotplug_follow(capture) :
+						    widen_if_busy(capture);
 }
 
 bool capture_snapshot(struct capture *capture, enum snapshot_depth depth,
@@ -307,12 +311,12 @@ uint64_t capture_lost_count(const struct capture *capture)
 	uint64_t counted =
 		capture->stopped ? events_lost_count(&capture->events) : 0;
 
-	return MAX(told, counted);
+	return MAX(told, capture->lost_earlier + counted);
 }
 
 int capture_notes_at_start(struct capture *capture, struct sink *sink)
 {
-	uint32_t size = capture->plan.stack_size;
+	uint32_t size = capture->plan->stack_size;
 	int error = 0;
 
 	if (*capture->passed_over.text)

@@ -35,6 +35,8 @@ struct capture_facts {
 	uint32_t capabilities; /* enum capability */
 	/* Records of tasks outside the target come too. */
 	bool cpu_wide;
+	/* They may from any capture_confirm() on. */
+	bool may_become_cpu_wide;
 	/* Our pid namespace is the initial one. */
 	bool global_ids;
 	/* As run_info.restricted. */

@@ -9,11 +9,11 @@
 
 void capture_plan(struct capture *capture, enum scope scope)
 {
-	plan_begin(&capture->plan, &capture->features, capture->config, scope,
+	plan_begin(capture->plan, &capture->features, capture->config, scope,
 		   rings_size(&capture->rings, RING_STACKS));
-	capture->plan.threads_only = capture->target->options->no_children;
+	capture->plan->threads_only = capture->target->options->no_children;
 	capture->backend->plan(capture);
-	plan_end(&capture->plan);
+	plan_end(capture->plan);
 }
 
 int capture_plan_threads(struct capture *capture)
@@ -26,7 +26,7 @@ int capture_plan_threads(struct capture *capture)
 	capture_plan(capture, capture->target->kind == TARGET_PROCESSES ?
 				      SCOPE_PROCESSES :
 				      SCOPE_THREADS);
-	needed = tids.ids.count * capture->plan.count * features->cpus.count;
+	needed = tids.ids.count * capture->plan->count * features->cpus.count;
 	return error ?:
 		       features->access >= capture->backend->access[true] &&
 			       needed > MIN(PER_TASK_EVENT_MAX,

@@ -105,7 +105,7 @@ static void module_plan(struct capture *capture)
 	struct sleep_selection selection = totals_selection(config, 0);
 	bool by_length = selection.min_ns || selection.max_ns;
 	const struct module_capture *module = capture->own;
-	struct plan *plan = &capture->plan;
+	struct plan *plan = capture->plan;
 	struct event_plan *event;
 
 	plan->has_states = true;
@@ -250,6 +250,10 @@ static int module_open(struct capture *capture)
 		capture->capabilities |= CAPABILITY_FILES;
 	if (kind == TARGET_COMMAND) {
 		capture_plan(capture, SCOPE_COMMAND);
+		/* Undeclared, the module would fire for every task on the machine. */
+		capture->facts.may_become_cpu_wide =
+			module->declared && !capture->config->exact &&
+			capture->features.access >= ACCESS_FIELDS;
 		return 0;
 	}
 	/* An attached task's own events are rescheduled at its every switch. */

@@ -63,7 +63,7 @@ static void stock_plan(struct capture *capture)
 {
 	struct stock_capture *stock = capture->own;
 	const struct tracepoints *known = &stock->known;
-	struct plan *plan = &capture->plan;
+	struct plan *plan = capture->plan;
 
 	plan->has_states = plan->features->access >= ACCESS_FIELDS &&
 			   known->sched_switch.state.size;
@@ -202,7 +202,7 @@ static int stock_notes(struct capture *capture, struct sink *sink)
 	const char *remedy = ADVISE_CAPABILITY(CAP_PERFMON);
 	const struct features *features = &capture->features;
 	uint32_t usual = BIT(STATE_S) | BIT(STATE_D);
-	const struct plan *plan = &capture->plan;
+	const struct plan *plan = capture->plan;
 
 	if (!plan->has_stacks)
 		return sink_note(

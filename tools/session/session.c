@@ -66,7 +66,8 @@ static int session_wire(struct session *session, struct sink *sink)
 		.info = info,
 		.sink = sink,
 		.known_threads_only = target != TARGET_COMMAND ||
-				      facts->cpu_wide,
+				      facts->cpu_wide ||
+				      facts->may_become_cpu_wide,
 		.follow_threads = target != TARGET_THREADS,
 		.follow_processes = target != TARGET_THREADS &&
 				    !session->config->target.no_children,
