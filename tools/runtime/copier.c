@@ -278,7 +278,8 @@ void copier_conclude(struct copier *copier, struct walk *walk, bool was_usable,
 {
 	const struct copied_thread *thread;
 
-	if (!was_usable)
+	/* Once BPF copies its frames, a thread needs no more snapshots. */
+	if (!was_usable || walk->raw->runs)
 		copier_follow(copier, walk->process, walk->unwinder->context,
 			      walk->raw->tid);
 	thread = hash_find(copier->threads, walk->raw->tid);

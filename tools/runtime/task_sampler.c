@@ -21,6 +21,9 @@
 #define DORMANT_SHARE 8
 #define DORMANT_PAUSE_NS NS_PER_S
 #define DORMANT_FACTOR (10 * PAUSE_FACTOR)
+/* Such a round reads the state of every thread, so a large process waits longer. */
+#define DORMANT_THREADS 64
+#define DORMANT_THREAD_NS (20 * NS_PER_MS)
 
 /* What the processes of one runtime share. */
 struct task_source {
@@ -268,6 +271,20 @@ static int round_prepare(struct task_sampler *sampler,
 	return source->ops->prepare ? source->ops->prepare(round) : 0;
 }
 
+static uint64_t dormant_pause_ns(const struct task_sampler *sampler,
+				 const struct sampled_process *own,
+				 uint64_t now_ns, uint64_t cost_ns)
+{
+	uint64_t dormant_ns = now_ns - MIN(own->active_ns, now_ns);
+	uint64_t longest_ns =
+		MAX(DORMANT_PAUSE_NS,
+		    DORMANT_FACTOR * cost_ns * HASH_COUNT(sampler->table));
+	size_t threads = sampler->round->process->tids.count;
+
+	return MIN(PAUSE_NS + dormant_ns / DORMANT_SHARE, longest_ns) +
+	       (threads - MIN(threads, DORMANT_THREADS)) * DORMANT_THREAD_NS;
+}
+
 static int round_settle(struct task_sampler *sampler,
 			struct sampled_process *own, int result,
 			uint64_t now_ns, uint64_t cost_ns)
@@ -278,12 +295,7 @@ static int round_settle(struct task_sampler *sampler,
 	own->due_ns = now_ns;
 	own->failures += result == -ENOENT && sampler->round->remote.reads_left;
 	if (result == -ENODATA || own->failures > PATIENCE_ROUNDS)
-		own->due_ns +=
-			MIN(PAUSE_NS + (now_ns - MIN(own->active_ns, now_ns)) /
-					       DORMANT_SHARE,
-			    MAX(DORMANT_PAUSE_NS,
-				DORMANT_FACTOR * cost_ns *
-					HASH_COUNT(sampler->table)));
+		own->due_ns += dormant_pause_ns(sampler, own, now_ns, cost_ns);
 	if (result && result != -ENODATA)
 		return result == -ENOMEM ? result : 0;
 	own->failures = 0;

@@ -614,6 +614,7 @@ static bool finish_asks(const struct tracker *tracker, struct task *task,
 
 const struct accounting_ops finish_accounting = {
 	.asks = finish_asks,
+	.unasked = BIT(THREADS_BUSY) | BIT(THREADS_UNUSUAL),
 	.begin = finish_begin,
 	.record = finish_record,
 	.disturb = finish_disturb,

@@ -160,18 +160,24 @@ int task_refresh(struct tracker *tracker, struct task *task,
 	return task_identify(tracker, task, NULL);
 }
 
+static int thread_copy_process(struct thread *thread,
+			       const struct thread *other)
+{
+	thread->cgroup = other->cgroup;
+	thread->container = other->container;
+	if (!other->command)
+		return 0;
+	thread->command = strdup(other->command);
+	return thread->command ? 0 : -ENOMEM;
+}
+
 static int thread_inherit(struct thread *thread, const struct thread *creator)
 {
 	thread->creator_id = creator->id;
 	thread->parent_pid = thread->pid == creator->pid ? creator->parent_pid :
 							   creator->pid;
 	thread->comm = creator->comm;
-	thread->cgroup = creator->cgroup;
-	thread->container = creator->container;
-	if (!creator->command)
-		return 0;
-	thread->command = strdup(creator->command);
-	return thread->command ? 0 : -ENOMEM;
+	return thread_copy_process(thread, creator);
 }
 
 static int task_name(struct tracker *tracker, struct task *task,
@@ -323,7 +329,7 @@ static int task_fork(struct tracker *tracker, const struct record *record)
 
 static int task_found(struct tracker *tracker, const struct record *record)
 {
-	struct task *task = task_find(tracker, record->tid);
+	struct task *task = task_find(tracker, record->tid), *sibling;
 	int error;
 
 	if (task && task_is_live(task))
@@ -332,8 +338,17 @@ static int task_found(struct tracker *tracker, const struct record *record)
 	if (error)
 		return error;
 	task->thread.parent_pid = record->comm.parent_pid;
-	return task_name(tracker, task, record->comm.name) ?:
-		       task_identify(tracker, task, NULL);
+	/* A process's threads are found together, and /proc is asked about it once. */
+	sibling = task_find(tracker, tracker->last_found_tid);
+	tracker->last_found_tid = record->tid;
+	if (sibling && (sibling == task || !task_is_live(sibling) ||
+			sibling->thread.pid != record->pid))
+		sibling = NULL;
+	if (sibling)
+		error = thread_copy_process(&task->thread, &sibling->thread);
+	return error						   ?:
+		       task_name(tracker, task, record->comm.name) ?:
+		       task_identify(tracker, task, sibling);
 }
 
 /* A thread that calls exec takes the tid of its leader, who has exited. */

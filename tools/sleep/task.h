@@ -185,6 +185,8 @@ struct accounting_ops {
 	 */
 	bool (*asks)(const struct tracker *tracker, struct task *task,
 		     enum thread_query query, uint64_t now_ns);
+	/* Bits by enum thread_query, of those that never list a task. */
+	uint32_t unasked;
 	/* Optional: deliver the estimates that are due, keep what it holds, free it. */
 	int (*tick)(struct tracker *tracker, struct task *task);
 	void (*keep)(const struct task *task, struct pool *pool);
@@ -205,6 +207,8 @@ struct tracker {
 	uint64_t cpu_ns;
 	uint64_t last_exit_ns;
 	uint32_t last_id;
+	/* The thread of the latest RECORD_FOUND. */
+	int32_t last_found_tid;
 	/* Where the next partial list of threads begins, so that all get a turn. */
 	uint32_t listed_id;
 	/* The overdue snapshots that were taken ahead of their steady rate. */

@@ -282,6 +282,8 @@ static int list_threads(struct tracker *tracker, enum thread_query query,
 	 */
 	uint32_t after_id = few ? tracker->listed_id : 0;
 
+	if (tracker->accounting->unasked & BIT(query))
+		return 0;
 	for (int earlier = 0; earlier <= !!after_id; earlier++) {
 		for (struct task *task = tracker->tasks; task;
 		     task = task->hh.next) {

@@ -17,6 +17,9 @@
 struct sleepers {
 	struct sleeper *table;
 	struct sleeper *next;
+	/* Of a crowd, those that have not run for a while, in the order of their turns. */
+	struct sleeper *idle;
+	uint64_t idle_polled_ns;
 	/* The next round. It is later than the pacer asks while all threads rest. */
 	uint64_t due_ns, paced_ns;
 	/* Of the round under way, or 0. */
@@ -40,7 +43,8 @@ void sleepers_seen(struct sleepers *sleepers, int32_t tid, uint64_t runs,
 
 static inline uint64_t sleepers_due_ns(const struct sleepers *sleepers)
 {
-	return sleepers->table ? sleepers->due_ns : UINT64_MAX;
+	return sleepers->table || sleepers->idle ? sleepers->due_ns :
+						   UINT64_MAX;
 }
 
 /* Gives the next thread of a round to take a snapshot of, or false at its end. */
