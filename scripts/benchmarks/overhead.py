@@ -53,7 +53,7 @@ cat <&4; wait $workload
 kill -INT $profiler 2>/dev/null; wait $profiler; kill $stranger
 """
 # By kernel: our share of offcputime's cost, and what a stranger may pay.
-LIMITS = {"6.1": (1 / 6, 850), "latest": (1 / 8, 550)}
+LIMITS = {"6.1": (1 / 8, 850), "latest": (1 / 10, 550)}
 PYTHON = f"/usr/bin/python3 -S {ROOT}/tests/workloads/pingpong.py"
 CROWDED = "Python with 1,000 threads"
 LANGUAGES = {"Python": f"env IDLE_THREADS=10 {PYTHON}",
@@ -272,7 +272,7 @@ def judge(options: Options, kernel: str, costs: dict[str, float]) -> None:
         share(f"Python, {name}", "Python, offcputime", 1 / 4)
         share(f"{CROWDED}, {name}", f"Python, {name}", 1.1)
         added(f"{name}, no target", stranger)
-        share(f"TCP server, {name}", "TCP server, offcputime", 1 / 3)
+        share(f"TCP server, {name}", "TCP server, offcputime", 1 / 4)
         on, off = (costs.get(f"TCP client, {name}{flag}, median")
                    for flag in ("", ", --no-requests"))
         if on is not None and off is not None:

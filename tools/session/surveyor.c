@@ -14,8 +14,12 @@
 #define STARVED_PARTS 16
 /* /proc counts in hundredths of a second, so a shorter survey would say little. */
 #define SHORTEST_SPAN_NS (200 * NS_PER_MS)
-/* Each pause is this many times as long as the reading before it took. */
+/*
+ * A pause is this many times as long as the reading before it took. It then grows by
+ * halves, as the readings take CPU time from a target that is already short of it.
+ */
 #define READING_SHARE 100
+#define READING_SHARE_MOST 500
 /* Readings that are further apart than this many pauses make no survey. */
 #define STALE_PAUSES 5
 /* Every process is read only once other programs have taken this much CPU time. */
@@ -205,6 +209,19 @@ static uint64_t read_own_ticks(const struct surveyor *surveyor)
 	return ticks;
 }
 
+static uint64_t next_pause_ns(const struct surveyor *surveyor, bool follows,
+			      uint64_t cost_ns)
+{
+	uint64_t pause_ns = READING_SHARE * cost_ns;
+
+	/* Until there is a first survey, the cost matters less. */
+	if (!follows)
+		return MAX(SHORTEST_SPAN_NS, pause_ns / 10);
+	pause_ns = MAX(pause_ns, surveyor->pause_ns * 3 / 2);
+	pause_ns = MIN(pause_ns, READING_SHARE_MOST * cost_ns);
+	return MAX(SHORTEST_SPAN_NS, pause_ns);
+}
+
 static int survey_cpus(struct surveyor *surveyor, int32_t tid, uint64_t now_ns)
 {
 	const struct cpu_reading before = surveyor->cpus,
@@ -226,14 +243,9 @@ static int survey_cpus(struct surveyor *surveyor, int32_t tid, uint64_t now_ns)
 	if (!follows || surveyor->unnamed_ns >= NEIGHBOURS_NS)
 		error = survey_neighbours(surveyor, &survey);
 	surveyor->read_ns = now_ns;
-	surveyor->pause_ns =
-		MAX(SHORTEST_SPAN_NS,
-		    READING_SHARE * (ops->clock(ops, CLOCK_THREAD_CPUTIME_ID) -
-				     began_ns));
-	/* Until there is a first survey, the cost matters less. */
-	if (!follows)
-		surveyor->pause_ns =
-			MAX(SHORTEST_SPAN_NS, surveyor->pause_ns / 10);
+	surveyor->pause_ns = next_pause_ns(
+		surveyor, follows,
+		ops->clock(ops, CLOCK_THREAD_CPUTIME_ID) - began_ns);
 	if (error || !follows || !CPU_EQUAL(&before.allowed, &after->allowed) ||
 	    before.quota != after->quota)
 		return error;
