@@ -18,6 +18,8 @@
 #define TOTALS_ROUND_NS (50 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
 #define THREAD_TIMES_NS NS_PER_S
+/* Asking the kernel for one thread's totals takes up to a fiftieth of this. */
+#define THREAD_TIMES_EACH_NS NS_PER_MS
 /* Among this many, a preempted thread can wait longer than the rings last. */
 #define CROWD_THREADS 100
 
@@ -265,6 +267,13 @@ static int tick(struct session *session, uint64_t now_ns)
 	return result == SINK_CUT ? cut(session) : result;
 }
 
+static uint64_t thread_times_period_ns(const struct session *session)
+{
+	return MAX(THREAD_TIMES_NS,
+		   THREAD_TIMES_EACH_NS *
+			   tracker_live_count(session->pipeline.tracker));
+}
+
 static int step(struct session *session, struct schedule *schedule,
 		uint64_t now_ns)
 {
@@ -283,8 +292,8 @@ static int step(struct session *session, struct schedule *schedule,
 		result = probe_sleepers(session);
 	if (!result && round_is_due(session, schedule, now_ns))
 		result = look_around(session, now_ns);
-	if (!result &&
-	    is_due(&schedule->thread_times_ns, THREAD_TIMES_NS, now_ns))
+	if (!result && is_due(&schedule->thread_times_ns,
+			      thread_times_period_ns(session), now_ns))
 		result = flush_thread_times(session);
 	if (!result &&
 	    is_due(&schedule->cut_ns, session->config->cut_interval_ns, now_ns))
