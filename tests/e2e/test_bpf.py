@@ -3,6 +3,7 @@
 
 import json
 import re
+from contextlib import contextmanager
 
 import pytest
 
@@ -61,15 +62,39 @@ def test_an_iterator_that_ignores_its_task_is_refused(guest, build):
         env={"LD_PRELOAD": str(library)}), "an iterator over one task")
 
 
-def test_a_hook_that_never_fires_is_refused(guest):
+@contextmanager
+def disarmed_kprobes(guest):
+    """Gives the command that disarms them."""
     switch = f"{DEBUGFS}/kprobes/enabled"
     try:
-        done = guest.run(f"echo 0 >{switch}; "
-                         f"{guest.sleepprof} --backend=bpf echo started")
+        yield f"echo 0 >{switch}"
     finally:
         guest.run(f"echo 1 >{switch}", check=True)
 
+
+@pytest.fixture
+def no_interrupt(build):
+    return {"LD_PRELOAD": str(build("no_interrupt.c", "-shared", "-fPIC"))}
+
+
+def test_a_hook_that_never_fires_is_refused(guest, no_interrupt):
+    with disarmed_kprobes(guest) as disarm:
+        done = guest.run(
+            f"{disarm}; {guest.sleepprof} --backend=bpf echo started",
+            env=no_interrupt)
+
     check_refused(done, "the hook at the end of a switch")
+
+
+def test_stacks_need_no_kprobe_and_show_no_interrupt(guest, build):
+    with disarmed_kprobes(guest) as disarm:
+        report = guest.using("bpf").profile(
+            "--", "sh", "-c", f"{disarm}; {build('split.c')} 5 0").report
+
+    stacks = [stack for stack in report["stacks"] if stack["comm"] == "split"]
+    assert "long_wait" in all_names(report) and not report["lost_ns"]
+    assert {names(stack, kernel=True)[-1] for stack in stacks} == {
+        "__schedule"}
 
 
 def test_the_barriers_are_instructions_on_arm64(host):
@@ -96,19 +121,17 @@ def test_two_capabilities_are_enough(guest, build):
     assert "long_wait" in all_names(json.loads(done.stdout))
 
 
-def test_a_skipped_hook_is_stated_as_time(guest, build):
+def test_a_skipped_hook_is_stated_as_time(guest, build, no_interrupt):
     """Disarmed kprobes stand in for a probe that nests in other BPF code."""
-    switch = f"{DEBUGFS}/kprobes/enabled"
-    try:
-        done = guest.using("bpf").profile(
-            "--", "sh", "-c", f"echo 0 >{switch}; {build('split.c')} 5 0")
-    finally:
-        guest.run(f"echo 1 >{switch}", check=True)
+    with disarmed_kprobes(guest) as disarm:
+        report = guest.using("bpf").profile(
+            "--", "sh", "-c", f"{disarm}; {build('split.c')} 5 0",
+            env=no_interrupt).report
 
-    stacks = [stack for stack in done.report["stacks"]
+    stacks = [stack for stack in report["stacks"]
               if (stack["comm"], stack["state"]) == ("split", "S")]
-    assert ["[stack lost]"] in map(names, stacks) and done.report["lost_ns"]
-    assert total(stacks) == thread(done.report, "split")["states_ns"]["S"]
+    assert ["[stack lost]"] in map(names, stacks) and report["lost_ns"]
+    assert total(stacks) == thread(report, "split")["states_ns"]["S"]
 
 
 @pytest.mark.parametrize("backend", ["bpf-host"], indirect=True)

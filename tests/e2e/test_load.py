@@ -66,6 +66,28 @@ def test_stock_totals_stay_exact(host, build):
     check_thread_times(report)
 
 
+def test_a_busy_command_is_moved_to_cpu_wide_events(guest, build):
+    """They have no sched_switch among them, and so are fewer."""
+    count = "ls -l /proc/$PPID/fd | grep -c perf_event >&2"
+    stranger = guest.run(f"{build('split.c')} 100000 0 >/dev/null 2>&1 & "
+                         "echo $!", check=True).stdout
+    try:
+        done = guest.profile(
+            "--", "sh", "-c", f'{count}; "$0" 1000 && "$1" 20 0 && {count}',
+            build("storm.c"), build("split.c"))
+    finally:
+        guest.run(f"kill {stranger}")
+    report = done.report
+    before, after = map(int, done.stderr.split()[:2])
+    late = thread(report, "split")
+
+    assert after < before and not report["anomalies"]
+    assert int(stranger) not in {each["pid"] for each in report["threads"]}
+    assert late["sleeps"] >= 40 and not late["unaccounted_ns"]
+    assert under(report, "long_wait")
+    check_thread_times(report)
+
+
 def check_storm_and_calm(machine):
     done = machine.profile(
         "--", "sh", "-c", '"$0" 1000 && "$1" 20 0 2000',

@@ -227,11 +227,15 @@ static int bpf(struct target_ops *ops, enum bpf_request request, void *argument,
 	const struct sleepprof_snapshot *snapshot = argument;
 	const struct bpf_symbol *symbol = argument;
 
-	if (request == BPF_REQUEST_SYMBOL)
-		return ANSWER(KEY("symbol %llx %s", symbol->address,
-				  symbol->text),
+	if (request == BPF_REQUEST_SYMBOL) {
+		/* Before the call, which overwrites the question. */
+		struct key key = trace_key("symbol %llx %s", symbol->address,
+					   symbol->text);
+
+		return ANSWER(key.text,
 			      live->bpf(live, request, argument, size),
 			      argument, size);
+	}
 	return ANSWER(KEY("request %d %d", request,
 			  request == BPF_REQUEST_SNAPSHOT ? snapshot->tid : 0),
 		      live->bpf(live, request, argument, size), argument, size);

@@ -32,6 +32,8 @@ def main(rounds):
         for _ in range(rounds):
             receive(there[0])
             os.write(back[1], b".")
+        # The exit of its threads is no part of the rounds.
+        receive(there[0])
         os._exit(0)
     if sys.argv[2:]:
         print(f"{os.getpid()},{child}", flush=True)
@@ -41,7 +43,9 @@ def main(rounds):
     for _ in range(rounds):
         os.write(there[1], b".")
         receive(back[0])
-    print("clock rounds", time.monotonic_ns() - began,
+    elapsed = time.monotonic_ns() - began
+    os.write(there[1], b".")
+    print("clock rounds", elapsed,
           resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
           + os.wait4(child, 0)[2].ru_nvcsw)
 

@@ -595,21 +595,17 @@ static bool finish_asks(const struct tracker *tracker, struct task *task,
 			enum thread_query query, uint64_t now_ns)
 {
 	const struct off_cpu_interval *interval = &task->interval;
-	bool wanted = task->phase != PHASE_OFF ||
-		      state_is_wanted(tracker, interval->state);
 
-	switch (query) {
-	case THREADS_STACKLESS:
-		return wanted && task_lacks_stack(task);
-	case THREADS_UNSEEN:
-		return wanted && task->phase == PHASE_OFF &&
-		       interval->state != STATE_R && !interval->context.stack;
-	case THREADS_OVERDUE:
+	if (query == THREADS_OVERDUE)
 		return take_if_unread(task, now_ns) ||
 		       take_if_silent(tracker, task, now_ns);
-	default:
+	if (task->phase == PHASE_OFF &&
+	    !state_is_wanted(tracker, interval->state))
 		return false;
-	}
+	if (query == THREADS_STACKLESS)
+		return task_lacks_stack(task);
+	return query == THREADS_UNSEEN && task->phase == PHASE_OFF &&
+	       interval->state != STATE_R && !interval->context.stack;
 }
 
 const struct accounting_ops finish_accounting = {

@@ -15,10 +15,11 @@
  */
 #define LIFE_PER_COST 100
 /*
- * A list stays valid this much longer for threads that existed when it was read, as
- * their stacks do not move.
+ * A list stays valid longer for threads that existed when it was read, as their stacks
+ * do not move: by a second, or by this many times its cost if that is more.
  */
 #define KNOWN_THREAD_NS NS_PER_S
+#define KNOWN_THREAD_PER_COST 2000
 
 void map_cache_deinit(struct map_cache *cache)
 {
@@ -40,7 +41,7 @@ static enum area_kind kind_of(const struct proc_mapping *mapping)
 
 static void map_read(struct cached_map *map, int32_t pid, int32_t tid)
 {
-	uint64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID), cost_ns;
 	__cleanup(freep) char *text = NULL;
 	char path[32], *rest;
 	size_t size;
@@ -60,9 +61,11 @@ static void map_read(struct cached_map *map, int32_t pid, int32_t tid)
 				   ((struct area){ mapping.start, mapping.end,
 						   kind_of(&mapping) }));
 	}
-	map->expires_ns =
-		clock_now() + (clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns) *
-				      LIFE_PER_COST;
+	cost_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+	map->expires_ns = clock_now() + cost_ns * LIFE_PER_COST;
+	map->known_until_ns =
+		map->expires_ns +
+		MAX(KNOWN_THREAD_NS, cost_ns * KNOWN_THREAD_PER_COST);
 }
 
 static int compare_with_area(const void *key, const void *element)
@@ -109,7 +112,7 @@ const struct area *map_cache_find(struct map_cache *cache, int32_t pid,
 			return area;
 		/* Ids go up, so a thread with a lower one is older. */
 		if (area && tid <= map->newest_tid &&
-		    now_ns < map->expires_ns + KNOWN_THREAD_NS)
+		    now_ns < map->known_until_ns)
 			return area;
 	}
 	map_read(map, pid, tid);

@@ -37,6 +37,8 @@ struct map_cache {
 		/* The highest tid that the list has been read for. */
 		int32_t newest_tid;
 		uint64_t expires_ns;
+		/* The same, for threads up to newest_tid. */
+		uint64_t known_until_ns;
 		ARRAY(struct area) areas;
 	} maps[MAP_CACHE_PROCESSES];
 };
