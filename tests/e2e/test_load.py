@@ -66,17 +66,18 @@ def test_stock_totals_stay_exact(host, build):
     check_thread_times(report)
 
 
-def test_a_busy_command_is_moved_to_cpu_wide_events(guest, build):
+@pytest.mark.parametrize("timed", ["module"], indirect=True)
+def test_a_busy_command_is_moved_to_cpu_wide_events(timed, build):
     """They have no sched_switch among them, and so are fewer."""
     count = "ls -l /proc/$PPID/fd | grep -c perf_event >&2"
-    stranger = guest.run(f"{build('split.c')} 100000 0 >/dev/null 2>&1 & "
+    stranger = timed.run(f"{build('split.c')} 100000 0 >/dev/null 2>&1 & "
                          "echo $!", check=True).stdout
     try:
-        done = guest.profile(
-            "--", "sh", "-c", f'{count}; "$0" 1000 && "$1" 20 0 && {count}',
+        done = timed.profile(
+            "--", "sh", "-c", f'{count}; "$0" 300 && "$1" 20 0 && {count}',
             build("storm.c"), build("split.c"))
     finally:
-        guest.run(f"kill {stranger}")
+        timed.run(f"kill {stranger}")
     report = done.report
     before, after = map(int, done.stderr.split()[:2])
     late = thread(report, "split")

@@ -229,8 +229,8 @@ static int bpf(struct target_ops *ops, enum bpf_request request, void *argument,
 
 	if (request == BPF_REQUEST_SYMBOL) {
 		/* Before the call, which overwrites the question. */
-		struct key key = trace_key("symbol %llx %s", symbol->address,
-					   symbol->text);
+		struct trace_key key = trace_key("symbol %llx %s",
+						 symbol->address, symbol->text);
 
 		return ANSWER(key.text,
 			      live->bpf(live, request, argument, size),
