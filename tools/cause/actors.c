@@ -14,7 +14,10 @@ struct actor actor_of_process(struct analysis_ctx *ctx,
 	const struct graph_process *parent = process->parent;
 	struct actor actor = { task->comm, process->pid, task->tid };
 
-	/* A title such as "postgres: ..." that has been cut down says no more. */
+	/*
+	 * A process title that has been shortened to "postgres:" says no more than
+	 * the comm.
+	 */
 	if (!process->command || !*process->command ||
 	    process->command[strlen(process->command) - 1] == ':')
 		return actor;
@@ -96,7 +99,10 @@ struct step step_of(struct analysis_ctx *ctx, const struct graph_task *task,
 	step.awaits_gvl = object_type(wait_site->object) == OBJECT_GVL;
 	step.is_address = object_is_address(wait_site->object);
 	step.times_out = wait_site_times_out(wait_site);
-	/* Programs sleep, and make calls, through one helper for many reasons. */
+	/*
+	 * A timer or a call is often reached through one helper function, so name its
+	 * caller too.
+	 */
 	step.names_caller = step.wait.kind == WAIT_TIMER ||
 			    wait_site->is_caller ||
 			    (step.times_out && step.wait.kind != WAIT_POLL);
@@ -127,7 +133,7 @@ struct step step_in_chain(struct analysis_ctx *ctx,
 	return step;
 }
 
-/* Any packet comes by an interrupt, so that is not worth saying. */
+/* Every packet arrives by an interrupt, so naming that as the waker would say nothing. */
 static bool awaits_packet(const struct wait_site *wait_site)
 {
 	return object_is_socket(wait_site->object) ||

@@ -98,7 +98,7 @@ void findings_cross_processes(struct analysis_ctx *ctx)
 			cause = next;
 			distance++;
 		}
-		/* Calls that go round in a circle have no end to blame. */
+		/* Processes that call each other in a circle have no last one to blame. */
 		if (!cause || distance == CHAIN_LIMIT)
 			continue;
 		add_caller(cause, victim, distance);

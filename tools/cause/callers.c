@@ -8,7 +8,7 @@
 /* Calls are alike if their usual lengths differ by less than this factor. */
 #define ALIKE_FACTOR 2
 
-/* An installed package that does the writing itself may well be a client library. */
+/* An installed package that sends the call itself may well be a client library. */
 static bool is_programs_own(const struct stack *stack, int place)
 {
 	const struct frame *own = stack->frames[place];
@@ -26,7 +26,10 @@ static bool is_programs_own(const struct stack *stack, int place)
 	return false;
 }
 
-/* Such a function, as main() is, lies below every task's write. */
+/*
+ * A function that runs the event loop, as main() does, is on the stack of every
+ * task's write.
+ */
 static bool runs_event_loop(const struct graph *graph,
 			    const struct wait_site *caller,
 			    const char *function)
@@ -55,7 +58,7 @@ static const char *own_function(struct analysis_ctx *ctx,
 	return wait->function;
 }
 
-/* A helper that makes several functions' calls gives way to those. */
+/* If one helper function makes the calls of several functions, name those instead. */
 static const char *telling_function(const struct analysis_ctx *ctx,
 				    const struct wait_site *caller)
 {
@@ -101,7 +104,10 @@ static double mean_log(const struct span_part *part)
 	return share(part->call_logs, part->time_ns);
 }
 
-/* One long call that had no stack is not the doing of many short ones that had. */
+/*
+ * A long call with no stack must not be charged to the callers of short calls that
+ * had one.
+ */
 void callers_spread(struct span_parts *parts)
 {
 	size_t kept = 0;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Says why the target waited: on what, for whom, and whether it matters. It
- * takes the whole stream, before any filter, and does no I/O. Verdicts rest on all
- * of it, and findings speak only of what it is told that the report shows.
+ * Says why the target waited: on what, for whom, and whether it matters. It takes the
+ * whole stream, before any filter, and does no I/O. Verdicts rest on the whole
+ * stream. Findings cover only the time that cause_show() says the report shows.
  */
 #ifndef CAUSE_CAUSE_H
 #define CAUSE_CAUSE_H
@@ -27,7 +27,7 @@ struct sleep_key {
 	const struct object *object;
 };
 
-/* Adds to what the next cause_conclude() speaks of. count is times COUNT_ONE. */
+/* Adds time that the next cause_conclude() is to cover. count is times COUNT_ONE. */
 void cause_show(struct cause *cause, struct sleep_key key, uint64_t time_ns,
 		uint64_t count);
 void cause_hide_thread(struct cause *cause, uint32_t thread_id, bool hidden);

@@ -87,7 +87,10 @@ static void chain_sum_add(struct analysis_ctx *ctx,
 	chain_sum->largest_ns = MAX(chain_sum->largest_ns, ns);
 }
 
-/* Gives the sleeps that came only as sums their share of a thread's gaps. */
+/*
+ * Some sleeps came only as sums, with no times. Gives them their share of the gaps in
+ * a thread's history.
+ */
 static double add_unseen(struct analysis_ctx *ctx, struct chain_hop *hops,
 			 unsigned int count, double gaps_ns)
 {
@@ -255,7 +258,7 @@ void chain_sums_collect(struct analysis_ctx *ctx)
 				chain_sum->hops[0].wait_site->facts.group);
 }
 
-/* Whether a chain from this wait site tells what the rest of the report does not. */
+/* Whether a chain from this wait site adds anything to the rest of the report. */
 static bool is_telling(const struct analysis_ctx *ctx,
 		       const struct wait_site *wait_site)
 {

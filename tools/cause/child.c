@@ -27,7 +27,7 @@ static const struct path_step *child_step(struct analysis_ctx *ctx)
 	return best;
 }
 
-/* The time for which a thread was not waiting for some other to hand over. */
+/* The time for which a thread was not waiting for another thread. */
 static uint64_t task_work_ns(const struct graph_task *task)
 {
 	uint64_t waiting_ns = 0;

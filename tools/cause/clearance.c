@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What may be said of a run with no finding. An all-clear needs spans that ended. */
+/*
+ * Chooses what the report says when there is no finding. It may say that nothing held
+ * work up only if some work was seen to end.
+ */
 #include "cause/context.h"
 #include "span/loop.h"
 

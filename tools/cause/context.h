@@ -50,7 +50,10 @@ struct chain_sum {
 	double partial_ns;
 };
 
-/* Wait sites that would make one finding: one lock's, one function's, or one kind's in one role. */
+/*
+ * The wait sites that would make one finding: those of one lock, of one function, or
+ * of one kind of wait in threads of one role.
+ */
 struct group {
 	UT_hash_handle hh;
 	struct group_key {
@@ -65,14 +68,20 @@ struct group {
 	uint64_t all_ns;
 	/* The two largest chains that do not end in a wait for a CPU. */
 	const struct chain_sum *chain_sum, *second_chain_sum;
-	/* The time of those that do, and of all. */
+	/*
+	 * The time of the chains that end in a wait for a CPU, and the time of all
+	 * chains.
+	 */
 	double queued_ns, routed_ns;
 
-	/* The threads that it holds up. */
+	/* The threads that the group's waits hold up. */
 	struct group_load {
 		uint32_t threads, main_threads;
 		uint64_t time_ns, busy_ns, life_ns;
-		/* Times COUNT_ONE. A thread with no home makes one turn. */
+		/*
+		 * Times COUNT_ONE. A turn is one pass of a thread's loop. A thread
+		 * that never waits for work makes one turn.
+		 */
 		uint64_t count, turns;
 		/* The part of time_ns that came after the wake-ups. */
 		double woken_ns;
@@ -84,9 +93,9 @@ struct group {
 	} load;
 	/* Its time in the threads' spans, with that of the groups that its finding explains. */
 	double held_ns;
-	/* Another finding about threads tells of it. */
+	/* Another finding about threads already reports this group. */
 	bool explained;
-	/* That finding is about a lock or a queue. */
+	/* That other finding is about a lock or a queue. */
 	bool is_under_contention;
 };
 
@@ -173,16 +182,20 @@ static inline bool range_is_whole(const struct analysis_ctx *ctx)
 enum evidence own_evidence(struct analysis_ctx *ctx,
 			   const struct wait_site *wait_site);
 
-/* A wait for what other threads have, as against one that is part of the work. */
+/*
+ * Whether the wait is for something that other threads hold, and not part of the work
+ * itself.
+ */
 bool wait_is_contention(enum wait_kind kind);
 /*
- * Whether a cause of ns in all, in so many spans, is worth a finding. waiters is how many
- * it keeps waiting on average, or 0 for work that only --slow can make a finding.
+ * Whether a cause that takes ns in all, over that many spans, is worth a finding.
+ * waiters is how many threads or requests it keeps waiting on average. It is 0 for
+ * ordinary work, which is a finding only if it exceeds --slow.
  */
 bool cost_matters(const struct analysis_ctx *ctx, double ns, double spans,
 		  double waiters);
 
-/* Marks the finding on a wait site as told by another, and gives its held_ns. */
+/* Marks a wait site's group as reported by another finding, and gives its held_ns. */
 double group_explain(const struct wait_site *wait_site, double by_ns);
 /* Fills in the subject's wait, its details, and with a group the chains. task may be NULL. */
 void finding_describe(struct analysis_ctx *ctx, struct finding *finding,
@@ -215,7 +228,10 @@ struct handler_waits suspended_sum_handlers(const struct analysis_ctx *ctx,
 /* True if those waits say more about such a part than its own kind does. */
 bool handlers_explain(const struct handler_waits *waits,
 		      const struct span_part_key *key);
-/* Gives the time that the log of steps left open to the handlers' suspended tasks. */
+/*
+ * Divides the time that the kernel's log of steps left unexplained among the
+ * handlers' suspended tasks.
+ */
 void suspended_fill_parts(struct analysis_ctx *ctx,
 			  const struct listener *listener,
 			  struct span_parts *parts);
@@ -225,7 +241,7 @@ void suspended_describe(struct analysis_ctx *ctx, struct finding *finding,
 
 /* Gives each call's stack the program's own function that made the call, or none. */
 void callers_name(struct analysis_ctx *ctx);
-/* Gives the calls that had no stack taken to the callers of those like them. */
+/* Charges calls that got no stack to the callers of similar calls that did. */
 void callers_spread(struct span_parts *parts);
 
 /* The listener or the upstream that the report shows at that address, or NULL. */
@@ -234,7 +250,10 @@ const struct endpoint_sum *upstream_find(const struct analysis_ctx *ctx,
 const struct endpoint_sum *
 upstream_listener(const struct analysis_ctx *ctx,
 		  const struct endpoint_sum *upstream);
-/* Makes a finding in a process that another's requests call stand for both. */
+/*
+ * Where one process's requests wait for calls to another, makes the callee's finding
+ * stand for both.
+ */
 void findings_cross_processes(struct analysis_ctx *ctx);
 void queue_describe(struct analysis_ctx *ctx, struct finding *finding,
 		    const struct listener *listener,
@@ -242,7 +261,7 @@ void queue_describe(struct analysis_ctx *ctx, struct finding *finding,
 void stuck_requests_report(struct analysis_ctx *ctx,
 			   const struct listener *listener);
 
-/* What the surveys show to have withheld the CPUs from so many threads. */
+/* What the readings of the CPUs' load show to have kept that many threads from a CPU. */
 struct cpu_causes cpu_causes_of(struct analysis_ctx *ctx,
 				const struct cpu_sums *sums, uint32_t threads,
 				bool crowded);

@@ -76,7 +76,10 @@ static uint64_t task_ready_ns(const struct graph_task *task)
 	return task->preempted_ns + task->runqueue_ns;
 }
 
-/* A pool that is woken all at once queues too, but only then. */
+/*
+ * A pool whose threads are all woken at once also queues for CPUs, but only at that
+ * moment.
+ */
 static bool wants_cpu(const struct graph_task *task)
 {
 	return !task->hidden && task->life_ns &&

@@ -157,7 +157,10 @@ static bool awaits_saturated_pool(const struct group *group)
 	return (double)idle_ns < (1 - SOLE_SHARE) * (double)life_ns;
 }
 
-/* A thread that only polls for others passes their waits on, and is no cause of them. */
+/*
+ * A thread that only polls for other threads passes their waits on, and does not
+ * cause them.
+ */
 static void skip_poller(struct finding *finding, const struct wait_site *own,
 			const struct wait_site *waker)
 {

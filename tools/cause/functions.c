@@ -60,11 +60,14 @@ static unsigned int agreed_length(const struct burden_list *list,
 	return length;
 }
 
-/* How the program's other waits in a path's first function part from the path. */
+/*
+ * Where the program's other waits in the same innermost function branch off from a
+ * call_path.
+ */
 struct parting {
-	/* Of the outermost function at which one does, or 0. */
+	/* The index of the outermost function at which another wait branches off, or 0. */
 	unsigned int place;
-	/* The others that call into the path, up to a few. */
+	/* The other functions that call into the path, up to FEW_COUNT. */
 	unsigned int count;
 	const char *callers[FEW_COUNT];
 };
@@ -139,7 +142,10 @@ static void name_line(struct step *step, const struct burden_list *list,
 	step->line = is_most(line_ns, all_ns) ? frame->line : 0;
 }
 
-/* A helper of a few is named with its caller. A wrapper that many call is not named. */
+/*
+ * A helper function with few callers is named together with its caller. A wrapper
+ * with many callers is not named, and its caller is.
+ */
 void step_name_function(const struct analysis_ctx *ctx, struct step *step,
 			const struct burden_list *list)
 {

@@ -106,7 +106,10 @@ static void suspended_sites_create(struct analysis_ctx *ctx)
 	}
 }
 
-/* Those that are too small for a finding, such as the locks of a table's buckets, go by their kind. */
+/*
+ * Groups that are too small for a finding, such as the locks of a table's buckets,
+ * are joined by their kind of wait.
+ */
 void groups_collect(struct analysis_ctx *ctx)
 {
 	for_each_wait_site(wait_site, ctx->graph) {

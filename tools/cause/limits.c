@@ -6,7 +6,7 @@
 #include "cause/thresholds.h"
 #include "wait/limits.h"
 
-/* Beyond so many, the older half is forgotten. */
+/* Beyond this many periods, the older half is dropped. */
 #define PERIOD_MAX 4096
 /* The most that one tick's hits can lie behind those that they continue. */
 #define RECENT_PERIODS 64

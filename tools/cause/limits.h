@@ -16,7 +16,10 @@ struct limit_log {
 		uint64_t to_ns;
 	})
 	periods;
-	/* The last so many wait for the time of the next tick, and hold their spans. */
+	/*
+	 * This many of the last entries wait for the time of the next tick, and
+	 * meanwhile hold only their lengths.
+	 */
 	size_t untimed;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Where each listener's requests spent their time, and which processes they speak for. */
+/* Where each listener's requests spent their time, and which processes serve them. */
 #include "cause/context.h"
 
 struct time_part time_part_of(struct analysis_ctx *ctx,
@@ -155,7 +155,10 @@ static void mark_descendants(struct graph *graph)
 	     process = process->next) {
 		const struct graph_process *elder = process->parent;
 
-		/* Under --all, init and sshd listen too, and their descendants are strangers. */
+		/*
+		 * Under --all, init and sshd listen too, and their descendants are
+		 * not their workers.
+		 */
 		for (int i = 0;
 		     elder && i < GENERATION_LIMIT && !process->facts.is_served;
 		     i++, elder = elder->parent)
@@ -187,7 +190,10 @@ void listeners_report(struct analysis_ctx *ctx)
 		suspended_fill_parts(ctx, listener, &facts->all);
 		suspended_fill_parts(ctx, listener, &facts->slow);
 		suspended_fill_parts(ctx, listener, &facts->usual);
-		/* Its first turns may have looked like requests. */
+		/*
+		 * A listener whose times are withheld may still have early turns that
+		 * looked like requests.
+		 */
 		if (!request_sums_withheld(&sum->sums))
 			add_slowest(ctx, listener);
 		if (speaks_for_process(ctx, listener)) {

@@ -4,7 +4,7 @@
 #include "graph/cycle.h"
 #include "span/loop.h"
 
-/* Without each sleep's wake-up, the thread's own proportion has to do. */
+/* Where single sleeps' wake-ups are not known, use the thread's overall proportion. */
 static double woken_share(const struct wait_site *wait_site,
 			  const struct graph_task *task)
 {
@@ -13,7 +13,7 @@ static double woken_share(const struct wait_site *wait_site,
 	return share((double)task->runqueue_ns, (double)task->blocked_ns);
 }
 
-/* A wait for work is only ever a step in the finding of whoever awaited it. */
+/* A wait for work gets no finding. It can only be a step in another wait's chain. */
 static bool is_reportable(const struct analysis_ctx *ctx,
 			  const struct graph_task *task,
 			  const struct wait_site *wait_site)
@@ -33,8 +33,9 @@ static bool is_reportable(const struct analysis_ctx *ctx,
 }
 
 /*
- * A wait holds a thread up from a small share of its life; or, if it keeps coming back, of
- * its busy time, provided that the thread is not all but idle.
+ * A wait holds a thread up if it takes SMALL_SHARE of the thread's life. A wait that
+ * recurs needs only that share of the thread's busy time, unless the thread is almost
+ * always idle.
  */
 static void load_add_task(const struct analysis_ctx *ctx, struct group *group,
 			  struct graph_task *task)
@@ -162,7 +163,10 @@ static bool group_stands(const struct analysis_ctx *ctx,
 						       load->life_ns)));
 }
 
-/* A parent only passes on what holds its children or its tasks up, unless that is a timer. */
+/*
+ * A parent's wait only repeats the finding about its children or its tasks, unless
+ * they wait for a timer.
+ */
 static bool is_echo(const struct analysis_ctx *ctx, const struct group *group)
 {
 	const struct chain_sum *chain_sum = group->chain_sum;

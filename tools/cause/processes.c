@@ -91,7 +91,7 @@ static struct process_summary summarize(struct analysis_ctx *ctx,
 	return summary;
 }
 
-/* No recursion: a chain of processes can be as long as it likes. */
+/* No recursion: a chain of processes can be of any length. */
 static void report_tree(struct analysis_ctx *ctx, struct graph_process *root)
 {
 	struct diagnosis *diagnosis = ctx->diagnosis;

@@ -53,7 +53,10 @@ static const void *keeper_of(const struct wait_site *wait_site)
 		       wait_site;
 }
 
-/* The burdens of the group that has the most time. Gives its share. */
+/*
+ * Finds what the workers are busy with: the group that has the most time. Gives its
+ * share.
+ */
 static double largest_keeper(struct analysis_ctx *ctx,
 			     const struct burden_list *all,
 			     struct burden_list *own)
@@ -140,7 +143,7 @@ static bool is_same_hang(const struct span_part *a, const struct span_part *b)
 	       keeper_of(a->key.wait_site) == keeper_of(b->key.wait_site);
 }
 
-/* Requests that nobody has read are victims of the largest hang, if there is one. */
+/* Requests that nobody has read are counted with the largest hang, if there is one. */
 static void report_hang(struct analysis_ctx *ctx,
 			const struct listener *listener,
 			const struct span_part *first, double unread_ns)
@@ -173,7 +176,7 @@ static void report_hang(struct analysis_ctx *ctx,
 			 NULL);
 	finding.subject.actor =
 		(struct actor){ listener->name, listener->pid, 0 };
-	/* They begin the wait anew after each timeout. */
+	/* Stuck threads begin their wait again after each timeout, so it is not a timer. */
 	finding.subject.times_out = false;
 	finding.threads = wait_site ? (uint32_t)count : 0;
 	finding.wait.stack = wait_site ? wait_site->key.stack : NULL;

@@ -57,7 +57,10 @@ void findings_rank(struct analysis_ctx *ctx)
 				share((double)finding->time_ns,
 				      (double)finding->of_ns) :
 				MIN(share(finding->held_ns, all_ns), 1);
-		/* Suspended tasks are far more than threads, so only their shares compare. */
+		/*
+		 * There are far more suspended tasks than threads, so compare shares
+		 * and not times.
+		 */
 		if (finding->spans == SPANS_LOOPS && finding->wait.tasks)
 			finding->held_ns = finding->share *
 					   MAX(loops_ns, (double)ctx->range_ns);

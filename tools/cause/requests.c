@@ -5,7 +5,7 @@
 #include "cause/context.h"
 #include "span/loop.h"
 
-/* The parts that would make one finding. */
+/* A candidate for a finding: the parts of requests that have one cause. */
 struct suspect {
 	UT_hash_handle hh;
 	struct suspect_key {
@@ -16,7 +16,7 @@ struct suspect {
 	} key;
 	struct burden_list list;
 	double own_ns, behind_ns, estimated_ns, call_logs, series_logs;
-	/* With that of the suspects that it explains. */
+	/* Its time, with that of the other suspects that it explains. */
 	double held_ns;
 	/* How many more upstreams its calls went to. */
 	uint32_t other_upstreams;
@@ -30,8 +30,9 @@ static void suspect_destroy(struct suspect *suspect)
 }
 
 /*
- * More workers are no remedy there, so a queue is part of whatever keeps the loop. A
- * process for each connection may wait in epoll too, but never shares a thread.
+ * More workers do not help an event loop, so a queue there is charged to whatever
+ * blocks the loop. A server with a process for each connection may wait in epoll too,
+ * but its requests never share a thread.
  */
 static bool is_event_loop(const struct listener *listener)
 {
@@ -117,7 +118,7 @@ static struct suspect *suspects_collect(struct analysis_ctx *ctx,
 	return suspects;
 }
 
-/* Whether it is what the holder of the other's lock was doing. */
+/* Whether the suspect is what the holder of the other suspect's lock was doing. */
 static bool is_cause_of(const struct suspect *suspect,
 			const struct suspect *other,
 			const struct finding *finding)
@@ -267,7 +268,10 @@ static void describe(struct analysis_ctx *ctx, struct finding *finding,
 			(struct actor){ listener->name, listener->pid, 0 };
 }
 
-/* A condition variable at which no threads take turns is how a helper gives its result. */
+/*
+ * A condition variable that is not used as a lock is how a helper thread returns its
+ * result.
+ */
 static bool is_hand_off(const struct group *group)
 {
 	return group->key.kind == WAIT_CONDITION &&
@@ -275,9 +279,9 @@ static bool is_hand_off(const struct group *group)
 }
 
 /*
- * A wait that blocks an event loop keeps every request waiting, as a lock would. So does
- * one of the only worker, if it holds more than one request at a time. One that a cgroup's
- * limit causes is no ordinary work, however short.
+ * A wait that blocks an event loop keeps every request waiting, as a lock would. So
+ * does a wait of the only worker, if that holds more than one request at a time. A
+ * wait that a cgroup's limit causes is not ordinary work, however short it is.
  */
 static bool suspect_matters(const struct analysis_ctx *ctx,
 			    const struct suspect *suspect,
@@ -313,7 +317,10 @@ static bool suspect_matters(const struct analysis_ctx *ctx,
 			    is_contention ? waiters : 0);
 }
 
-/* Ten backends that are all slow each have too little, so their calls count together. */
+/*
+ * With ten slow backends, each has too small a share for a finding, so their calls
+ * are summed.
+ */
 static void join_small_calls(struct analysis_ctx *ctx, struct suspect *suspects,
 			     const struct span_parts *parts)
 {
@@ -346,7 +353,7 @@ static double waiting_behind(const struct suspect *suspect)
 					  suspect->own_ns - suspect->behind_ns);
 }
 
-/* Gives the suspects. Those that are among told get no second finding. */
+/* Gives the suspects. One that is already in @told gets no second finding. */
 static struct suspect *report_parts(struct analysis_ctx *ctx,
 				    const struct listener *listener,
 				    enum span_kind spans,

@@ -82,8 +82,9 @@ static double code_depth(const struct code_sum *sum)
 }
 
 /*
- * It is the program's innermost function that has most of the samples. A library's leaves,
- * such as a hash's rounds, say little, so a library's function must have nearly all.
+ * Names the program's innermost function that has most of the samples. A library's
+ * leaf functions, such as a hash's rounds, say little, so a library's function is
+ * named only if it has nearly all the samples.
  */
 void step_name_code(struct analysis_ctx *ctx, struct step *step,
 		    struct samples *samples)
@@ -151,7 +152,7 @@ static const struct graph_task *path_runner(const struct analysis_ctx *ctx,
 	return best ? best->hop.task : NULL;
 }
 
-/* Beside other findings, a busy thread may be no more than a bystander. */
+/* If there are other findings, a busy thread may have nothing to do with the slowness. */
 static const struct graph_task *busiest_thread(const struct analysis_ctx *ctx,
 					       double *ns)
 {

@@ -4,7 +4,7 @@
 #include "cause/context.h"
 
 #define SUMS_MAX 16384
-/* A sleep that TCP was seen in stands for about the time between two looks. */
+/* A sleep whose TCP state was read stands for about the time between two such readings. */
 #define SIGHT_NS (20 * NS_PER_MS)
 
 /* The waits of one kind on one address, in one thread or with a tid of 0 in all. */
@@ -195,7 +195,10 @@ void sockets_report(struct analysis_ctx *ctx)
 				       &stall->subject;
 
 		stall->socket = details_of(ctx, last, last->actor.tid);
-		/* A stall is an unusual wait, and Nagle's is the usual one. */
+		/*
+		 * A stall is an unusual wait, while a delay by Nagle's algorithm
+		 * comes with every call.
+		 */
 		if (tcp_delay_is_nagle(stall->socket.delay))
 			stall->socket.delay = TCP_DELAY_UNKNOWN;
 	}

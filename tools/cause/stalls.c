@@ -2,7 +2,7 @@
 /* Joins the waits that stalled on one cause. */
 #include "cause/context.h"
 
-/* The longest so many are joined, which takes time in their square. */
+/* Only this many of the longest waits are joined, as joining takes quadratic time. */
 #define STALLED_LIMIT 4096
 
 struct stalled {
@@ -10,10 +10,16 @@ struct stalled {
 	/* The longest wait of its stall, and the next shorter. */
 	struct stalled *first;
 	struct stalled *next;
-	/* In a stall's first: the wait that speaks for it, and the stall's start. */
+	/*
+	 * Set in a stall's first entry: the wait that the report describes, and the
+	 * stall's start.
+	 */
 	const struct long_wait *subject;
 	uint64_t start_ns;
-	/* The longest stall with the same cause; and in that one, what they have. */
+	/*
+	 * The longest stall with the same cause. The members below are set only in
+	 * that one.
+	 */
 	struct stalled *longest;
 	uint32_t cause;
 	uint32_t alike;
@@ -29,7 +35,10 @@ static const struct path_hop *root_of(const struct long_wait *wait)
 	return &wait->hops[wait->hop_count - 1];
 }
 
-/* A stop and a wait for a CPU are in no report's default states, yet hold all up. */
+/*
+ * The default --state leaves out stops and waits for a CPU, but they are stalls all
+ * the same.
+ */
 static bool is_in_scope(const struct graph *graph, const struct long_wait *wait)
 {
 	const struct cause_scope *scope = &graph->scope;
@@ -130,7 +139,7 @@ static bool belongs_to(const struct stalled *stall,
 	return stall;
 }
 
-/* The longest wait that leads to a cause speaks for the stall. */
+/* The report describes a stall by its longest wait that leads to a cause. */
 static void stalled_join(struct stalled_list *list)
 {
 	array_for_each(own, &list->waits) {
@@ -160,7 +169,7 @@ static int compare_times(const void *left, const void *right)
 			       *(const uint64_t *)right);
 }
 
-/* Gives 0 if they keep none. The starts are overwritten. */
+/* Gives 0 if the stalls have no steady period. The starts are overwritten. */
 static uint64_t steady_period(uint64_t *starts, size_t count)
 {
 	size_t steady = 0;
@@ -229,7 +238,10 @@ static struct chain chain_of(struct analysis_ctx *ctx,
 	return chain;
 }
 
-/* A survey must lie mostly in the wait; but a quota is seldom spent only once. */
+/*
+ * A reading of the CPUs' load counts only if it lies mostly within the wait. One that
+ * shows a quota counts anyway, as a quota is seldom hit only once.
+ */
 static struct cpu_causes cpu_causes_during(struct analysis_ctx *ctx,
 					   const struct long_wait *wait)
 {

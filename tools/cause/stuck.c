@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Threads that never got going again, hangs, and deadlocks among them. */
+/* Threads whose last sleep never ended, hangs, and deadlocks among those threads. */
 #include <float.h>
 
 #include "cause/context.h"
@@ -80,7 +80,10 @@ static bool is_stuck(const struct analysis_ctx *ctx,
 		return false;
 	if (latest->unfinished || latest->owner_tid)
 		return true;
-	/* It was told to stop, or killed, and did not get what it waited for. */
+	/*
+	 * The thread was told to stop, or was killed, and did not get what it waited
+	 * for.
+	 */
 	return task != task->process->leader &&
 	       !wait_site_has(latest->wait_site, TRAIT_FINAL) &&
 	       latest->wait_site->wait.kind != WAIT_JOIN &&

@@ -3,9 +3,10 @@
 #include "cause/suspended.h"
 
 /*
- * These locks have no owner, but the holder is usually within the same function. What a
- * semaphore counts is held for longer, by some other handler. A handler's own tasks are
- * no handlers.
+ * Whether the tasks at @site may hold the lock that others wait for. Tasks' locks
+ * record no owner, but the holder is usually within the same function. A semaphore is
+ * held for longer, by some other handler. Tasks that a handler starts do not count as
+ * handlers.
  */
 static bool may_keep(const struct wait_site *site,
 		     const struct wait_site *waiter)

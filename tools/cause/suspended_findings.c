@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The findings about suspended tasks alone, where no requests tell of them. */
+/* The findings about suspended tasks, where no finding about requests covers them. */
 #include <math.h>
 
 #include "cause/suspended.h"
@@ -53,7 +53,10 @@ static bool awaits_timeouts(const struct analysis_ctx *ctx,
 		!has_wait(ctx, site, rivals_timers));
 }
 
-/* Requests say what holds a server up, but not of handlers that never get their lock. */
+/*
+ * Findings about requests cover a server's tasks, except handlers that never get
+ * their lock.
+ */
 static bool is_told_by_requests(const struct analysis_ctx *ctx,
 				const struct group *group)
 {

@@ -8,7 +8,7 @@
 
 #include "model/diagnosis.h"
 
-/* A part this large speaks for the whole, as no other part can be larger. */
+/* A part this large stands for the whole, as no other part can be larger. */
 #define MOST_SHARE 0.5
 /* One thread, function or object is named alone if it has this much of a wait. */
 #define SOLE_SHARE 0.95

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A wait is harmful if it lies within a span, idle if it lies between spans, and
- * otherwise unknown. docs/verdicts.md lists the evidence.
+ * A wait is harmful if it lies within a span of work, such as a request. It is idle
+ * if it lies between spans, and otherwise unknown. docs/verdicts.md lists the
+ * evidence.
  */
 #include "cause/context.h"
 
@@ -173,7 +174,10 @@ static bool has_library_queue(const struct wait *wait)
 	       (wait->kind != WAIT_CONDITION || frame_language(wait->taker));
 }
 
-/* A wait for work: a pool's, or one that only the thread's own starter ends. */
+/*
+ * Idle if it is a pool's wait for work, or if mostly the thread that started the
+ * sleeper ends it.
+ */
 static enum evidence judge_event(const struct analysis_ctx *ctx,
 				 const struct wait_site *wait_site)
 {
@@ -221,7 +225,7 @@ static enum evidence judge_unnamed(const struct analysis_ctx *ctx,
 		       EVIDENCE_NONE;
 }
 
-/* A client waits for answers, and a server for questions. */
+/* A client's wait on a socket is for an answer, and a server's is for new work. */
 static enum evidence judge_socket(const struct analysis_ctx *ctx,
 				  const struct wait_site *wait_site)
 {
@@ -232,7 +236,7 @@ static enum evidence judge_socket(const struct analysis_ctx *ctx,
 	if (is_loop(wait_site->count) &&
 	    is_most_of(wait_site, (double)wait_site->peer_ns))
 		return EVIDENCE_CLIENT_END;
-	/* With no address, it is one of a pair, and as good as a pipe. */
+	/* A socket with no address is one of a socketpair, and is judged as a pipe is. */
 	return wait_site->object->type == OBJECT_SOCKET ?
 		       judge_event(ctx, wait_site) :
 		       EVIDENCE_NONE;
@@ -249,7 +253,10 @@ static bool path_leaves_command(const struct analysis_ctx *ctx)
 	return false;
 }
 
-/* Children or tasks that compute on the critical path are the work, and no waste. */
+/*
+ * Waiting for children or tasks that compute on the critical path is the command's
+ * work, and not a delay.
+ */
 static bool keeps_awaiting(const struct analysis_ctx *ctx,
 			   const struct wait_site *wait_site)
 {
@@ -312,7 +319,7 @@ static enum evidence judge_by_frames(const struct wait_site *wait_site)
 	return EVIDENCE_NONE;
 }
 
-/* An event loop waits at its home both between requests and during them. */
+/* An event loop sleeps in the same poll both between requests and during them. */
 static enum evidence judge_by_spans(const struct analysis_ctx *ctx,
 				    const struct wait_site *wait_site)
 {
@@ -342,7 +349,10 @@ static enum evidence judge_by_wakers(const struct analysis_ctx *ctx,
 	if (kind == WAIT_CHILD || awaits_children(wait_site))
 		return keeps_awaiting(ctx, wait_site) ? EVIDENCE_CHILD :
 							EVIDENCE_NONE;
-	/* A library's own queue at which threads take turns is a pool of something. */
+	/*
+	 * A library's own queue whose waiters wake each other is a pool, as of
+	 * connections.
+	 */
 	if ((kind == WAIT_LOCK || kind == WAIT_SEMAPHORE ||
 	     has_library_queue(&wait_site->wait)) &&
 	    is_loop(wait_site->call->count) && wait_site_has_turns(wait_site))
@@ -470,7 +480,7 @@ static bool is_harmful(enum evidence evidence)
 	return evidence_class(evidence)->verdict == VERDICT_HARMFUL;
 }
 
-/* Any wait is harmful if harmful ones mostly waited for it. */
+/* Any wait is harmful if, for most of its time, other harmful waits were waiting for it. */
 static enum evidence judge(struct analysis_ctx *ctx,
 			   const struct wait_site *wait_site)
 {
@@ -485,7 +495,10 @@ static enum evidence judge(struct analysis_ctx *ctx,
 	return own;
 }
 
-/* A command whose path only watches its threads, or waits for requests, is not their span. */
+/*
+ * If a command's critical path only watches its threads or waits for requests, the
+ * threads' loops are the spans and not the command.
+ */
 static enum span_kind spans_of_threads(const struct analysis_ctx *ctx)
 {
 	double work_ns = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Threads that never got going again, and cycles of them. */
+/* Threads whose last sleep never ended, and cycles of them. */
 #ifndef GRAPH_CYCLE_H
 #define GRAPH_CYCLE_H
 

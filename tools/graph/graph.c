@@ -146,8 +146,8 @@ static int process_describe(struct graph *graph, struct graph_process *process,
 }
 
 /*
- * Two services may run the same program, with the same stacks, and what one of them
- * shows says nothing of the other. A title such as "postgres: alice" counts up to its colon.
+ * Two services may run the same program with the same stacks, yet must be judged
+ * apart. A title such as "postgres: alice" counts up to its colon.
  */
 static uint64_t family_of(const struct thread *thread, const char *command)
 {
@@ -197,7 +197,7 @@ struct graph_task *graph_get_task(struct graph *graph,
 	return task;
 }
 
-/* A thread that never sleeps is known only this way until its thread times comes. */
+/* Until its thread times come, a thread that never sleeps is known only as a waker. */
 struct graph_task *graph_get_waker(struct graph *graph,
 				   const struct waker *waker)
 {
@@ -343,7 +343,10 @@ struct thread_wait *graph_find_site(const struct graph *graph,
 	return site;
 }
 
-/* Whoever waited for it needs its history for a while, and a command's path to the end. */
+/*
+ * An exited thread's history is kept for a while, for those that waited for it. A
+ * command's critical path needs it until the end.
+ */
 static void task_exit(struct graph *graph, struct graph_task *task)
 {
 	struct graph_task **slot =

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What the diagnosis keeps of the stream: threads, the ways in which they wait, and
- * their latest sleeps. It grows with the number of threads and of distinct stacks, and
- * never with the number of sleeps. Members named "facts" are worked out anew for each
- * diagnosis; the others only ever add up.
+ * their latest sleeps. It grows with the number of threads and of distinct stacks,
+ * and never with the number of sleeps. Members named "facts" are worked out anew for
+ * each diagnosis; the others only ever add up.
+ *
+ * A thread's role is its name without the number: "worker-3" and "worker-12" have one
+ * role. Its family is its process, with the other workers of the same parent. Its
+ * home is the wait to which it returns for new work, such as accept().
  */
 #ifndef GRAPH_GRAPH_H
 #define GRAPH_GRAPH_H
@@ -22,7 +26,10 @@
 #define EXITED_COUNT 256
 #define WAKER_KIND_COUNT (WAKER_TIMER + 1)
 
-/* Finds, in constant space, whoever has most of a total. */
+/*
+ * A weighted majority vote: finds, in constant space, the candidate with most of a
+ * total.
+ */
 struct vote {
 	const void *leader;
 	double margin;
@@ -38,7 +45,7 @@ struct call_lengths {
 
 /* A thread's sleeps that sampling passed over, which are all short. */
 struct unsampled_sleeps {
-	/* Those that came one by one since its last thread times. */
+	/* The sleeps that came one by one since the thread's last thread times. */
 	uint64_t seen;
 	uint64_t count;
 	/* Of the first and the last stretch of thread times that had several. */
@@ -72,7 +79,10 @@ struct wait_call {
 		bool has_objects;
 		bool has_server_end;
 		bool has_client_end;
-		/* Some thread's outermost wait; or one between its waits for work. */
+		/*
+		 * home: it is some thread's outermost wait. away: it comes between a
+		 * thread's waits for work.
+		 */
 		bool home;
 		bool away;
 	} facts;
@@ -107,9 +117,12 @@ struct wait_site {
 	/* Those that no timeout is known to have ended, and their time. */
 	uint64_t event_count;
 	uint64_t event_ns;
-	/* Time ended by a thread that had waited in the same way, and had its turn. */
+	/*
+	 * The time ended by a thread that had waited in the same way, and had then
+	 * held the lock.
+	 */
 	uint64_t turn_ns;
-	/* By one that only passed its own wake-up on. */
+	/* The time ended by such a thread that only passed its own wake-up on. */
 	uint64_t passed_ns;
 	/* Time ended by a thread of the target that did not start the sleeper. */
 	uint64_t peer_ns;
@@ -127,7 +140,7 @@ struct wait_site {
 	/* Set only in a site that stands for suspended tasks, and is not in the table. */
 	const struct task_sum *suspended;
 
-	/* It is no sleep, but the write that began some calls. It has no time. */
+	/* The site is not a sleep, but the write that began some calls. It has no time. */
 	bool is_caller;
 
 	struct wait_site_facts {
@@ -182,7 +195,7 @@ struct graph_task {
 	UT_hash_handle by_tid;
 	uint32_t id;
 	uint32_t version;
-	/* Whether the stream has shown it, or only named it. */
+	/* True once the stream has described the thread, and not only referred to it. */
 	bool described;
 	int32_t tid;
 	int32_t inner_tid;
@@ -259,7 +272,7 @@ struct graph_task {
 		bool keeps_house;
 		/* It has long been in a wait that is harmful by its kind, and still is. */
 		bool is_hung;
-		/* For whoever is going through the threads. */
+		/* Scratch space for code that iterates over the threads. */
 		uint32_t mark;
 		struct wait_site *waiter;
 	} facts;
@@ -297,7 +310,10 @@ struct graph {
 	/* Without its strings. */
 	struct run_info info;
 	struct cause_scope scope;
-	/* Called for each sleep with a stack, once it is known who is to answer for it. */
+	/*
+	 * Called for each sleep with a stack, once its waker or its object's holder
+	 * is known.
+	 */
 	int (*on_sleep)(struct graph *graph, struct graph_task *task,
 			const struct sleep_entry *entry);
 	uint64_t now_ns;

@@ -18,7 +18,7 @@ static double entry_ns(const struct sleep_entry *entry)
 	return (double)(entry->end_ns - entry->start_ns) * entry->weight;
 }
 
-/* From 0 to 1. The same recording always gives the same report. */
+/* A pseudo-random number from 0 to 1, so that a recording always gives the same report. */
 static double draw(const struct sleep_entry *entry, double salt)
 {
 	return (double)XXH3_64bits_withSeed(&salt, sizeof(salt),
@@ -27,9 +27,10 @@ static double draw(const struct sleep_entry *entry, double salt)
 }
 
 /*
- * Leaves at most goal of the first count sleeps. Those with a goal'th of the time stay
- * as they are. The time of the others is cut into such pieces, and of each piece one
- * sleep stays, drawn by its length, to stand for all of it.
+ * Thins the first count sleeps to at most goal. A sleep with at least 1/goal of their
+ * time stays as it is. The time of the others is cut into pieces of that size. In
+ * each piece one sleep, chosen with odds by its length, stays and stands for the
+ * whole piece.
  */
 static void history_thin(struct sleep_history *history, uint32_t count,
 			 uint32_t goal)

@@ -17,7 +17,7 @@ struct sleep_entry {
 	uint64_t end_ns;
 	struct wait_site *wait_site;
 	struct graph_task *waker; /* NULL unless it is the target's */
-	/* How many like it this one stands for. */
+	/* How many similar sleeps this one stands for. */
 	float weight;
 	/* It was sampled, or its wait site is a guess. */
 	bool partial;

@@ -55,8 +55,8 @@ static int find_waker(struct graph *graph, struct graph_task *task,
 }
 
 /*
- * A sleep that its object's holder did not end is still that holder's doing. The
- * holder's own sleep may be yet to come in the stream, so the charge waits.
+ * A sleep on a held object is charged to the holder, even if another waker ended it.
+ * The holder's own sleep may come later in the stream, so the charge is deferred.
  */
 static bool awaits_holder(const struct sleep *sleep,
 			  const struct sleep_entry *sleep_entry)
@@ -269,7 +269,7 @@ static int place_sleep(struct graph *graph, struct graph_task *task,
 	struct sleep_entry *last = history_at(&task->history, 0);
 	bool linked = graph->info.capabilities & CAPABILITY_WAKER_STACKS;
 
-	/* It has come both as a link and as a sleep. */
+	/* The sleep has come twice: as an ITEM_WAKEUP_EDGE and as an ITEM_SLEEP. */
 	if (last && last->start_ns == sleep_entry.start_ns) {
 		if (sleep->stack) {
 			last->wait_site = sleep_entry.wait_site;
@@ -282,7 +282,7 @@ static int place_sleep(struct graph *graph, struct graph_task *task,
 	task->traced_ns +=
 		whole_ns((double)(sleep_entry.end_ns - sleep_entry.start_ns) *
 			 sleep_entry.weight);
-	/* Its waker answers for the part before the cut too. */
+	/* The sleep's part before the ITEM_CUT is charged to the same waker. */
 	if (sleep->flags & SLEEP_CONTINUED && last && sleep_entry.weight == 1 &&
 	    last->weight == 1 && last->end_ns == sleep_entry.start_ns) {
 		sleep_entry.start_ns = last->start_ns;

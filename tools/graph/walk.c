@@ -74,8 +74,8 @@ static void walk_sleep(struct path_walk *walk, struct graph_task *task,
 }
 
 /*
- * Whether the sleep waited for the end of a task that was at work until then. A ticker
- * that is told to stop, and is then joined, was not.
+ * Whether the sleep waited for the exit of a task that was working until then. A
+ * periodic thread that is told to stop, and is then joined, was not working.
  */
 static bool awaited_exit(const struct sleep_entry *entry)
 {
@@ -124,7 +124,10 @@ static struct slice slice_of_sleep(struct slice whole,
 	return slice;
 }
 
-/* A database's session may keep its locks between requests. A thread keeps no mutex. */
+/*
+ * A database's session may keep its locks between requests, but a thread never keeps
+ * a mutex.
+ */
 static bool was_released(const struct wait_site *lock,
 			 const struct wait_site *own)
 {
@@ -139,11 +142,12 @@ static bool was_released(const struct wait_site *lock,
 
 /*
  * Goes back through one thread's part of the slice. If the thread queued for the lock
- * that the last hop waits for, it held that only from its own wake-up on. The walk then
- * stops, and gives that sleep.
+ * that the last hop waits for, it held that lock only from its own wake-up on. The
+ * walk then stops, and gives that sleep.
  *
  * A parent that waits for several children is woken by each, but was waiting for the
- * last of them all along. So that child answers for those waits, back to its birth.
+ * last of them all along. So those waits are charged to that child, back to its
+ * birth.
  */
 static const struct sleep_entry *
 walk_task(struct path_walk *walk, struct graph_task *task, struct slice whole)
@@ -212,7 +216,10 @@ static void walk_tasks(struct path_walk *walk, struct graph_task *task,
 		const struct sleep_entry *queued;
 
 		walk->visits_left--;
-		/* Its events end before its files are closed, which can block. */
+		/*
+		 * A thread's events end before its files are closed, and closing them
+		 * can block.
+		 */
 		charge(walk, &gone, task, &walk->graph->unseen,
 		       slice_ns(&gone));
 		queued = task->is_forgotten ?
