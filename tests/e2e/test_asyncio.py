@@ -86,7 +86,7 @@ def test_forked_child_has_no_tasks(sleepprof, python):
         recorder.until(lambda report: total(
             under(report, "wait_for_end")) > .5e9)
         report = recorder.finish(b"\n")
-    assert len({each["pid"] for each in report["threads"]}) == 2
+    assert len({each["pid"] for each in report["threads"]}) == 3
     assert len({site["pid"] for site in report["tasks"]}) == 1
 
 

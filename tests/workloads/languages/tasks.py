@@ -7,6 +7,7 @@ With 0 seconds, input ends it.
 """
 
 import asyncio
+import ctypes
 import contextlib
 import gc
 import json
@@ -131,14 +132,18 @@ async def other_thread():
 
 
 async def forked():
-    """The child has a copy of the tasks, and no loop."""
+    """Each child has a copy of the tasks, and no loop.
+
+    The second never resets its loop, as if it had not had a CPU yet.
+    """
     start(think(1000))
     await asyncio.sleep(0)
     reader, writer = os.pipe()
-    if not os.fork():
-        os.close(writer)
-        os.read(reader, 1)
-        os._exit(0)
+    for fork in os.fork, ctypes.PyDLL(None).fork:
+        if not fork():
+            os.close(writer)
+            os.read(reader, 1)
+            os._exit(0)
 
 
 async def repeat(step, *arguments):

@@ -56,6 +56,23 @@ static uint64_t running_loop(struct python_heap heap, uint64_t state,
 		       0;
 }
 
+/*
+ * From 3.12 it is the child that resets its loop, once it gets a CPU. Until then its
+ * one thread's state has the tid of the parent's thread, in the word after thread_id.
+ */
+static bool is_left_from_fork(struct python_heap heap, uint64_t state,
+			      const struct task_round *round)
+{
+	const struct cpython_layout *python = &heap.layout->python;
+	const struct thread *thread = round->thread;
+
+	return python->minor >= 12 && round->process->tids.count == 1 &&
+	       process_member(round->process) == thread->pid &&
+	       (int32_t)remote_u64(heap.remote,
+				   state + python->thread_id + 8) !=
+		       (thread->inner_pid ?: thread->pid);
+}
+
 /* A task is on the list of the thread that created it, whichever loop it is for. */
 static void thread_consider(struct event_loops *loops, struct task_round *round,
 			    struct loop_thread thread)
@@ -64,6 +81,8 @@ static void thread_consider(struct event_loops *loops, struct task_round *round,
 	uint64_t list = thread.state + loops->layout.thread_tasks;
 
 	thread.loop = running_loop(heap, thread.state, round->thread);
+	if (thread.loop && is_left_from_fork(heap, thread.state, round))
+		return;
 	if (loops->thread_count < LOOP_THREADS_MAX &&
 	    (thread.loop || (loops->layout.thread_tasks &&
 			     remote_u64(heap.remote, list) != list)))
