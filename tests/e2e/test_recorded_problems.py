@@ -2,6 +2,7 @@
 """The diagnosis of real servers, from the benchmark's recordings."""
 
 import functools
+import json
 import re
 import subprocess
 from collections import Counter
@@ -155,3 +156,14 @@ def test_no_recording_has_a_private_path():
     assert [path.name for path in RESULTS.folder.glob("*.rec")
             if re.search(rb"/(root|home|work)/",
                          unpacked(path.read_bytes()))] == []
+
+
+def test_one_goroutines_wait_for_a_mutex_is_not_called_a_timer(sleepprof):
+    """Its thread goes on when the timer of the mutex's holder runs out."""
+    report = json.loads(subprocess.check_output(
+        [sleepprof, "report", "--format=json",
+         RESULTS.folder / "go_mutex-bpf.rec"]))
+    kinds = {step["kind"] for request in report["requests"]
+             for step in request["steps"]}
+
+    assert "unattributed" in kinds and "timer" not in kinds

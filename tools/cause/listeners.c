@@ -98,11 +98,36 @@ static void add_request(struct analysis_ctx *ctx,
 		free(list->items[--list->count].steps.items);
 }
 
+/* As in a waterfall, one request's wait as a suspended task is unknown. */
+static void add_answered(struct analysis_ctx *ctx,
+			 const struct listener *listener,
+			 const struct handler_waits *handlers,
+			 struct slow_request request)
+{
+	const struct span_parts traced = request.steps;
+
+	request.steps = (struct span_parts){ .time_ns = traced.time_ns,
+					     .count = traced.count };
+	array_for_each(part, &traced.parts) {
+		struct span_part step = *part;
+
+		if (handlers_explain(handlers, &step.key))
+			step.key = (struct span_part_key){
+				.kind = PART_UNATTRIBUTED
+			};
+		ctx_push(ctx, &request.steps.parts, step);
+	}
+	add_request(ctx, listener, &request);
+	array_deinit(&request.steps.parts);
+}
+
 static void add_slowest(struct analysis_ctx *ctx,
 			const struct listener *listener)
 {
+	struct handler_waits handlers = suspended_sum_handlers(ctx, listener);
+
 	for (size_t i = 0; i < SLOWEST_COUNT; i++)
-		add_request(ctx, listener, &listener->slowest[i]);
+		add_answered(ctx, listener, &handlers, listener->slowest[i]);
 	for (size_t i = 0; i < listener_open_count(ctx->graph, listener); i++) {
 		struct slow_request request = {
 			listener->open.items[i].start_ns, true, {}
