@@ -51,6 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct task_census census;
 	static struct task_round round;
+	static struct process process;
 	__cleanup(event_loops_deinit) struct event_loops loops = {};
 	__cleanup(pool_destroyp) struct pool *pool = pool_create();
 	struct input input = { { .read_memory = read_input },
@@ -72,8 +73,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	memset(round.seed, 0, sizeof(round.seed));
 	round.context = &context;
 	round.thread = &thread;
+	round.process = &process;
+	process.tids.items = &thread.pid;
 	for (round.turn = 0; round.turn < 3; round.turn++) {
 		round.count = 0;
+		/* A process with one thread may be the child of a fork. */
+		process.tids.count = round.turn == 2;
 		remote_begin(&round.remote, &input.ops, thread.pid);
 		if (!task_census_take(&census, &loops, &round))
 			round_check(&round);
