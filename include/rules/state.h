@@ -33,8 +33,10 @@
  * gives a number, and must check its pointers for NULL.
  */
 #ifdef __bpf__
+#include <bpf/bpf_helpers.h>
+
 /* Were it not weak, clang would leave out an argument that is never used. */
-#define RULE_APART __attribute__((weak, noinline))
+#define RULE_APART __weak __noinline
 #else
 #define RULE_APART static inline
 #endif

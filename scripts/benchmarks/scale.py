@@ -76,7 +76,8 @@ def record_requests(options: Options, recording: Path, count: int) -> Costs:
         with window(stage, pid, recording, options.sleepprof) as tool:
             common.run("redis-benchmark", "-p", port, "-t", "incr", "-c", "8",
                        "-n", str(count))
-            return {"`record`": usage(tool)}
+            costs = {"`record`": usage(tool)}
+    return costs
 
 
 INPUTS: dict[str, tuple[Callable[[Options, Path, int], Costs], int, int]] = {

@@ -49,7 +49,8 @@ START_TEST(child_of_a_clone_under_way_is_attached)
 	struct target target = { .ops = &ops,
 				 .options = &options,
 				 .kind = TARGET_PROCESSES };
-	struct capture capture = { .ops = &ops, .plan.scope = SCOPE_PROCESSES };
+	struct plan plan = { .scope = SCOPE_PROCESSES };
+	struct capture capture = { .ops = &ops, .plan = &plan };
 
 	ck_assert(!array_push(&options.pids.ids, 1));
 	ck_assert(!attach_each_thread(&capture, &target, note_thread));

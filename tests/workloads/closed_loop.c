@@ -46,10 +46,10 @@ int main(int argc, char **argv)
 
 	for (int i = 0; i < CONNECTIONS; i++) {
 		int fd = socket(AF_INET, SOCK_STREAM, 0);
+		struct epoll_event readable = { EPOLLIN, { .fd = fd } };
 
 		if (connect(fd, (void *)&address, sizeof(address)) ||
-		    epoll_ctl(set, EPOLL_CTL_ADD, fd,
-			      &(struct epoll_event){ EPOLLIN, { .fd = fd } }))
+		    epoll_ctl(set, EPOLL_CTL_ADD, fd, &readable))
 			err(1, "connect");
 		ask(fd, argv[2]);
 	}

@@ -45,6 +45,8 @@ struct sampled_process {
 	unsigned int failures;
 	bool denied;
 	uint64_t turn;
+	/* At its latest round. */
+	size_t thread_count;
 	uint64_t due_ns;
 	/* Of its last round. */
 	uint64_t price_ns;
@@ -264,6 +266,7 @@ static int round_prepare(struct task_sampler *sampler,
 	round->thread = thread_of(sampler, own);
 	round->binary = mapping->binary;
 	round->bias = mapping->start - linked;
+	own->thread_count = process->tids.count;
 	round->turn = own->turn++;
 	round->count = 0;
 	remote_begin(&round->remote, sampler->context->files->ops,
@@ -279,7 +282,7 @@ static uint64_t dormant_pause_ns(const struct task_sampler *sampler,
 	uint64_t longest_ns =
 		MAX(DORMANT_PAUSE_NS,
 		    DORMANT_FACTOR * cost_ns * HASH_COUNT(sampler->table));
-	size_t threads = sampler->round->process->tids.count;
+	size_t threads = own->thread_count;
 
 	return MIN(PAUSE_NS + dormant_ns / DORMANT_SHARE, longest_ns) +
 	       (threads - MIN(threads, DORMANT_THREADS)) * DORMANT_THREAD_NS;

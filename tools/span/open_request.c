@@ -84,16 +84,25 @@ static void crowds_add(struct crowd **crowds, struct wait_site *wait_site)
 		crowd->wait_site = wait_site;
 }
 
-/* The wait of the only crowd that has as many threads as the process has requests. */
-static struct wait_site *crowds_match(struct crowd *crowds,
-				      const struct listener *listener,
-				      const struct graph_process *process)
+/* Counts the process's open requests from @first on, which are the younger ones. */
+static size_t count_open(const struct listener *listener,
+			 const struct graph_process *process,
+			 const struct unanswered_request *first)
 {
-	struct wait_site *found = NULL;
-	size_t requests = 0, matches = 0;
+	size_t requests = 0;
 
 	array_for_each(open, &listener->open)
-		requests += open->task && open->task->process == process;
+		requests += open >= first && open->task &&
+			    open->task->process == process;
+	return requests;
+}
+
+/* The wait of the only crowd that has as many threads as there are requests. */
+static struct wait_site *crowds_match(struct crowd *crowds, size_t requests)
+{
+	struct wait_site *found = NULL;
+	size_t matches = 0;
+
 	for (const struct crowd *crowd = crowds; crowd;
 	     crowd = crowd->hh.next) {
 		if (crowd->threads != requests ||
@@ -108,25 +117,38 @@ static struct wait_site *crowds_match(struct crowd *crowds,
 	return matches == 1 ? found : NULL;
 }
 
-/* The request was read before the window, by one of several threads. */
+/*
+ * The request was read before the window, by one of several threads. Each thread that
+ * waits for a request takes one, from the youngest on, as the oldest may hold what the
+ * others wait for. Requests that are left over and match no crowd are queued behind them.
+ */
 static struct wait_site *match_threads(const struct listener *listener,
-				       const struct graph_process *process,
+				       const struct unanswered_request *open,
 				       uint64_t ns)
 {
+	const struct graph_process *process = open->task->process;
+	size_t place = count_open(listener, process, open), taken = 0;
+	struct wait_site *first = NULL;
 	struct crowd *crowds = NULL;
 
 	for (const struct graph_task *task = process->tasks; task;
 	     task = task->same_process) {
 		struct wait_site *wait_site = lasting_wait(task, ns);
 
-		if (wait_site && is_for_a_request(wait_site)) {
+		if (!wait_site)
+			continue;
+		if (!is_for_a_request(wait_site)) {
+			crowds_add(&crowds, wait_site);
+			continue;
+		}
+		first = first ?: wait_site;
+		if (++taken == place) {
 			hash_clear(crowds, free);
 			return wait_site;
 		}
-		if (wait_site)
-			crowds_add(&crowds, wait_site);
 	}
-	return crowds_match(crowds, listener, process);
+	return crowds_match(crowds, count_open(listener, process, listener->open.items) - taken) ?:
+		       first;
 }
 
 /* A server may run another program for each request, as CGI does. */
@@ -150,7 +172,8 @@ static struct wait_site *match_children(const struct graph *graph,
 		if (wait_site && !wait_site->call->facts.home)
 			crowds_add(&crowds, wait_site);
 	}
-	return crowds_match(crowds, listener, process);
+	return crowds_match(crowds, count_open(listener, process,
+					       listener->open.items));
 }
 
 /* What a thread did between two moments, as parts of a queue. */
@@ -237,7 +260,7 @@ static struct wait_site *reader_wait(struct graph *graph,
 	reader = open->task_is_reader ? open->task :
 					only_worker(listener, process);
 	if (!reader)
-		return match_threads(listener, process, ns);
+		return match_threads(listener, open, ns);
 	wait_site = lasting_wait(reader, ns);
 	if (!wait_site)
 		return busy_wait(graph, listener, reader, open->taken_ns);
