@@ -55,6 +55,16 @@ def test_json(sleepprof):
     assert (upstream["calls"], upstream["calls_per_request"]) == (3000, 3)
 
 
+def test_calls_to_a_program_of_the_same_name(sleepprof):
+    """The callee's own requests are not among its caller's."""
+    result = (Accepting().answer(SECOND, [10 * MS] * 100)
+              .answer(SECOND, [8 * MS] * 100, address="127.0.0.1:81", pid=7)
+              .answer(SECOND, [9 * MS] * 100, address="127.0.0.1:81",
+                      upstream=True, peer="shop").json(sleepprof))
+    upstream, = result["upstreams"]
+    assert upstream["calls_per_request"] == 1
+
+
 def test_the_text_opens_with_the_listeners(sleepprof):
     assert shop().tree(sleepprof, COLUMNS="200").split("\n")[:2] == [
         "Requests to 127.0.0.1:80 (shop): 100 a second; median 10.0 ms, "

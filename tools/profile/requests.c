@@ -245,18 +245,40 @@ static int compare_by_time(const void *first, const void *second)
 		       strcmp(a->endpoint.address, b->endpoint.address);
 }
 
+static bool is_same_program(const struct endpoint *a, const struct endpoint *b)
+{
+	return a->name == b->name && a->cgroup == b->cgroup;
+}
+
+/* As when one python3 calls another. Its name then does not tell its services apart. */
+static bool calls_own_name(const struct request_profile *requests,
+			   const struct endpoint *caller)
+{
+	for (const struct request_row *row = requests->rows; row;
+	     row = row->hh.next)
+		if (row->key.is_upstream &&
+		    is_same_program(&row->endpoint, caller) &&
+		    row->endpoint.peer_name == caller->name)
+			return true;
+	return false;
+}
+
 /* The requests of the program that made these calls. */
 static uint64_t count_callers_requests(const struct request_profile *requests,
 				       const struct endpoint *caller)
 {
-	uint64_t count = 0;
+	uint64_t count = 0, own = 0;
 
-	array_for_each(sum, &requests->listeners)
-		if (sum->endpoint.name == caller->name &&
-		    sum->endpoint.cgroup == caller->cgroup &&
-		    !request_sums_withheld(&sum->sums))
-			count += sum->sums.tallies[TALLY_ANSWERED];
-	return count;
+	array_for_each(sum, &requests->listeners) {
+		uint64_t answered = sum->sums.tallies[TALLY_ANSWERED];
+
+		if (!is_same_program(&sum->endpoint, caller) ||
+		    request_sums_withheld(&sum->sums))
+			continue;
+		count += answered;
+		own += sum->endpoint.pid == caller->pid ? answered : 0;
+	}
+	return own != count && calls_own_name(requests, caller) ? own : count;
 }
 
 static int sum_add_row(struct endpoint_sum *sum,
