@@ -183,6 +183,14 @@ static bool is_told(const struct analysis_ctx *ctx, double ns)
 	return false;
 }
 
+/* Fifty threads that queue for a CPU, only to fall asleep, are no parallel work. */
+static uint64_t demand_ns(const struct graph_task *task)
+{
+	return task->on_cpu_ns +
+	       MIN(task->preempted_ns,
+		   whole_ns((double)task->on_cpu_ns / SMALL_SHARE));
+}
+
 /* A program that keeps several CPUs busy is doing what it can, and gets no finding. */
 void running_report(struct analysis_ctx *ctx)
 {
@@ -205,7 +213,7 @@ void running_report(struct analysis_ctx *ctx)
 		return;
 	for_each_task(other, ctx->graph)
 		if (is_command || other->process == task->process)
-			runnable_ns += other->on_cpu_ns + other->preempted_ns;
+			runnable_ns += demand_ns(other);
 	finding.pid = task->process->pid;
 	finding.time_ns = whole_ns(finding.held_ns);
 	finding.subject = step_of_running(
