@@ -23,31 +23,38 @@ def start_idle_threads(count):
     time.sleep(count / 200)
 
 
+def own_sleeps():
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+
+
 def main(rounds):
     os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     there, back = os.pipe(), os.pipe()
     child = os.fork()
     start_idle_threads(int(os.environ.get("IDLE_THREADS", 0)))
     if not child:
+        before = own_sleeps()
         for _ in range(rounds):
             receive(there[0])
             os.write(back[1], b".")
+        slept = own_sleeps() - before
         # The exit of its threads is no part of the rounds.
         receive(there[0])
+        os.write(back[1], b"%d" % slept)
         os._exit(0)
     if sys.argv[2:]:
         print(f"{os.getpid()},{child}", flush=True)
         receive(0)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+    before = own_sleeps()
     began = time.monotonic_ns()
     for _ in range(rounds):
         os.write(there[1], b".")
         receive(back[0])
     elapsed = time.monotonic_ns() - began
+    slept = own_sleeps() - before
     os.write(there[1], b".")
-    print("clock rounds", elapsed,
-          resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
-          + os.wait4(child, 0)[2].ru_nvcsw)
+    print("clock rounds", elapsed, slept + int(os.read(back[0], 32)))
+    os.wait()
 
 
 main(int(sys.argv[1]))
