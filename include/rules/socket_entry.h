@@ -40,6 +40,10 @@ RULE_APART int connection_restart(struct watch *watch,
 RULE_APART int socket_adopt(struct watch *watch, __u64 key, __s32 owner,
 			    __u8 flags);
 RULE_APART int tcp_seed(struct connection *connection, __u64 key, __u64 now);
+RULE_APART int tcp_last_speaker(__u64 key, __u64 in_ns, __u64 out_ns,
+				__u32 written, __s32 last_bytes);
+RULE_APART int connection_fits(const struct connection *connection, __u64 key,
+			       __u8 role);
 
 static inline const struct sock *socket_at(__u64 key)
 {
@@ -231,12 +235,46 @@ static inline __u64 time_ago(__u64 now, __u64 age_ns)
 	return time_since(age_ns, now) ?: 1;
 }
 
+enum tcp_speaker {
+	TCP_NEITHER_LAST,
+	TCP_RECEIVED_LAST,
+	TCP_SENT_LAST
+};
+
+static inline __u64 tcp_received_age_ns(const struct sock *sk)
+{
+	return tcp_age_ns(PEEK_TCP(sk, inet_conn.icsk_ack.lrcvtime));
+}
+
+static inline __u64 tcp_sent_age_ns(const struct sock *sk, __u32 written)
+{
+	return written != PEEK_TCP(sk, snd_nxt) ?
+		       0 :
+		       tcp_age_ns(PEEK_TCP(sk, lsndtime));
+}
+
 /*
- * Finds the turn that is under way from TCP's own times of the last data in and
- * out. Those count jiffies, and a quick answer or a quick next question falls into
- * the same one. Then snd_wl1, the sequence number of the peer's latest segment,
- * tells whether that segment had data, or only acknowledged ours.
+ * For a socket that has both sent and received. TCP's own times of the last data in and
+ * out count jiffies, and a quick answer or a quick next question falls into the same one.
+ * Then @last_bytes, by the sequence number of the peer's latest segment, tells whether
+ * that segment had data, or only acknowledged ours. Gives an enum tcp_speaker.
  */
+RULE_APART int tcp_last_speaker(__u64 key, __u64 in_ns, __u64 out_ns,
+				__u32 written, __s32 last_bytes)
+{
+	const struct sock *sk = socket_at(key);
+
+	if (in_ns != out_ns)
+		return in_ns < out_ns ? TCP_RECEIVED_LAST : TCP_SENT_LAST;
+	if (last_bytes > 0 && PEEK_TCP(sk, snd_una) == written)
+		return TCP_RECEIVED_LAST;
+	/* A later ACK, as of a keep-alive probe, has wiped that evidence. */
+	return tcp_age_ns(PEEK_TCP(sk, rcv_tstamp)) + LATEST_ACK_NS > out_ns ?
+		       TCP_SENT_LAST :
+		       TCP_NEITHER_LAST;
+}
+
+/* Finds the turn that is under way. */
 RULE_APART int tcp_seed(struct connection *connection, __u64 key, __u64 now)
 {
 	const struct sock *sk = socket_at(key);
@@ -245,26 +283,23 @@ RULE_APART int tcp_seed(struct connection *connection, __u64 key, __u64 now)
 	__u32 written = PEEK_TCP(sk, write_seq);
 	__s32 unread = data_end - PEEK_TCP(sk, copied_seq);
 	__s32 last_bytes = data_end - PEEK_TCP(sk, snd_wl1);
-	bool unsent = written != PEEK_TCP(sk, snd_nxt);
-	bool sent = unsent || PEEK_TCP(sk, bytes_sent);
+	bool sent = written != PEEK_TCP(sk, snd_nxt) ||
+		    PEEK_TCP(sk, bytes_sent);
 	bool received = PEEK_TCP(sk, bytes_received) > fin;
-	__u64 in_ns = tcp_age_ns(PEEK_TCP(sk, inet_conn.icsk_ack.lrcvtime));
-	__u64 out_ns = unsent ? 0 : tcp_age_ns(PEEK_TCP(sk, lsndtime));
-	bool received_last = received && (!sent || in_ns < out_ns);
-	bool sent_last = sent && (!received || out_ns < in_ns);
+	__u64 in_ns = tcp_received_age_ns(sk);
+	__u64 out_ns = tcp_sent_age_ns(sk, written);
+	int speaker = received ? TCP_RECEIVED_LAST :
+		      sent     ? TCP_SENT_LAST :
+				 TCP_NEITHER_LAST;
 	struct turn_part part = {};
+	bool received_last;
 
 	if (!connection)
 		return 0;
-	if (sent && received && in_ns == out_ns) {
-		received_last = last_bytes > 0 &&
-				PEEK_TCP(sk, snd_una) == written;
-		/* A later ACK, as of a keep-alive probe, has wiped that evidence. */
-		sent_last =
-			!received_last &&
-			tcp_age_ns(PEEK_TCP(sk, rcv_tstamp)) + LATEST_ACK_NS >
-				out_ns;
-	}
+	if (sent && received)
+		speaker = tcp_last_speaker(key, in_ns, out_ns, written,
+					   last_bytes);
+	received_last = speaker == TCP_RECEIVED_LAST;
 	connection->received_fin = fin;
 	connection->written = written;
 	connection->read = data_end - (unread > 0 ? unread : 0);
@@ -276,7 +311,8 @@ RULE_APART int tcp_seed(struct connection *connection, __u64 key, __u64 now)
 				  written);
 		return 0;
 	}
-	if (connection->role == ROLE_SERVER ? !received_last : !sent_last)
+	if (connection->role == ROLE_SERVER ? !received_last :
+					      speaker != TCP_SENT_LAST)
 		return 0;
 	part.came_ns = part.taken_ns =
 		time_ago(now, received_last ? in_ns : out_ns);
@@ -296,6 +332,17 @@ static inline void unix_seed(struct connection *connection,
 		return;
 	connection->flags |= SOCKET_UNREAD_EARLIER;
 	connection_arrive(connection, now, 0, 0);
+}
+
+/* Whether the entry is that of the socket which is at @key now. */
+RULE_APART int connection_fits(const struct connection *connection, __u64 key,
+			       __u8 role)
+{
+	const struct sock *sk = socket_at(key);
+	bool is_unix = PEEK_COMMON(sk, skc_family) == AF_UNIX;
+
+	return connection && connection->role == role &&
+	       connection_is(connection, socket_identify(sk, is_unix), is_unix);
 }
 
 /* Makes a locked entry that of the socket at @key, with the turn that is under way. */
@@ -328,7 +375,6 @@ RULE_APART int socket_adopt(struct watch *watch, __u64 key, __s32 owner,
 {
 	const struct sock *sk = socket_at(key);
 	__u8 role = socket_find_role(watch, key);
-	struct socket_identity identity;
 	struct connection *connection;
 	bool is_unix;
 	__u32 slot;
@@ -336,14 +382,12 @@ RULE_APART int socket_adopt(struct watch *watch, __u64 key, __s32 owner,
 	if (!role || (!owner && role != ROLE_SERVER))
 		return 0;
 	is_unix = PEEK_COMMON(sk, skc_family) == AF_UNIX;
-	identity = socket_identify(sk, is_unix);
 	if (owner && role != ROLE_CLIENT)
 		socket_mark_served(watch, sk, is_unix);
 	slot = slot_find(watch, key);
 	connection = slot == NO_SLOT ? NULL : watch_connection(watch, slot);
 	/* Taking the lock could make a hook give up. */
-	if (connection && connection->role == role &&
-	    connection_is(connection, identity, is_unix) &&
+	if (connection && connection_fits(connection, key, role) &&
 	    (connection->owner || !owner))
 		return 0;
 	connection = connection_lock(
@@ -351,8 +395,7 @@ RULE_APART int socket_adopt(struct watch *watch, __u64 key, __s32 owner,
 		key);
 	if (!connection)
 		return 0;
-	if (connection->role != role ||
-	    !connection_is(connection, identity, is_unix))
+	if (!connection_fits(connection, key, role))
 		connection_restart(watch, connection, key, role,
 				   is_unix ? flags | SOCKET_IS_UNIX : 0);
 	if (owner && !connection->owner) {

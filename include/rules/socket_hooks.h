@@ -23,6 +23,10 @@
 RULE_APART int tcp_settle(struct watch *watch, __u64 key, __u32 slot,
 			  int old_state, int state);
 
+RULE_APART int unix_take_read(struct watch *watch, __u64 key, __u32 bytes);
+RULE_APART int unix_take_write(struct watch *watch, __u64 key, __u64 inodes,
+			       __u64 now, __u32 bytes);
+
 static __always_inline bool
 connection_is_tcp_at(const struct connection *connection, const struct sock *sk)
 {
@@ -168,20 +172,42 @@ unix_lock(const struct hook_context *hook, __u64 key,
 	return connection;
 }
 
-static __always_inline void unix_take_read(const struct hook_context *hook,
-					   __u64 key, __u32 bytes)
+RULE_APART int unix_take_read(struct watch *watch, __u64 key, __u32 bytes)
 {
+	struct hook_context hook = { .watch = watch };
 	const struct sock *sk = socket_at(key);
-	/* Had we been watching this server's socket, the data would have shown it. */
-	struct connection *connection = unix_lock(
-		hook, key, socket_identify(sk, true),
-		unix_was_accepted(sk) ? SOCKET_JOINED | SOCKET_UNREAD_EARLIER :
-					0);
+	struct connection *connection;
 
+	hook_identify(&hook);
+	/* Had we been watching this server's socket, the data would have shown it. */
+	connection = unix_lock(&hook, key, socket_identify(sk, true),
+			       unix_was_accepted(sk) ?
+				       SOCKET_JOINED | SOCKET_UNREAD_EARLIER :
+				       0);
 	if (!connection)
-		return;
-	connection_read(hook, connection, RULE_NOW(), bytes, false);
+		return 0;
+	connection_read(&hook, connection, RULE_NOW(), bytes, false);
 	connection_unlock(connection);
+	return 0;
+}
+
+/* @inodes has the writer's in its upper half, and the reader's in its lower. */
+RULE_APART int unix_take_write(struct watch *watch, __u64 key, __u64 inodes,
+			       __u64 now, __u32 bytes)
+{
+	struct hook_context hook = { .watch = watch };
+	struct connection *connection;
+
+	hook_identify(&hook);
+	connection = unix_lock(
+		&hook, key,
+		(struct socket_identity){ inodes >> 32, (__u32)inodes }, 0);
+	if (!connection)
+		return 0;
+	connection_write(&hook, connection, now, bytes,
+			 READ_QUEUE(socket_at(key), qlen));
+	connection_unlock(connection);
+	return 0;
 }
 
 /*
@@ -256,7 +282,7 @@ hook_transfer(struct hook_context *hook, __u64 key, __u32 bytes)
 	if (!connection && !hook->task.chain)
 		return NULL;
 	if (READ_COMMON(sk, skc_family) == AF_UNIX)
-		unix_take_read(hook, key, bytes);
+		unix_take_read(hook->watch, key, bytes);
 	else if (hook->task.chain)
 		socket_adopt(hook->watch, key, hook->task.tid, 0);
 	return NULL;
@@ -299,14 +325,9 @@ static __always_inline void unix_deliver(struct hook_context *hook, __u64 key)
 	if (connection && queued)
 		connection_arrive(connection, now, bytes, connection->written);
 
-	connection = unix_lock(
-		hook, (unsigned long)peer,
-		(struct socket_identity){ identity.peer, identity.own }, 0);
-	if (!connection)
-		return;
-	connection_write(hook, connection, now, bytes ?: 1,
-			 READ_QUEUE(peer, qlen));
-	connection_unlock(connection);
+	unix_take_write(hook->watch, (unsigned long)peer,
+			(__u64)identity.peer << 32 | identity.own, now,
+			bytes ?: 1);
 }
 
 /* A socket has data, a FIN or a connection to accept. Any task may be current. */

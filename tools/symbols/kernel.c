@@ -45,37 +45,49 @@ struct kernel {
 	/* The table stays empty if the kernel can be asked. */
 	struct kernel_query query;
 	struct kallsyms table;
-	/* Of the modules that were loaded when the table was read. */
-	uint64_t modules_hash;
+	/* /proc/modules, from when the table was read; or NULL. */
+	char *modules;
 	struct kernel_site *by_address;
 	struct kernel_site *by_name;
 	ARRAY(struct recorded_object) recorded;
 	bool differs;
 };
 
-/* Of each module's name and address, as its use count keeps changing. */
-static uint64_t modules_hash(const struct kernel *kernel)
+static char *modules_read(const struct kernel *kernel)
 {
 	size_t size;
-	__cleanup(freep) char *text = target_read_all(
-		kernel->context->files->ops, &size, "/proc/modules");
+
+	return target_read_all(kernel->context->files->ops, &size,
+			       "/proc/modules");
+}
+
+/*
+ * Whether a module has come since the table was read, and may hold the address. If the
+ * table has no symbol there it may be in any such module's init code.
+ */
+static bool is_in_new_module(const struct kernel *kernel, uint64_t address,
+			     bool has_symbol)
+{
+	__cleanup(freep) char *text = modules_read(kernel);
 	char *rest = text, *line;
-	uint64_t hash = 0;
 
 	while ((line = strsep(&rest, "\n")) && *line) {
-		const char *address = strstr(line, " 0x") ?: "";
+		uint64_t size = strtoull(strchrnul(line, ' '), NULL, 10);
+		uint64_t start = module_start(line, line);
 
-		hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
-		hash = XXH3_64bits_withSeed(address, strlen(address), hash);
+		if (start != module_start(kernel->modules, line) &&
+		    (!has_symbol || address - start < size))
+			return true;
 	}
-	return hash;
+	return false;
 }
 
 static int table_load(struct kernel *kernel)
 {
 	size_t size;
 
-	kernel->modules_hash = modules_hash(kernel);
+	free(kernel->modules);
+	kernel->modules = modules_read(kernel);
 	if (kernel->query.ops)
 		return 0;
 	kallsyms_deinit(&kernel->table);
@@ -129,6 +141,7 @@ void kernel_destroy(struct kernel *kernel)
 	hash_clear(kernel->by_name, free);
 	hash_clear(kernel->by_address, free);
 	kallsyms_deinit(&kernel->table);
+	free(kernel->modules);
 	free(kernel);
 }
 
@@ -304,7 +317,7 @@ static int address_describe(struct kernel *kernel, struct kernel_site *site)
 
 	/* A module that came later may lie where no symbol, or a stale one, is. */
 	if (kernel->context->live && (!found || *function.module) &&
-	    modules_hash(kernel) != kernel->modules_hash) {
+	    is_in_new_module(kernel, address, found)) {
 		hash_clear(kernel->by_address, free);
 		if (table_load(kernel))
 			return -ENOMEM;

@@ -32,18 +32,33 @@ void kernel_query_init(struct kernel_query *query, struct target_ops *ops)
 		*query = (struct kernel_query){};
 }
 
-/* A line is "ext4 983040 1 - Live 0xffffffffc0401000". Gives 0 if there is none. */
-static uint64_t module_start(struct target_ops *ops, const char *module)
+/* A line is "ext4 983040 1 - Live 0xffffffffc0401000". */
+uint64_t module_start(const char *modules, const char *name)
 {
-	size_t size, length = strlen(module);
-	__cleanup(freep) char *text =
-		target_read_all(ops, &size, "/proc/modules");
-	char *rest = text, *line;
+	size_t length = strcspn(name, " ");
 
-	while ((line = strsep(&rest, "\n")))
-		if (starts_with(line, module) && line[length] == ' ')
-			return strtoull(strstr(line, " 0x") ?: "", NULL, 16);
+	for (const char *line = modules, *end; line && *line;
+	     line = end + !!*end) {
+		end = strchrnul(line, '\n');
+		if (!strncmp(line, name, length) && line[length] == ' ')
+			return strtoull(memmem(line, end - line, " 0x", 3) ?:
+									     "",
+					NULL, 16);
+	}
 	return 0;
+}
+
+static uint64_t start_of(const struct kernel_query *query, const char *module,
+			 uint64_t address)
+{
+	__cleanup(freep) char *modules = NULL;
+	size_t size;
+
+	/* Code that is in no module, as a BPF trampoline is, has no start. */
+	if (!*module)
+		return address < query->end ? query->start : 0;
+	modules = target_read_all(query->ops, &size, "/proc/modules");
+	return module_start(modules, module);
 }
 
 /* The text is "name+0x1a/0x80 [module]", or a bare number where there is no symbol. */
@@ -59,10 +74,7 @@ static bool answer_parse(struct kernel_query *query,
 	address = query->answer.address - strtoull(rest, &rest, 16);
 	strsep(&rest, "[");
 	function->module = strsep(&rest, "]") ?: "";
-	/* Code that is in neither, as a BPF trampoline is, gets no offset. */
-	start = *function->module ? module_start(query->ops, function->module) :
-		address < query->end ? query->start :
-				       0;
+	start = start_of(query, function->module, address);
 	function->offset = start && start <= address ? address - start : 0;
 	return true;
 }

@@ -26,6 +26,9 @@ struct kernel_function {
 /* Leaves it all zeroes if BPF is not loaded, or the kernel hides its addresses. */
 void kernel_query_init(struct kernel_query *query, struct target_ops *ops);
 
+/* The address of a module in the text of /proc/modules, or 0. A space ends @name. */
+uint64_t module_start(const char *modules, const char *name);
+
 /* Each gives false if there is no such function. */
 bool kernel_query_address(struct kernel_query *query, uint64_t address,
 			  struct kernel_function *function);
