@@ -222,6 +222,8 @@ def round_trip_costs(options: Options, guest: Guest,
     if not chosen:
         return {}
     program = options.build("round_trip.c")
+    # Or the kernel would load it in the middle of the first row that asks.
+    in_guest(guest, "modprobe", "tcp_diag")
     short, long = (3_000, 9_000) if options.quick else (6_000, 30_000)
     # By the rows' own script, with sleep for a profiler. A plain run in a new
     # guest takes some 570 instructions more, which would flatter every row.
