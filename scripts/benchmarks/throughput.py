@@ -27,7 +27,7 @@ from .diagnosis_stage import Stage
 from .frame import PERF_DWARF, Options, need_root, table
 from .throughput_loads import LOADS, Load, rate
 
-ROUNDS = 30
+ROUNDS = 24
 RESAMPLINGS = 2000
 SLICE_SECONDS = 0.4
 # From its first wait until sleepprof's first burst of stacks is over.
@@ -134,6 +134,8 @@ def with_interval(losses: Sequence[float]) -> str:
 
 def compare(options: Options, names: list[str], field: Field) -> None:
     need_root()
+    # A background job ignores SIGINT, and the contenders would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     columns = {}
     for name in names:
         with (tempfile.TemporaryDirectory(dir=options.scratch) as folder,
