@@ -48,7 +48,7 @@ Field = Callable[[Options, Load], dict[str, Contender]]
 
 
 def offcputime() -> list[Word]:
-    """Debian 13's, which is the first to take several pids."""
+    """Debian 13's, which is newer than the guests'."""
     def fill(root: Path) -> None:
         with open_archive(["trixie"], toolchain.HOST) as archive:
             archive.unpack(archive.closure(["libbpf-tools"]), root)
@@ -66,7 +66,7 @@ def sleepprof(options: Options, load: Load, *flags: str) -> list[Word]:
 
 def contenders(options: Options, load: Load) -> dict[str, Contender]:
     empty, pids = options.build("empty_hooks.c"), ",".join(map(str, load.pids))
-    return {
+    found = {
         "one empty BPF program": Contender([empty, HOOKS[0]], 0.1),
         "three empty ones": Contender([empty, *HOOKS], 0.1),
         "sleepprof, BPF, `--no-requests`": Contender(
@@ -76,6 +76,10 @@ def contenders(options: Options, load: Load) -> dict[str, Contender]:
         "`offcputime`": Contender([*offcputime(), "-p", pids], 0.1),
         "perf, DWARF": Contender(
             [*PERF_DWARF, "-B", "-N", "-p", pids, "-o", os.devnull], 0.3)}
+    # Of a list of pids, it traces only the first.
+    if len(load.pids) > 1:
+        del found["`offcputime`"]
+    return found
 
 
 @contextmanager
@@ -145,8 +149,9 @@ def compare(options: Options, names: list[str], field: Field) -> None:
                                    3 if options.quick else ROUNDS)
         columns[f"{name}, {bare:,.0f} a second"] = losses
     table(["Loss, and its 90% interval", *columns],
-          [(name, *(with_interval(each[name]) for each in columns.values()))
-           for name in losses])
+          [(row, *(with_interval(each[row]) if row in each else ""
+                   for each in columns.values()))
+           for row in max(columns.values(), key=len)])
 
 
 def run(options: Options) -> None:
