@@ -5,7 +5,7 @@ import pytest
 
 from harness.program import Program
 from harness.recordings import (HAS_RUNQUEUE, KNOWS_WAKER_STACKS, MS,
-                                UNFINISHED, US, Sleep)
+                                OWNER_IS_THREAD, UNFINISHED, US, Sleep)
 
 LOCK = "body get pthread_mutex_lock|__x64_sys_futex"
 COND = "body take pthread_cond_wait|__x64_sys_futex"
@@ -243,6 +243,31 @@ def test_only_a_cycle_is_a_deadlock(sleepprof):
     assert (closed["kind"], closed["threads"]) == ("deadlock", 3)
     assert open_ended["kind"] == "wait"
     assert "in the end for spinner (104) running" in open_ended["text"]
+
+
+@pytest.mark.parametrize("others, forker, flags, expected", [
+    (0, None, 0, ["head", "main"]),
+    (1, "worker", 0, ["head", "worker"]),
+    (1, None, 0, []),
+    (1, None, OWNER_IS_THREAD, ["head", "main"])])
+def test_a_pipes_holder_is_a_process_and_not_its_main_thread(
+        sleepprof, others, forker, flags, expected):
+    r = Program()
+    main, *workers = r.start("main", *["worker"] * others)
+    head = r.thread("head", pid=200, tid=200,
+                    creator=workers[0] if forker else None)
+    r.block(main, TIMER, 0, 1000, flags=UNFINISHED)
+    for worker in workers:
+        r.block(worker, WAIT, 0, 1000, flags=UNFINISHED)
+    r.block(head, "main put|__x64_sys_write pipe_write", 0, 1000,
+            flags=UNFINISHED | flags, object="pipe 7", owner=main.pid)
+    report = r.json(sleepprof)
+    [finding] = [each for each in report["findings"]
+                 if each["subject"]["name"] == "head"]
+    steps = finding["chain"]["steps"] if finding["chain"] else []
+    assert [step["name"] for step in steps] == expected
+    assert [each["owner_tid"] for each in report["stuck"]
+            if each["name"] == "head"] == [101 if forker else 100]
 
 
 def path(report):

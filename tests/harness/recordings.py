@@ -27,6 +27,7 @@ WAKERS = "unknown", "task", "other_user", "kernel_thread", "interrupt", "timer"
 # The flags of a frame, of a sleep, and of what a run knows.
 KERNEL, INLINED, UNNAMED, MARKER, PYTHON, JAVA = 1, 2, 4, 8, 16, 32
 UNFINISHED, AGGREGATE, STACK_LOST, HAS_RUNQUEUE = 2, 8, 16, 64
+OWNER_IS_THREAD = 256
 KNOWS_WAKERS, KNOWS_WAKER_STACKS, KNOWS_CPU, KNOWS_ALL = 8, 16, 32, 63
 KNOWS_FILES = 128
 # Types of object, in version 2.

@@ -414,6 +414,25 @@ struct graph_task *graph_main_task(const struct graph *graph)
 	return graph->info.command_pid && process ? process->leader : NULL;
 }
 
+/*
+ * A descriptor belongs to a process, and not to one of its threads. Of several, only the
+ * one that forked the waiter is known to have had a part in it.
+ */
+static struct graph_task *thread_at_other_end(const struct graph_task *waiter,
+					      struct graph_task *holder)
+{
+	const struct graph_task *forked = waiter->process->leader;
+
+	if (!holder || holder != holder->process->leader ||
+	    holder->process == waiter->process ||
+	    !holder->process->tasks->same_process)
+		return holder;
+	return forked && forked->creator &&
+			       forked->creator->process == holder->process ?
+		       forked->creator :
+		       NULL;
+}
+
 struct graph_task *graph_owner(const struct graph *graph,
 			       const struct graph_task *task)
 {
@@ -422,6 +441,9 @@ struct graph_task *graph_owner(const struct graph *graph,
 
 	if (!tid)
 		return NULL;
+	if (wait_site_has(task->latest.wait_site, TRAIT_DESCRIPTOR) &&
+	    !task->latest.owner_is_thread)
+		return thread_at_other_end(task, graph_find_tid(graph, tid));
 	if (!task->inner_tid || task->latest.wait_site->wait.kind != WAIT_MUTEX)
 		return graph_find_tid(graph, tid);
 	/* A mutex holds the id that its own pid namespace knows. */

@@ -249,6 +249,7 @@ struct graph_task {
 		const char *waker_comm;
 		enum waker_kind waker_kind;
 		int32_t owner_tid;
+		bool owner_is_thread; /* SLEEP_OWNER_IS_THREAD */
 		bool unfinished;
 	} latest;
 	/* A sleep that is charged to its object's holder, but not yet. */

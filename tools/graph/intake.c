@@ -250,6 +250,7 @@ static int charge_sleep(struct graph *graph, struct graph_task *task,
 	task->latest.end_ns = sleep->end_ns;
 	task->latest.length_ns = sleep->length_ns;
 	task->latest.owner_tid = sleep->owner_tid;
+	task->latest.owner_is_thread = sleep->flags & SLEEP_OWNER_IS_THREAD;
 	task->latest.runqueue_ns =
 		sleep->flags & SLEEP_HAS_RUNQUEUE ? sleep->runqueue_ns : 0;
 	task->latest.waker_kind = sleep->waker.kind;

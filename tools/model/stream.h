@@ -176,6 +176,11 @@ enum sleep_flag {
 	 * nothing on it since the data before; so it awaited no answer.
 	 */
 	SLEEP_UNASKED = 1 << 7,
+	/*
+	 * The thread owner_tid has itself waited on the file's other end. Without this,
+	 * the id may stand for any thread of a process that has that end open.
+	 */
+	SLEEP_OWNER_IS_THREAD = 1 << 8,
 };
 
 enum waker_kind {

@@ -273,9 +273,8 @@ static bool file_fits(const struct sleepprof_file *file, enum wait_kind kind)
 	}
 }
 
-static int32_t find_other_end(struct objects *objects,
-			      const struct sleep *sleep,
-			      const struct sleepprof_file *file)
+static void find_other_end(struct objects *objects, struct sleep *sleep,
+			   const struct sleepprof_file *file)
 {
 	int32_t tid =
 		other_end_user(&objects->other_ends, sleep->thread->tid, file);
@@ -284,10 +283,13 @@ static int32_t find_other_end(struct objects *objects,
 	if (sleep->waker.kind != WAKER_UNKNOWN &&
 	    sleep->waker.kind != WAKER_INTERRUPT &&
 	    sleep->length_ns < OWNER_LEAST_NS)
-		return 0;
-	return tid   ?:
-		       other_end_holder(&objects->other_ends, objects->ops,
-					sleep, file);
+		return;
+	if (tid)
+		sleep->flags |= SLEEP_OWNER_IS_THREAD;
+	else
+		tid = other_end_holder(&objects->other_ends, objects->ops,
+				       sleep, file);
+	sleep->owner_tid = tid;
 }
 
 static int name_file(struct objects *objects, struct sleep *sleep,
@@ -301,7 +303,7 @@ static int name_file(struct objects *objects, struct sleep *sleep,
 	file_name_make(file, &name);
 	if (name.type == OBJECT_NONE)
 		return 0;
-	sleep->owner_tid = find_other_end(objects, sleep, file);
+	find_other_end(objects, sleep, file);
 	admitted =
 		admit(objects, sleep->stack,
 		      name.id ?:

@@ -75,6 +75,8 @@ static struct sleep joined(const struct sleep *earlier, struct sleep later)
 		later.stack = earlier->stack;
 		own |= SLEEP_STACK_LOST;
 	}
+	if (!later.owner_tid)
+		own |= SLEEP_OWNER_IS_THREAD;
 	later.flags = (later.flags & ~own) | (earlier->flags & own);
 	later.start_ns = earlier->start_ns;
 	later.time_ns += earlier->time_ns;
