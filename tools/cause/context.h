@@ -225,9 +225,13 @@ struct handler_waits {
 
 struct handler_waits suspended_sum_handlers(const struct analysis_ctx *ctx,
 					    const struct listener *listener);
-/* True if those waits say more about such a part than its own kind does. */
-bool handlers_explain(const struct handler_waits *waits,
-		      const struct span_part_key *key);
+/*
+ * Makes one request's step unknown if those waits say more about it than its own kind
+ * does, and gives true if so. A goroutine that waits for a mutex may go on when another's
+ * timer runs out. Samples of tasks correct that in the sums, but cannot for one request.
+ */
+bool handlers_withhold(const struct handler_waits *waits,
+		       struct span_part_key *key);
 /*
  * Divides the time that the kernel's log of steps left unexplained among the
  * handlers' suspended tasks.

@@ -98,7 +98,6 @@ static void add_request(struct analysis_ctx *ctx,
 		free(list->items[--list->count].steps.items);
 }
 
-/* As in a waterfall, one request's wait as a suspended task is unknown. */
 static void add_answered(struct analysis_ctx *ctx,
 			 const struct listener *listener,
 			 const struct handler_waits *handlers,
@@ -111,10 +110,7 @@ static void add_answered(struct analysis_ctx *ctx,
 	array_for_each(part, &traced.parts) {
 		struct span_part step = *part;
 
-		if (handlers_explain(handlers, &step.key))
-			step.key = (struct span_part_key){
-				.kind = PART_UNATTRIBUTED
-			};
+		handlers_withhold(handlers, &step.key);
 		ctx_push(ctx, &request.steps.parts, step);
 	}
 	add_request(ctx, listener, &request);

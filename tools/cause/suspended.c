@@ -97,8 +97,8 @@ static bool is_opaque(const struct wait_site *site)
 }
 
 /* The log's own account of a pool stands, unless the handlers show what they queue for. */
-bool handlers_explain(const struct handler_waits *waits,
-		      const struct span_part_key *key)
+static bool handlers_explain(const struct handler_waits *waits,
+			     const struct span_part_key *key)
 {
 	if (waits->ns <= 0)
 		return false;
@@ -106,6 +106,15 @@ bool handlers_explain(const struct handler_waits *waits,
 		return is_opaque(key->wait_site);
 	return key->kind == PART_TIMEOUT || key->kind == PART_UNATTRIBUTED ||
 	       (key->kind == PART_POOL && waits->contend);
+}
+
+bool handlers_withhold(const struct handler_waits *waits,
+		       struct span_part_key *key)
+{
+	if (!handlers_explain(waits, key))
+		return false;
+	*key = (struct span_part_key){ .kind = PART_UNATTRIBUTED };
+	return true;
 }
 
 /* Calls are known from the log. A handler with no verdict may be a stream, and no request. */

@@ -134,16 +134,8 @@ static void add_answered(struct waterfall_maker *maker,
 	array_for_each(step, &request->steps) {
 		struct sampled_step shown = *step;
 
-		/*
-		 * A goroutine that waits for a mutex may go on when another's timer runs out.
-		 * Samples of tasks correct that in the sums, but cannot for one request.
-		 */
-		if (handlers_explain(&maker->handlers, &step->key)) {
-			shown.key = (struct span_part_key){
-				.kind = PART_UNATTRIBUTED
-			};
+		if (handlers_withhold(&maker->handlers, &shown.key))
 			shown.awaited = (struct awaited){};
-		}
 		add_step(maker, &shown);
 	}
 	add_waterfall(maker->ctx, listener,
