@@ -44,6 +44,15 @@ def test_the_recording_of_a_storm_gives_its_report(simulate, host, tmp_path):
     assert live["threshold_ns"] and report(host, tmp_path / "a.rec") == live
 
 
+@pytest.mark.parametrize("backend_name", ["module"])
+@pytest.mark.parametrize("opens", [0, 1])
+def test_a_storm_goes_on_if_cpu_wide_events_are_refused(simulate, opens):
+    result, truth = simulate(STORM, late_opens=opens)
+    check_totals(result, truth)
+    assert truth["stderr"].count("going on with the command's own") == 1
+    assert total(result["stacks"]) == total(truth["sites"])
+
+
 def test_a_storm_gets_few_stacks_and_exact_totals(simulate):
     result, truth = simulate(STORM)
     check_totals(result, truth)

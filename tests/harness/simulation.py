@@ -36,7 +36,7 @@ def simulator(host, tool, folder, backend):
             cwd=folder, check=True)
         path = folder / "a.json"
         return (json.loads(path.read_text()) if path.exists() else None,
-                json.loads(done.stdout))
+                json.loads(done.stdout) | {"stderr": done.stderr})
     return run
 
 

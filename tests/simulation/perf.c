@@ -25,6 +25,7 @@ static int fd_limit = FIRST_FD;
 static size_t largest_map;
 static bool is_unprivileged;
 uint64_t perf_pads_stacks;
+uint64_t perf_late_opens = UINT64_MAX;
 static uint64_t stack_count;
 
 #define for_each_event(event)                         \
@@ -218,6 +219,9 @@ static int open_event(struct target_ops *ops, struct perf_event_attr *attr,
 	assert(!attr->build_id);
 	if (is_unprivileged && (!attr->exclude_kernel || pid < 0))
 		return -EACCES;
+	if (stack_count && !perf_late_opens)
+		return -ENOMEM;
+	perf_late_opens -= !!stack_count;
 	while (events[fd].open)
 		fd++;
 	assert(fd + 1U < ARRAY_SIZE(events));

@@ -27,6 +27,8 @@ struct simulated_sample {
 
 /* A sample takes as much of its ring as with a real copy of the stack. */
 extern uint64_t perf_pads_stacks;
+/* How many events can still be opened once a stack has been taken. */
+extern uint64_t perf_late_opens;
 
 /* Fills in the calls on events. A larger mapping than map_limit is refused. */
 void perf_install(struct target_ops *ops, size_t map_limit, bool unprivileged);

@@ -253,6 +253,7 @@ static void parse_setting(const char *word)
 		{ "stall_ns=", &stall_ns },
 		{ "map_limit=", &map_limit },
 		{ "pads_stacks=", &perf_pads_stacks },
+		{ "late_opens=", &perf_late_opens },
 		{ "is_old=", &program.is_old },
 		{ "period_ns=", &program.period_ns },
 		{ "is_periodic=", &program.is_periodic },

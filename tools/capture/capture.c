@@ -271,8 +271,10 @@ int capture_adjust(struct capture *capture, uint64_t cpu_ns)
 int capture_confirm(struct capture *capture)
 {
 	events_confirm(&capture->events);
-	return capture->plan->scope == SCOPE_CPUS ? hotplug_follow(capture) :
-						    widen_if_busy(capture);
+	if (capture->plan->scope == SCOPE_CPUS)
+		return hotplug_follow(capture);
+	widen_if_busy(capture);
+	return 0;
 }
 
 bool capture_snapshot(struct capture *capture, enum snapshot_depth depth,

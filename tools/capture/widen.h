@@ -9,7 +9,10 @@
 
 struct capture;
 
-/* Does it once, when the back end has allowed it and a threshold is in force. */
-int widen_if_busy(struct capture *capture);
+/*
+ * Tries it once, when the back end has allowed it and a threshold is in force. If the
+ * CPU-wide events cannot be opened, the per-task ones stay.
+ */
+void widen_if_busy(struct capture *capture);
 
 #endif
