@@ -370,10 +370,10 @@ static int connect_event(struct bpf_programs *programs,
 		[OUTPUT_CALL] = "call_output",
 	};
 	/* This is how we learn of a CPU that has come online. */
-	int error =
-		event->output == OUTPUT_TOTALS ?
-			bpf_interrupts_open(&programs->interrupts, event->cpu) :
-			0;
+	int error = event->output == OUTPUT_TOTALS ?
+			    bpf_interrupts_renew(&programs->interrupts,
+						 event->cpu) :
+			    0;
 
 	if (error)
 		return error;

@@ -22,7 +22,7 @@ static void ring_replace(void **ring, void *other)
 	*ring = other;
 }
 
-int bpf_interrupts_open(struct bpf_interrupts *interrupts, int cpu)
+static int interrupt_open(struct bpf_interrupts *interrupts, int cpu)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
 					.size = sizeof(attr),
@@ -33,8 +33,6 @@ int bpf_interrupts_open(struct bpf_interrupts *interrupts, int cpu)
 	void *ring;
 	int error;
 
-	if (cpu >= interrupts->cpus)
-		return 0;
 	event = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1,
 			     PERF_FLAG_FD_CLOEXEC);
 	if (event < 0)
@@ -44,8 +42,18 @@ int bpf_interrupts_open(struct bpf_interrupts *interrupts, int cpu)
 	if (ring == MAP_FAILED)
 		return -errno;
 	error = bpf_map_update_elem(interrupts->map_fd, &cpu, &event, BPF_ANY);
-	ring_replace(&interrupts->rings[cpu], ring);
+	ring_replace(&interrupts->by_cpu[cpu].ring, ring);
 	return error;
+}
+
+int bpf_interrupts_renew(struct bpf_interrupts *interrupts, int cpu)
+{
+	if (cpu >= interrupts->cpus)
+		return 0;
+	if (!interrupts->by_cpu[cpu].is_new)
+		return interrupt_open(interrupts, cpu);
+	interrupts->by_cpu[cpu].is_new = false;
+	return 0;
 }
 
 int bpf_interrupts_init(struct bpf_interrupts *interrupts, int map_fd)
@@ -54,16 +62,17 @@ int bpf_interrupts_init(struct bpf_interrupts *interrupts, int map_fd)
 
 	if (cpus < 0)
 		return cpus;
-	interrupts->rings = calloc(cpus, sizeof(*interrupts->rings));
-	if (!interrupts->rings)
+	interrupts->by_cpu = calloc(cpus, sizeof(*interrupts->by_cpu));
+	if (!interrupts->by_cpu)
 		return -ENOMEM;
 	interrupts->map_fd = map_fd;
 	interrupts->cpus = cpus;
 	for (int cpu = 0; cpu < cpus; cpu++) {
-		int error = bpf_interrupts_open(interrupts, cpu);
+		int error = interrupt_open(interrupts, cpu);
 
 		if (error && error != -ENODEV)
 			return error;
+		interrupts->by_cpu[cpu].is_new = !error;
 	}
 	return 0;
 }
@@ -71,6 +80,6 @@ int bpf_interrupts_init(struct bpf_interrupts *interrupts, int map_fd)
 void bpf_interrupts_deinit(struct bpf_interrupts *interrupts)
 {
 	for (int cpu = 0; cpu < interrupts->cpus; cpu++)
-		ring_replace(&interrupts->rings[cpu], NULL);
-	free(interrupts->rings);
+		ring_replace(&interrupts->by_cpu[cpu].ring, NULL);
+	free(interrupts->by_cpu);
 }

@@ -11,8 +11,12 @@
 /* All zeroes has none. */
 struct bpf_interrupts {
 	int map_fd;
-	/* By CPU. An event wakes nobody once its ring is unmapped. */
-	void **rings;
+	struct cpu_interrupt {
+		/* An event wakes nobody once its ring is unmapped. */
+		void *ring;
+		/* It is the one from bpf_interrupts_init(), and has not been used. */
+		bool is_new;
+	} * by_cpu;
 	int cpus;
 };
 
@@ -20,7 +24,7 @@ struct bpf_interrupts {
 int bpf_interrupts_init(struct bpf_interrupts *interrupts, int map_fd);
 void bpf_interrupts_deinit(struct bpf_interrupts *interrupts);
 
-/* Replaces a CPU's event, which stopped for good if the CPU went offline. */
-int bpf_interrupts_open(struct bpf_interrupts *interrupts, int cpu);
+/* Makes a CPU's event ready for use. One that has been used stops if its CPU goes offline. */
+int bpf_interrupts_renew(struct bpf_interrupts *interrupts, int cpu);
 
 #endif
