@@ -264,15 +264,20 @@ static inline bool cpython_take_hint(struct walker *walker)
 
 	if (!thread || !walk->has_one_interpreter)
 		return false;
-	/* The link to the previous state lies before that to the next. */
+	/*
+	 * A state begins with links to the previous state, the next one and its interpreter.
+	 * The first two alone would also fit an object in the garbage collector's list.
+	 */
 	previous = walker_read(walker, thread + layout->thread_next - 8);
 	link = previous ? previous + layout->thread_next :
 			  walk->interpreter + layout->interpreter_threads;
 	id = walker_read(walker, thread + layout->thread_id);
 	frame = cpython_top_frame(walker, thread);
-	holds = walker_read(walker, link) == thread && frame &&
-		frame != walk->sentinel && cpython_is_own(walker, id) &&
-		!walker->failed;
+	holds = walker_read(walker, link) == thread &&
+		walker_read(walker, thread + layout->thread_next + 8) ==
+			walk->interpreter &&
+		frame && frame != walk->sentinel &&
+		cpython_is_own(walker, id) && !walker->failed;
 	walker->failed = false;
 	if (!holds)
 		return false;
