@@ -84,8 +84,10 @@ def test_python_has_a_marker_without_bpf(sample):
 def test_java(sample, version, mode, rounds):
     java = (runtimes.install("openjdk", version) / "bin/java" if version
             else "java")
-    samples = sample("stock", java, mode, "-cp", build_classes(), "Running",
-                     rounds)
+    # C1 would otherwise leave no frame below round().
+    samples = sample("stock", java, mode, "-XX:CompileCommand=quiet",
+                     "-XX:CompileCommand=dontinline,Running::right1",
+                     "-cp", build_classes(), "Running", rounds)
     stacks = [stack for stack in stacks_from(
         lambda name: name.startswith("Running."), samples, JAVA)
         if all(frame.name.startswith("Running.") for frame in stack)]

@@ -214,6 +214,16 @@ def test_a_cpu_bound_command(sleepprof):
     assert finding["text"].endswith("running in strcmp() at find().")
 
 
+def test_workers_that_queue_only_to_sleep_hide_no_cpu_bound(sleepprof):
+    r = Program(launched=True)
+    [main] = r.start("dedupe")
+    for worker in r.start(*["worker"] * 50, on_cpu_ns=MS // 10,
+                          preempted_ns=40 * MS):
+        r.block(worker, "body take pthread_cond_wait" + FUTEX, 41, 1000)
+    compute(r, main, "main find", 0, 1000)
+    assert first(r, sleepprof)["kind"] == "running"
+
+
 def test_a_command_that_keeps_several_cpus_busy_has_no_finding(sleepprof):
     r = Program(launched=True)
     for thread in r.start("render", "render"):

@@ -5,8 +5,8 @@ import pytest
 
 from harness.metrics import Metrics
 from harness.recordings import KNOWS_FILES, UNFINISHED
-from harness.served import (CALL, KNOWS_REQUESTS, QUEUE, RUNNING, SLEEP, Part,
-                            Served)
+from harness.served import (CALL, KNOWS_REQUESTS, QUEUE, RUNNING, SLEEP,
+                            UNATTRIBUTED, Part, Served)
 from harness.timing import MS
 
 DATABASE = "127.0.0.1:5432"
@@ -14,6 +14,7 @@ ACCEPT = "main|__x64_sys_accept4"
 EPOLL = "main loop|__x64_sys_epoll_wait"
 QUERY = "main serve query|__x64_sys_recvfrom"
 NAP = "main serve nap|__x64_sys_nanosleep"
+LOCK = "main serve get pthread_mutex_lock|__x64_sys_futex"
 COMMIT = "main serve commit pthread_cond_wait|__x64_sys_futex"
 
 
@@ -124,6 +125,21 @@ def test_a_hang_has_its_stack_and_a_metric(sleepprof):
     assert {stack["verdict"] for stack in result["stacks"]} == {"harmful"}
     assert Metrics(r.run(sleepprof, "--format=prometheus").stdout).sum(
         "stuck_requests") == 3
+
+
+def test_a_wait_has_no_more_stuck_requests_than_threads(sleepprof):
+    """All three were read before the window, so no thread is known."""
+    r = server()
+    main, *workers = r.start("main", "worker", "worker", "worker")
+    r.block(main, ACCEPT, 0, 2000, flags=UNFINISHED)
+    for worker, stack in zip(workers, (LOCK, LOCK, QUERY)):
+        r.block(worker, stack, 0, 2000, flags=UNFINISHED,
+                object=stack == QUERY and "socket to " + DATABASE or "table")
+        r.request(0, [Part(UNATTRIBUTED, 2000 * MS, main)], unfinished=True)
+    result = r.gauge(2000 * MS, 3, oldest=2000 * MS).json(sleepprof)
+    assert sorted(request["steps"][0]["function"]
+                  for request in result["requests"]) == ["get", "get", "query"]
+    assert result["findings"][0]["text"].startswith("2 requests to")
 
 
 def test_a_long_poll_is_no_hang_and_gets_no_all_clear(sleepprof):

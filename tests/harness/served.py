@@ -11,7 +11,7 @@ from harness.recordings import MS, Thread, entry, field, signed, varint
 SLICE, GAUGE, REQUEST = 18, 19, 20
 KNOWS_REQUESTS = 1 << 9
 # By enum part_kind.
-QUEUE, RUNNING, CPU, CALL, SLEEP = range(5)
+QUEUE, RUNNING, CPU, CALL, SLEEP, UNATTRIBUTED = range(6)
 
 
 def packed(numbers):
