@@ -44,13 +44,15 @@ def pytest_addoption(parser):
                      default=DEFAULT_KERNEL, help="for the timed tests")
 
 
-def pytest_configure():
+def pytest_configure(config):
     # Whatever the developer has set, no test may ask a real server.
     os.environ.pop("DEBUGINFOD_URLS", None)
     os.environ.update(toolchain.SANITIZER_OPTIONS)
     # A shell's background job ignores these, and so would all that it starts.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    # A worker inherits the change, and may not be in its main thread.
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_generate_tests(metafunc):
