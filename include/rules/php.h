@@ -165,6 +165,7 @@ static inline bool php_copy_frame(struct walker *walker, __u64 frame,
 	__u64 opline, callee, line_and_opcode;
 	bool is_innermost = !walk->frame_count;
 	struct php_frame *copy;
+	__u8 includes = 0;
 
 	if ((__u8)kind == PHP_INTERNAL_FUNCTION) {
 		php_copy_function(walker, function);
@@ -184,12 +185,13 @@ static inline bool php_copy_frame(struct walker *walker, __u64 frame,
 		php_copy_function(walker, callee);
 		return false;
 	}
+	/* After the call below, Linux 6.1's verifier would remove this as dead code. */
+	if ((__u8)(line_and_opcode >> 32) == PHP_INCLUDE_OR_EVAL)
+		includes = walker_read(walker, opline + PHP_OPLINE_EXTENDED);
 	copy = php_copy_function(walker, function);
 	copy->line = line_and_opcode;
+	copy->includes = includes;
 	copy->delegates = delegates;
-	if ((__u8)(line_and_opcode >> 32) == PHP_INCLUDE_OR_EVAL)
-		copy->includes =
-			walker_read(walker, opline + PHP_OPLINE_EXTENDED);
 	copy->file_size = php_append_string(
 		walker,
 		walker_read(walker,

@@ -152,3 +152,20 @@ def test_nor_one_that_began_before_the_attach(backend, build):
     assert not [each for each in report["threads"]
                 if not each["states_ns"]["S"] or each["states_ns"]["?"]]
     check_thread_times(report)
+
+
+DUMP_PROGRAMS = """
+    for id in $(bpftool prog show | sed -n 's/^\\([0-9]*\\):.*/\\1/p'); do
+        bpftool prog dump xlated id $id linum
+    done | grep -o 'file:[^ ]* line_num:[0-9]*' | sort -u"""
+
+
+@pytest.mark.full
+def test_the_oldest_verifier_removes_no_live_code(fresh_guest):
+    """It removes a branch if it wrongly prunes every path that takes it."""
+    old, new = (set(fresh_guest(kernel, load_module=False, cpus=1).using("bpf")
+                    .profile("--wakers", "--", "sh", "-c", DUMP_PROGRAMS)
+                    .stdout.splitlines()) for kernel in ("6.1", "6.12"))
+    assert len(new) > 1000
+    # The two kernels have different hooks on sockets.
+    assert not {line for line in new - old if "bpf/sockets.h" not in line}
