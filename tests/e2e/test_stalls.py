@@ -116,8 +116,10 @@ def test_usual_and_rare(sleepprof, recording, count):
     assert len(recording.json(sleepprof)["stalls"]) == count
 
 
-def test_start_up_and_shutdown_are_none(sleepprof):
-    r = Server(window=None)
+@pytest.mark.parametrize("command_pid", [0, 100])
+def test_start_up_and_shutdown_are_none(sleepprof, command_pid):
+    """In a launched command they lie on the critical path."""
+    r = Server(window=None, command_pid=command_pid)
     thread = r.thread()
     thread.sleep(r.call(["main", "load"], "fsync"), 300 * MS)
     thread.sleep(r.call(["main", "step"], "nanosleep"), MS, times=3000)

@@ -117,6 +117,7 @@ static bool sleep_is_stall(const struct long_wait *wait)
 	const struct wait_site *wait_site = wait->hops[0].wait_site;
 	enum wait_kind kind = wait_site->wait.kind;
 	struct routine routine;
+	bool holds_work_up;
 
 	if (wait_site->facts.verdict == VERDICT_IDLE ||
 	    (wait_site->key.stack->frames[0]->flags & FRAME_MARKER &&
@@ -126,9 +127,11 @@ static bool sleep_is_stall(const struct long_wait *wait)
 	/* A shell or a build serves nobody, and its steps are of any length. */
 	if ((kind == WAIT_CHILD || kind == WAIT_JOIN) && !routine.has_home)
 		return false;
+	/* A command's last pause lies on its critical path, and yet holds up no work. */
+	holds_work_up = wait_site->facts.verdict == VERDICT_HARMFUL &&
+			wait_site->facts.evidence != EVIDENCE_PATH;
 	return routine.before && !is_regular(wait, &routine) &&
-	       (wait_site->facts.verdict == VERDICT_HARMFUL ||
-		stands_out(wait, &routine));
+	       (holds_work_up || stands_out(wait, &routine));
 }
 
 /* A thread that never sleeps has a turn for each like stretch that it ran. */
