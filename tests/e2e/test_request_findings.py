@@ -4,7 +4,7 @@
 import pytest
 
 from harness.metrics import Metrics
-from harness.recordings import KNOWS_FILES, UNFINISHED
+from harness.recordings import KNOWS_FILES, SOCKET_CLIENT, UNFINISHED
 from harness.served import (CALL, KNOWS_REQUESTS, QUEUE, RUNNING, SLEEP,
                             UNATTRIBUTED, Part, Served)
 from harness.timing import MS
@@ -168,6 +168,21 @@ def test_the_cause_comes_before_its_victim_in_another_process(sleepprof):
     assert (finding["address"], finding["subject"]["function"]) == (DATABASE,
                                                                     "nap")
     assert "holds up the requests to 127.0.0.1:80 (shop)" in finding["text"]
+
+
+def test_the_cause_comes_before_a_client_that_serves_nobody(sleepprof):
+    """The client's calls take a little longer than the requests do."""
+    r = Served(knows=KNOWS_FILES | KNOWS_REQUESTS, window=2000 * MS,
+               launched=True, version=2)
+    [client] = r.start("client")
+    database = r.thread("database", pid=200)
+    napping([90] * 20, r, database, address=DATABASE, name="database", pid=200)
+    for at in range(0, 1820, 91):
+        r.block(client, QUERY, at, at + 91, waker="interrupt",
+                object=(SOCKET_CLIENT, DATABASE))
+    r.answer(0, [91 * MS] * 20, address=DATABASE, upstream=True)
+    assert [each["subject"]["function"]
+            for each in findings(r, sleepprof)] == ["nap", "query"]
 
 
 def test_evidence_stays_in_its_own_service(sleepprof):

@@ -11,6 +11,17 @@ const struct endpoint_sum *upstream_find(const struct analysis_ctx *ctx,
 	return NULL;
 }
 
+const struct endpoint_sum *upstream_awaited(const struct analysis_ctx *ctx,
+					    const struct wait_site *wait_site)
+{
+	const struct object *object = wait_site->object;
+
+	if (object_type(object) != OBJECT_SOCKET_CLIENT ||
+	    wait_site->wait.kind != WAIT_SOCKET_READ)
+		return NULL;
+	return upstream_find(ctx, object->text + object->name_offset);
+}
+
 static bool takes_calls_to(const struct endpoint *listener,
 			   const struct endpoint *upstream)
 {
@@ -42,14 +53,12 @@ static bool is_call(const struct finding *finding)
 	return finding->requests.address && finding->kind != FINDING_QUEUE;
 }
 
-/* The largest finding of the process that answers a finding's calls, if it covers their time. */
+/* The largest finding of the upstream's process, if it covers the caller's time. */
 static struct finding *callee_finding(const struct analysis_ctx *ctx,
-				      const struct finding *caller)
+				      const struct finding *caller,
+				      const struct endpoint_sum *upstream)
 {
-	const struct endpoint_sum *callee =
-		is_call(caller) ?
-			upstream_listener(ctx, caller->requests.upstream) :
-			NULL;
+	const struct endpoint_sum *callee = upstream_listener(ctx, upstream);
 	struct finding *best = NULL;
 
 	array_for_each(finding, &ctx->diagnosis->findings)
@@ -67,6 +76,39 @@ static struct finding *callee_finding(const struct analysis_ctx *ctx,
 					(double)ctx->range_ns)) ?
 		       best :
 		       NULL;
+}
+
+/* Follows calls from the upstream on to the last finding. Gives NULL if there is none. */
+static struct finding *last_cause(const struct analysis_ctx *ctx,
+				  const struct finding *victim,
+				  const struct endpoint_sum *upstream,
+				  unsigned int *distance)
+{
+	struct finding *cause = callee_finding(ctx, victim, upstream), *next;
+
+	for (*distance = 0; cause && *distance < CHAIN_LIMIT; ++*distance) {
+		next = is_call(cause) ?
+			       callee_finding(ctx, cause,
+					      cause->requests.upstream) :
+			       NULL;
+		if (!next)
+			return cause;
+		cause = next;
+	}
+	/* Processes that call each other in a circle have no last one to blame. */
+	return NULL;
+}
+
+/* A client's wait keeps its finding, which has the client's own function, after its cause. */
+static void put_cause_first(const struct analysis_ctx *ctx,
+			    const struct finding *client)
+{
+	unsigned int distance;
+	struct finding *cause =
+		last_cause(ctx, client, client->awaited_upstream, &distance);
+
+	if (cause && cause->pid != client->pid)
+		cause->held_ns = MAX(cause->held_ns, client->held_ns + 1);
 }
 
 static void add_caller(struct finding *cause, const struct finding *victim,
@@ -90,16 +132,16 @@ void findings_cross_processes(struct analysis_ctx *ctx)
 	if (ctx_check(ctx, !told) || !told)
 		return;
 	array_for_each(victim, findings) {
-		struct finding *cause = callee_finding(ctx, victim), *next;
-		unsigned int distance = 0;
+		struct finding *cause;
+		unsigned int distance;
 
-		while (cause && distance < CHAIN_LIMIT &&
-		       (next = callee_finding(ctx, cause))) {
-			cause = next;
-			distance++;
-		}
-		/* Processes that call each other in a circle have no last one to blame. */
-		if (!cause || distance == CHAIN_LIMIT)
+		if (!victim->requests.listener)
+			put_cause_first(ctx, victim);
+		if (!is_call(victim))
+			continue;
+		cause = last_cause(ctx, victim, victim->requests.upstream,
+				   &distance);
+		if (!cause)
 			continue;
 		add_caller(cause, victim, distance);
 		told[victim - findings->items] = true;

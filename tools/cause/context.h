@@ -251,6 +251,9 @@ void callers_spread(struct span_parts *parts);
 /* The listener or the upstream that the report shows at that address, or NULL. */
 const struct endpoint_sum *upstream_find(const struct analysis_ctx *ctx,
 					 const char *address);
+/* The upstream from which the site reads, or NULL. */
+const struct endpoint_sum *upstream_awaited(const struct analysis_ctx *ctx,
+					    const struct wait_site *wait_site);
 const struct endpoint_sum *
 upstream_listener(const struct analysis_ctx *ctx,
 		  const struct endpoint_sum *upstream);

@@ -277,6 +277,7 @@ void finding_describe(struct analysis_ctx *ctx, struct finding *finding,
 	if (!largest)
 		return;
 	finding->subject = step_of(ctx, task, largest->wait_site);
+	finding->awaited_upstream = upstream_awaited(ctx, largest->wait_site);
 	if (wait_class(finding->subject.wait.kind)->doing_to)
 		name_objects(ctx, finding, list);
 	name_functions(ctx, finding, list, collection_ns ?: all_ns);

@@ -432,7 +432,7 @@ static bool may_follow_stream(const struct analysis_ctx *ctx,
 	    call->facts.away || call->facts.has_server_end ||
 	    wait_site->wait.serving || is_needed(ctx, wait_site))
 		return false;
-	upstream = upstream_find(ctx, object->text + object->name_offset);
+	upstream = upstream_awaited(ctx, wait_site);
 	return (upstream && request_sums_withheld(&upstream->sums)) ||
 	       (double)call->facts.timed_out_ns >=
 		       FINDING_SHARE * (double)call->facts.time_ns;

@@ -289,6 +289,8 @@ struct finding {
 	size_t first_site, site_count;
 	/* From the subject to the cause, or round a deadlock. May be empty. */
 	struct chain chain;
+	/* The upstream from which the subject waited for data, or NULL. */
+	const struct endpoint_sum *awaited_upstream;
 
 	struct wait_details wait;
 	struct request_details requests;
