@@ -106,10 +106,20 @@ def test_no_torn_stack(sleepprof, python):
             assert sides[1] in TASKS.read_text().splitlines()[line - 1]
 
 
+@pytest.fixture
+def profile_tasks(icount_guest):
+    """Python's first start in a guest waits for the host's files."""
+    command = SYSTEM, "-B", "-S", TASKS
+    if TASKS not in icount_guest.cached:
+        icount_guest.run([*command, "idle", "0.1"], check=True)
+        icount_guest.cached.add(TASKS)
+    return lambda *arguments: icount_guest.profile("--", *command, *arguments)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("mode", MODES)
-def test_first_finding_and_its_time(icount_guest, mode):
-    done = icount_guest.profile("--", SYSTEM, "-B", "-S", TASKS, mode, "3")
+def test_first_finding_and_its_time(profile_tasks, mode):
+    done = profile_tasks(mode, "3")
     function, doing = MODES[mode]
     finding, = done.report["findings"]
     assert finding["text"].startswith("Tasks of python3 spent")
@@ -120,17 +130,15 @@ def test_first_finding_and_its_time(icount_guest, mode):
 
 
 @pytest.mark.full
-def test_command_that_sleeps(icount_guest):
-    report = icount_guest.profile("--", SYSTEM, "-B", "-S", TASKS, "retry",
-                                  "20").report
+def test_command_that_sleeps(profile_tasks):
+    report = profile_tasks("retry", "20").report
     finding, = report["findings"]
     assert "sleeping on a timer at retry_upload" in finding["text"]
 
 
 @pytest.mark.full
-def test_background_tasks_get_no_finding(icount_guest):
-    report = icount_guest.profile("--", SYSTEM, "-B", "-S", TASKS, "idle",
-                                  "15").report
+def test_background_tasks_get_no_finding(profile_tasks):
+    report = profile_tasks("idle", "15").report
     assert not report["findings"]
     assert total(under(report, "serve_orders"), verdict="idle") == near(
         4 * 15e9, .05)

@@ -84,7 +84,9 @@ def test_however_built(icount_guest, release, flags):
 def test_first_finding_and_shares(icount_guest, waits, mode):
     # A sample may also find a network call running, so those need more.
     seconds = {"http": 30, "socket": 12}.get(mode, 3)
-    done = icount_guest.profile("--", waits, mode, seconds * 1000)
+    # The program is its own upstream, whose requests would be the finding.
+    done = icount_guest.profile("--no-requests", "--", waits, mode,
+                                seconds * 1000)
     function, doing = MODES[mode]
     doing = doing.format(upstream=re.search("upstream (.*)", done.stdout)[1])
     finding, = done.report["findings"]
