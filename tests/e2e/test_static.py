@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from harness.stacks import all_names, notes, whole_through
-from harness.timing import (MS, check_accounted, check_thread_times, near,
+from harness.timing import (check_accounted, check_thread_times, clock, near,
                             total)
 from lib import toolchain
 
@@ -87,18 +87,19 @@ def test_two_waits_in_an_empty_root(fresh_guest, kernel, static):
     machine = fresh_guest(kernel, icount=True)
     files = static(machine), machine.build("split.c", "-static")
     for backend in BACKENDS.get(kernel, ["module", "bpf", "stock"]):
-        report = json.loads(in_empty_root(
+        done = in_empty_root(
             machine, files,
             f"chroot $root /sleepprof-static --backend {backend} -o /out.json "
-            "/split 5 1 >&2 && cat $root/out.json", check=True).stdout)
+            "/split 5 1 >&2 && cat $root/out.json", check=True)
+        report = json.loads(done.stdout)
 
         assert report["backend"] == backend
         assert [thread["comm"] for thread in report["threads"]] == ["split"]
         check_accounted(report)
-        for site, ms in ("short_wait", 50), ("long_wait", 200):
+        for site in "short_wait", "long_wait":
             stacks = whole_through(report, "main", site)
             assert total(stacks, "count") == 5
-            assert total(stacks) == near(ms * MS)
+            assert total(stacks) == near(clock(done.stderr)[site])
         assert "do_nanosleep" in all_names(report)
 
 
