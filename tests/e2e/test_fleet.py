@@ -236,10 +236,11 @@ def test_prometheus_finds_the_convoy(host, build, tmp_path):
     assert float(first["value"][1]) == pytest.approx(expected, rel=0.05)
 
 
-# The first count outlasts the ten seconds in which the buffers fill.
+# The first count outlasts the ten seconds in which the buffers fill. On-CPU
+# samples would go on filling the caches of code addresses for minutes.
 CHURN = """set -e; cd /dev/shm; mkfifo in out
 {tool} record -a --keep=1s --trigger=500ms -o s.rec --interval=1s \\
-    --report=m.prom --report=p.pb.gz & tool=$!
+    --no-cpu-stacks --report=m.prom --report=p.pb.gz & tool=$!
 until [ -e m.prom ]; do kill -0 $tool; sleep 0.2; done
 {churn} <in >out &
 exec 3>in 4<out
