@@ -29,6 +29,17 @@ def waits(icount_guest, release):
 
 
 @pytest.fixture
+def upstream(icount_guest, waits):
+    """The address of a server that is not profiled."""
+    pid, address = icount_guest.run(
+        f"mkfifo upstream; {waits} serve >upstream 2>&1 & echo $!; "
+        "read -r address <upstream; rm upstream; echo $address",
+        check=True).stdout.split()
+    yield address
+    icount_guest.run(["kill", pid], check=True)
+
+
+@pytest.fixture
 def release():
     return None
 
@@ -81,14 +92,13 @@ def test_however_built(icount_guest, release, flags):
     pytest.param(release, mode, marks=[] if (release, mode) in EVERYDAY
                  else pytest.mark.full)
     for release in (None, *LATER_RELEASES) for mode in MODES])
-def test_first_finding_and_shares(icount_guest, waits, mode):
+def test_first_finding_and_shares(icount_guest, waits, upstream, mode):
     # A sample may also find a network call running, so those need more.
     seconds = {"http": 30, "socket": 12}.get(mode, 3)
-    # The program is its own upstream, whose requests would be the finding.
-    done = icount_guest.profile("--no-requests", "--", waits, mode,
-                                seconds * 1000)
+    done = icount_guest.profile("--", waits, mode, seconds * 1000,
+                                env={"UPSTREAM": upstream})
     function, doing = MODES[mode]
-    doing = doing.format(upstream=re.search("upstream (.*)", done.stdout)[1])
+    doing = doing.format(upstream=upstream)
     finding, = done.report["findings"]
     assert f"{doing} at {function}()" in finding["text"]
     assert finding["subject"]["function"] == function

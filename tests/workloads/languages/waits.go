@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
 // Goroutines that wait in one way: "waits MODE MILLISECONDS [IDLE_WORKERS]". It
-// prints "ready", and at the end its own clock. It serves its own upstream.
+// prints "ready", and at the end its own clock. It serves its own upstream,
+// unless $UPSTREAM has the address of another. "waits serve" is one, and prints that.
 package main
 
 import (
@@ -198,6 +199,13 @@ func main() {
 	}
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	upstream = listener.Addr().String()
+	if os.Args[1] == "serve" {
+		fmt.Println(upstream)
+		serve(listener)
+	}
+	if other := os.Getenv("UPSTREAM"); other != "" {
+		upstream = other
+	}
 	go serve(listener)
 	go worker(orders)
 	if len(os.Args) > 3 {
@@ -226,7 +234,6 @@ func main() {
 	for name, ns := range clocks {
 		fmt.Println("clock", name, atomic.LoadInt64(ns), 1)
 	}
-	fmt.Println("upstream", upstream)
 	if os.Args[1] == "parked" {
 		text := make([]byte, 1<<20)
 		fmt.Printf("\n%s", text[:runtime.Stack(text, true)])
