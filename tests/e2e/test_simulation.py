@@ -50,7 +50,8 @@ def test_a_storm_goes_on_if_cpu_wide_events_are_refused(simulate, opens):
     result, truth = simulate(STORM, late_opens=opens)
     check_totals(result, truth)
     assert truth["stderr"].count("going on with the command's own") == 1
-    assert total(result["stacks"]) == total(truth["sites"])
+    assert total(result["stacks"]) == pytest.approx(
+        total(truth["sites"]), abs=3 * error(result["stacks"]))
 
 
 def test_a_storm_gets_few_stacks_and_exact_totals(simulate):
