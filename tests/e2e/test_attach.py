@@ -89,6 +89,7 @@ def test_sleep_that_ends_in_death_is_timed(timed, build):
     check_accounted(report)
 
 
+@pytest.mark.full
 def test_process_and_machine_agree(timed, build):
     def shares(target):
         report = attach(timed, [build("crowd.c"), "3", "30000", "600000"],

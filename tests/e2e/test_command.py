@@ -122,6 +122,7 @@ def test_sigterm_is_passed_on(sleepprof, tmp_path):
     assert total(report["stacks"]) and not report["incomplete"]
 
 
+@pytest.mark.full
 def test_duration_leaves_the_command_to_finish(timed):
     done = timed.profile("--duration", "20s", "--", "sh", "-c",
                          "sleep 30; echo finished; exit 3", status=3)

@@ -150,6 +150,7 @@ def test_a_view_of_a_recording_agrees_with_a_live_run(simulate, recorded,
                 <= 3 * error(both[0] + both[1]))
 
 
+@pytest.mark.full
 def test_the_gate_of_diff_works_both_ways(simulate, host, tmp_path):
     def diff(after, seed, seconds=3):
         for name, sites, more in ("a", STORM, 0), ("b", after, 100):

@@ -38,6 +38,7 @@ def test_sockets_of_two_families_and_no_leader(timed, build):
     assert "answerer" in done.report["findings"][0]["text"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("name", ["module", "bpf"])
 def test_a_cpu_that_goes_and_comes_back(guest, build, name):
     online = "/sys/devices/system/cpu/cpu1/online"
@@ -52,6 +53,7 @@ def test_a_cpu_that_goes_and_comes_back(guest, build, name):
             >= thread(report, "split")["states_ns"]["S"])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("name, event", [("module", "finish_id"),
                                          ("stock", "sched_switch_id")])
 @pytest.mark.parametrize("result", [0, 1], ids=["drops", "passes"])

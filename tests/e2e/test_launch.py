@@ -75,7 +75,8 @@ def test_each_state_selects_its_stacks(host, state):
     select_state(host, state)
 
 
-@pytest.mark.parametrize("state", "SDR")
+@pytest.mark.parametrize("state", [
+    "D", *(pytest.param(state, marks=pytest.mark.full) for state in "SR")])
 def test_each_state_selects_its_time(timed, state):
     reported, own = select_state(timed, state)
 
@@ -105,6 +106,7 @@ def test_slow_synchronous_write(guest, build):
     assert 0 < main["runqueue_ns"] <= main["blocked_ns"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("option, kept", [("--min", "long_wait"),
                                           ("--max", "short_wait")])
 def test_length_filters(timed, build, option, kept):

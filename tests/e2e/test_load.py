@@ -104,6 +104,7 @@ def check_storm_and_calm(machine):
     check_accounted(report)
 
 
+@pytest.mark.full
 def test_exact_again_after_a_storm(timed):
     check_storm_and_calm(timed)
 
@@ -116,6 +117,7 @@ def test_stock_periods_on_each_kernel(fresh_guest, kernel):
     check_storm_and_calm(fresh_guest(kernel, icount=True, load_module=False))
 
 
+@pytest.mark.full
 def test_exact_never_samples(timed, build):
     command = "--", build("pingpong.c"), "2000"
     assert timed.profile(*command).report["threshold_ns"] > 0
@@ -199,6 +201,7 @@ def test_overflow_is_stated_as_time(timed):
     assert main["unaccounted_ns"] - unmarked < 0.01 * main["lifetime_ns"]
 
 
+@pytest.mark.full
 def test_storm_that_ends_in_a_deadlock(timed, build):
     done = outlive(timed, [build("storm.c", "-O0"), "600", "deadlock"],
                    "stuck")

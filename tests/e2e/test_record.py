@@ -68,6 +68,7 @@ def test_filters_can_be_chosen_later(timed, host, build, tmp_path):
     assert blocked("--until=100ms") + blocked("--from=100ms") == blocked()
 
 
+@pytest.mark.full
 def test_every_blocked_state_is_kept(timed, host, tmp_path):
     record_in_memory(timed, tmp_path, "--", "sh", "-c",
                      "(sleep 50; kill -CONT $$) & kill -STOP $$")

@@ -15,6 +15,7 @@ from benchmarks.diagnosis_recording import Results
 from benchmarks.diagnosis_user import USER
 from harness import ROOT
 from harness.recordings import unpacked
+from lib.toolchain import HOST
 
 RESULTS = Results(ROOT / "tests/fixtures/diagnosis")
 COLUMNS = "bpf", "module", "stock", USER
@@ -136,8 +137,10 @@ def test_the_wording_check(text, share, expected):
 
 
 @each_column
-def test_the_default_report_fits_40_lines_of_100_columns(sleepprof, judgements,
+def test_the_default_report_fits_40_lines_of_100_columns(stage, judgements,
                                                          column):
+    """The plain build starts far sooner than the sanitized one."""
+    sleepprof = stage.tool(HOST)
     for each in judgements:
         if each.outcome == "skipped":
             continue

@@ -395,7 +395,8 @@ def test_every_one_of_many_stacks_is_kept(sleepprof):
         f"leaf_{n}": n + 1 for n in range(50_000)}
 
 
-@pytest.mark.parametrize("format", ["tree", "html"])
+@pytest.mark.parametrize("format", [
+    "tree", pytest.param("html", marks=pytest.mark.full)])
 def test_memory_does_not_follow_the_length_of_the_run(sleepprof, format):
     def peak_kib(sleeps):
         r = Server(window=sleeps * 20 * US)
