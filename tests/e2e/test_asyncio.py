@@ -9,7 +9,7 @@ import pytest
 from harness.attach import attach
 from harness.live import Recorder
 from harness.runners import Profile
-from harness.stacks import names
+from harness.stacks import names, notes
 from harness.stage import WORKLOADS
 from harness.timing import near, total
 from lib import runtimes
@@ -176,3 +176,14 @@ def test_tasks_are_not_counted_before_all_are_listed(host):
                     "-p $pid --duration 25s", during="").report
     assert total(under(report, "serve_orders")) == near(
         50_000 * report["window_ns"], .02)
+    assert "are missing" not in notes(report)
+
+
+@pytest.mark.full
+def test_a_run_that_ends_before_all_are_listed_says_so(host):
+    python = runtimes.install("python", "3.14") / "bin/python3"
+    report = attach(host, [python, "-B", TASKS, "lock", 600, 100_000],
+                    "-p $pid --duration 4s", during="").report
+    assert not report["tasks"]
+    assert "The tasks of python3" in notes(report)
+    assert "the first count of them had not ended" in notes(report)

@@ -14,6 +14,8 @@
 #define SEND_NS (500 * NS_PER_MS)
 /* A runtime that is not found in this many rounds is not just starting. */
 #define PATIENCE_ROUNDS 10
+/* A first count that is unfinished for this long gets a note, if a report falls due. */
+#define UNFINISHED_NS NS_PER_S
 /*
  * A process that runs no tasks is left alone for an eighth of the time that it has been
  * so. That grows to a second, or until all such rounds take a tenth of the budget.
@@ -30,7 +32,7 @@ struct task_source {
 	const struct task_ops *ops;
 	/* It is large, so it waits for the first round. */
 	void *scratch;
-	bool noted_denied, noted_unknown;
+	bool noted_denied, noted_unknown, noted_unfinished;
 };
 
 struct sampled_process {
@@ -43,7 +45,9 @@ struct sampled_process {
 	uint64_t address;
 	const struct binary *binary;
 	unsigned int failures;
-	bool denied;
+	bool denied, was_counted;
+	/* Since when its first count has been under way, or 0. */
+	uint64_t unfinished_ns;
 	uint64_t turn;
 	/* At its latest round. */
 	size_t thread_count;
@@ -132,12 +136,31 @@ static int failure_note(struct task_sampler *sampler,
 			 own->denied ? "" : source->ops->versions);
 }
 
+static int unfinished_note(struct task_sampler *sampler,
+			   const struct sampled_process *own,
+			   const struct thread *thread, uint64_t time_ns)
+{
+	struct task_source *source = own->key.source;
+
+	if (source->noted_unfinished || !own->unfinished_ns ||
+	    time_ns < own->unfinished_ns + UNFINISHED_NS)
+		return 0;
+	source->noted_unfinished = true;
+	return sink_note(
+		sampler->config.sink,
+		"The %s of %s (pid %d) are missing, as the first count of them had not ended. With very many, it needs a longer run.",
+		source->ops->names->noun, thread->comm, thread->pid);
+}
+
 static int estimates_send(struct task_sampler *sampler,
 			  struct sampled_process *own, uint64_t time_ns)
 {
 	const struct thread *thread = thread_of(sampler, own);
-	int error = thread ? failure_note(sampler, own, thread) : 0;
+	int error = 0;
 
+	if (thread)
+		error = failure_note(sampler, own, thread) ?:
+				unfinished_note(sampler, own, thread, time_ns);
 	return error ?:
 		       task_estimates_send(&own->estimates, thread, time_ns,
 					   sampler->config.sink);
@@ -296,6 +319,11 @@ static int round_settle(struct task_sampler *sampler,
 	if (own->denied || result == -ENOEXEC)
 		return sampled_remove(sampler, own, now_ns);
 	own->due_ns = now_ns;
+	own->was_counted |= !result;
+	if (own->was_counted || result != -EAGAIN)
+		own->unfinished_ns = 0;
+	else if (!own->unfinished_ns)
+		own->unfinished_ns = now_ns;
 	own->failures += result == -ENOENT && sampler->round->remote.reads_left;
 	if (result == -ENODATA || own->failures > PATIENCE_ROUNDS)
 		own->due_ns += dormant_pause_ns(sampler, own, now_ns, cost_ns);
