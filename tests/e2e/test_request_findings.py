@@ -132,9 +132,10 @@ def test_a_wait_has_no_more_stuck_requests_than_threads(sleepprof):
     r = server()
     main, *workers = r.start("main", "worker", "worker", "worker")
     r.block(main, ACCEPT, 0, 2000, flags=UNFINISHED)
-    for worker, stack in zip(workers, (LOCK, LOCK, QUERY)):
-        r.block(worker, stack, 0, 2000, flags=UNFINISHED,
-                object=stack == QUERY and "socket to " + DATABASE or "table")
+    waits = [(LOCK, "table"), (LOCK, "table"),
+             (QUERY, f"socket to {DATABASE}")]
+    for worker, (stack, name) in zip(workers, waits):
+        r.block(worker, stack, 0, 2000, flags=UNFINISHED, object=name)
         r.request(0, [Part(UNATTRIBUTED, 2000 * MS, main)], unfinished=True)
     result = r.gauge(2000 * MS, 3, oldest=2000 * MS).json(sleepprof)
     assert sorted(request["steps"][0]["function"]
