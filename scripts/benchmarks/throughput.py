@@ -138,8 +138,6 @@ def with_interval(losses: Sequence[float]) -> str:
 
 def compare(options: Options, names: list[str], field: Field) -> None:
     need_root()
-    # A background job ignores SIGINT, and the contenders would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     columns = {}
     for name in names:
         with (tempfile.TemporaryDirectory(dir=options.scratch) as folder,

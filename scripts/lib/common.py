@@ -38,6 +38,8 @@ def say(message: str) -> None:
 
 def run_main(main: Callable[[], int], failure_status: int = 1) -> NoReturn:
     """Exit with main's status, cleaning up after SIGINT and SIGTERM too."""
+    # A background job ignores SIGINT, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         sys.exit(main())
