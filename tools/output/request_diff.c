@@ -7,11 +7,11 @@
 #include "profile/merge.h"
 
 struct sum_range {
-	const struct endpoint_sum *first, *end;
+	const struct endpoint_sum *items;
+	size_t count;
 };
 
-#define SUM_RANGE(array) \
-	((struct sum_range){ (array).items, (array).items + (array).count })
+#define SUM_RANGE(array) ((struct sum_range){ (array).items, (array).count })
 
 static bool has_address(const struct endpoint_sum *sum,
 			const struct endpoint_sum *other)
@@ -47,8 +47,7 @@ find_one(struct sum_range list, const struct endpoint_sum *like,
 {
 	const struct endpoint_sum *found = NULL;
 
-	for (const struct endpoint_sum *sum = list.first; sum != list.end;
-	     sum++) {
+	array_for_each(sum, &list) {
 		if (!fits(sum, like))
 			continue;
 		if (found)
@@ -96,16 +95,16 @@ static int add_pair(struct endpoint_changes *changes,
 static int pair_up(struct endpoint_changes *changes, struct sum_range before,
 		   struct sum_range after)
 {
-	const struct endpoint_sum *sum, *match;
+	array_for_each(sum, &after) {
+		const struct endpoint_sum *match =
+			find_match(before, after, sum);
 
-	for (sum = after.first; sum != after.end; sum++) {
-		match = find_match(before, after, sum);
 		if ((endpoint_sum_is_active(sum) ||
 		     (match && endpoint_sum_is_active(match))) &&
 		    add_pair(changes, match, sum))
 			return -ENOMEM;
 	}
-	for (sum = before.first; sum != before.end; sum++)
+	array_for_each(sum, &before)
 		if (endpoint_sum_is_active(sum) &&
 		    !find_match(after, before, sum) &&
 		    add_pair(changes, sum, NULL))

@@ -10,11 +10,11 @@
 
 /* A view of a request_profile's listeners or upstreams. */
 struct sum_list {
-	const struct endpoint_sum *first, *end;
+	const struct endpoint_sum *items;
+	size_t count;
 };
 
-#define SUM_LIST(array) \
-	((struct sum_list){ (array).items, (array).items + (array).count })
+#define SUM_LIST(array) ((struct sum_list){ (array).items, (array).count })
 
 /* Left out if nothing is known of them. */
 static void write_parts(FILE *out, const struct time_parts *parts,
@@ -59,8 +59,7 @@ static size_t write_list(FILE *out, struct sum_list list,
 		report->diagnosis->listeners.items;
 	size_t shown = 0, hidden = 0;
 
-	for (const struct endpoint_sum *sum = list.first; sum != list.end;
-	     sum++) {
+	array_for_each(sum, &list) {
 		struct label text = request_headline(sum);
 		struct label remarks = request_remarks(sum);
 		bool calls = sum->endpoint.is_upstream;
@@ -83,7 +82,7 @@ static size_t write_list(FILE *out, struct sum_list list,
 			label_append(&text, " %s", remarks.text);
 		paragraph_print(text.text, ink, out, screen);
 		if (!calls)
-			write_parts(out, &summaries[sum - list.first].parts,
+			write_parts(out, &summaries[sum - list.items].parts,
 				    screen);
 	}
 	return hidden;
