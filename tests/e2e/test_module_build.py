@@ -17,14 +17,15 @@ def test_no_warning_from_gcc_or_sparse(kernel):
 SINCE_5_18 = {"FILE_F_EP", "TASK___STATE",
               "KRETPROBE_FIND_RET_ADDR",
               "__TASK_STATE_INDEX", "SCHED_SWITCH_PREV_STATE"}
+SINCE_6_3 = SINCE_5_18 | {"ONE_PERF_CONTEXT", "SOCK_TRACEPOINTS"}
 
 
 @pytest.mark.parametrize("kernel, features", [
     ("5.10", set()),
     ("6.1", SINCE_5_18),
-    ("6.12", SINCE_5_18 | {"ONE_PERF_CONTEXT"}),
-    ("latest", SINCE_5_18 | {"ONE_PERF_CONTEXT", "SCHED_EXIT_TP",
-                             "SCHED_PROCESS_EXIT_GROUP_DEAD"})])
+    ("6.12", SINCE_6_3),
+    ("latest", SINCE_6_3 | {"SCHED_EXIT_TP",
+                            "SCHED_PROCESS_EXIT_GROUP_DEAD"})])
 def test_features_are_found(kernel, features):
     header = module.build(KERNELS[kernel]).parent / "module" / module.GENERATED
     assert {line.removeprefix("#define HAVE_")
