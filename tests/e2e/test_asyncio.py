@@ -147,8 +147,12 @@ def test_background_tasks_get_no_finding(profile_tasks):
 @pytest.mark.full
 @pytest.mark.parametrize("mode", ["shares", "busy"])
 def test_shares_are_the_programs_own(host, python, mode):
-    """The program's clock runs on while a task waits for its turn."""
-    done = host.profile("--", *python, mode, "6")
+    """The program's clock runs on while a task waits for its turn.
+
+    Rounds are paced by their cost. The sanitized build takes so few that its
+    standard error nears half the tolerance.
+    """
+    done = host.plain().profile("--", *python, mode, "10")
     spent = printed(done, "spent")
     sampled = {name: total(under(done.report, name)) for name in spent}
     print(mode, *(f"{name}: {sampled[name] / 1e9:.1f} s, true {ns / 1e9:.1f};"

@@ -56,7 +56,8 @@ def test_stack_on_a_hung_mount(host, build, tmp_path):
 @needs_root
 @pytest.mark.full
 def test_mmap_lock_that_is_never_released(host, build, tmp_path):
-    report = attach_on_hung_mount(host, build, "lock", tmp_path)
+    """At exit LeakSanitizer would wait to stop the thread that is stuck."""
+    report = attach_on_hung_mount(host.plain(), build, "lock", tmp_path)
 
     assert "its mmap lock was held" in notes(report)
     assert any("mmap" in name for stack in report["stacks"]

@@ -106,10 +106,17 @@ class Host(Machine):
     name = "host"
     arch = toolchain.HOST
     backend = "stock"
+    sanitized = True
 
     @property
     def sleepprof(self):
-        return self.stage.tool(self.arch, sanitized=True)
+        return self.stage.tool(self.arch, sanitized=self.sanitized)
+
+    def plain(self):
+        """The same machine, with the build that users run."""
+        view = copy.copy(self)
+        view.sanitized = False
+        return view
 
     def run(self, command, **options):
         if options.get("user") and os.geteuid():
