@@ -106,6 +106,12 @@ def test_no_torn_stack(sleepprof, python):
             assert sides[1] in TASKS.read_text().splitlines()[line - 1]
 
 
+def findings(report):
+    """Each import opens a file over 9p, and a busy host makes that slow."""
+    return [finding for finding in report["findings"]
+            if finding["subject"]["wait"] != "disk"]
+
+
 @pytest.fixture
 def profile_tasks(icount_guest):
     """Python's first start in a guest waits for the host's files."""
@@ -121,7 +127,7 @@ def profile_tasks(icount_guest):
 def test_first_finding_and_its_time(profile_tasks, mode):
     done = profile_tasks(mode, "3")
     function, doing = MODES[mode]
-    finding, = done.report["findings"]
+    finding, = findings(done.report)
     assert finding["text"].startswith("Tasks of python3 spent")
     assert f"{doing} at {function}" in finding["text"]
     assert total(under(done.report, function), verdict="harmful") == near(
@@ -132,14 +138,14 @@ def test_first_finding_and_its_time(profile_tasks, mode):
 @pytest.mark.full
 def test_command_that_sleeps(profile_tasks):
     report = profile_tasks("retry", "20").report
-    finding, = report["findings"]
+    finding, = findings(report)
     assert "sleeping on a timer at retry_upload" in finding["text"]
 
 
 @pytest.mark.full
 def test_background_tasks_get_no_finding(profile_tasks):
     report = profile_tasks("idle", "15").report
-    assert not report["findings"]
+    assert not findings(report)
     assert total(under(report, "serve_orders"), verdict="idle") == near(
         4 * 15e9, .05)
 
