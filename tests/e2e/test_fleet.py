@@ -238,16 +238,19 @@ def test_prometheus_finds_the_convoy(host, build, tmp_path):
 
 # The first count outlasts the ten seconds in which the buffers fill. On-CPU
 # samples would go on filling the caches of code addresses for minutes.
-CHURN = """set -e; cd /dev/shm; mkfifo in out
-{tool} record -a --keep=1s --trigger=500ms -o s.rec --interval=1s \\
+# mallinfo2() counts the free chunks in a thread's cache as allocated.
+CHURN = """set -e; cd /dev/shm; mkfifo in out ask heap
+GLIBC_TUNABLES=glibc.malloc.tcache_count=0 LD_PRELOAD={meter} \\
+    {tool} record -a --keep=1s --trigger=500ms -o s.rec --interval=1s \\
     --no-cpu-stacks --report=m.prom --report=p.pb.gz & tool=$!
 until [ -e m.prom ]; do kill -0 $tool; sleep 0.2; done
 {churn} <in >out &
-exec 3>in 4<out
+exec 3>in 4<out 5>ask 6<heap
 for count in 1000 9000; do
     echo $count >&3; read -r line <&4
     awk '/^RssAnon/ {{ print $2 }}' /proc/$tool/status
     cp m.prom {out}/$count.prom
+    echo >&5; head -n 1 <&6
 done
 kill $tool; wait $tool"""
 
@@ -256,17 +259,20 @@ kill $tool; wait $tool"""
 def test_churn_takes_no_more_memory_or_series(fresh_guest, build, tmp_path):
     guest = fresh_guest(load_module=False, icount=True)
     done = guest.run(CHURN.format(
-        tool=guest.sleepprof, out=tmp_path,
-        churn=build("cgroup_churn.c")), check=True, timeout=1200)
-    short_kib, long_kib = map(int, done.stdout.split())
+        tool=guest.sleepprof, out=tmp_path, churn=build("cgroup_churn.c"),
+        meter=build("heap_meter.c", "-shared", "-fPIC")),
+        check=True, timeout=1200)
+    short_kib, short_heap, long_kib, long_heap = map(int, done.stdout.split())
     early, late = (Metrics((tmp_path / f"{count}.prom").read_text())
                    for count in (1000, 9000))
-    print(short_kib, long_kib, "KiB;", len(early), len(late), "series;",
+    print(short_kib, long_kib, "KiB resident;", short_heap, long_heap,
+          "bytes allocated;", len(early), len(late), "series;",
           *(each.sum("watched_seconds_total") for each in (early, late)), "s")
     late.check_follows(early)
     assert 100 < len(late.services()) <= 201 and "other" in late.services()
     # A leak of 32 bytes, malloc's least, for each process would be more.
-    assert long_kib - short_kib < 9000 * 32 / 1024
+    assert long_heap - short_heap < 9000 * 32
+    assert long_kib < 1.1 * short_kib
 
 
 WITH_CAPABILITIES = """sysctl -q kernel.perf_event_paranoid=2
