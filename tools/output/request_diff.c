@@ -6,13 +6,6 @@
 
 #include "profile/merge.h"
 
-struct sum_range {
-	const struct endpoint_sum *items;
-	size_t count;
-};
-
-#define SUM_RANGE(array) ((struct sum_range){ (array).items, (array).count })
-
 static bool has_address(const struct endpoint_sum *sum,
 			const struct endpoint_sum *other)
 {
@@ -41,13 +34,13 @@ static bool has_both(const struct endpoint_sum *sum,
 
 /* The only one that fits, or NULL. */
 static const struct endpoint_sum *
-find_one(struct sum_range list, const struct endpoint_sum *like,
+find_one(const struct endpoint_sums *list, const struct endpoint_sum *like,
 	 bool (*fits)(const struct endpoint_sum *sum,
 		      const struct endpoint_sum *other))
 {
 	const struct endpoint_sum *found = NULL;
 
-	array_for_each(sum, &list) {
+	array_for_each(sum, list) {
 		if (!fits(sum, like))
 			continue;
 		if (found)
@@ -58,8 +51,8 @@ find_one(struct sum_range list, const struct endpoint_sum *like,
 }
 
 /* By its address; or by its program, as a test's server takes a new port in each run. */
-static const struct endpoint_sum *find_match(struct sum_range others,
-					     struct sum_range own,
+static const struct endpoint_sum *find_match(const struct endpoint_sums *others,
+					     const struct endpoint_sums *own,
 					     const struct endpoint_sum *sum)
 {
 	return find_one(others, sum, has_both)		  ?:
@@ -92,10 +85,11 @@ static int add_pair(struct endpoint_changes *changes,
 	return array_push(&changes->pairs, pair);
 }
 
-static int pair_up(struct endpoint_changes *changes, struct sum_range before,
-		   struct sum_range after)
+static int pair_up(struct endpoint_changes *changes,
+		   const struct endpoint_sums *before,
+		   const struct endpoint_sums *after)
 {
-	array_for_each(sum, &after) {
+	array_for_each(sum, after) {
 		const struct endpoint_sum *match =
 			find_match(before, after, sum);
 
@@ -104,7 +98,7 @@ static int pair_up(struct endpoint_changes *changes, struct sum_range before,
 		    add_pair(changes, match, sum))
 			return -ENOMEM;
 	}
-	array_for_each(sum, &before)
+	array_for_each(sum, before)
 		if (endpoint_sum_is_active(sum) &&
 		    !find_match(after, before, sum) &&
 		    add_pair(changes, sum, NULL))
@@ -219,10 +213,8 @@ int request_diff_init(struct request_diff *diff, const struct report *before,
 	const struct request_profile *old = &before->profile->requests,
 				     *new = &after->profile->requests;
 
-	if (pair_up(&diff->listeners, SUM_RANGE(old->listeners),
-		    SUM_RANGE(new->listeners)) ||
-	    pair_up(&diff->upstreams, SUM_RANGE(old->upstreams),
-		    SUM_RANGE(new->upstreams)))
+	if (pair_up(&diff->listeners, &old->listeners, &new->listeners) ||
+	    pair_up(&diff->upstreams, &old->upstreams, &new->upstreams))
 		return -ENOMEM;
 	array_for_each(pair, &diff->listeners.pairs) {
 		if (!has_known_parts(before, pair->before) ||

@@ -5,12 +5,16 @@
 
 #include "profile/filter.h"
 
+struct endpoint_sums {
+	ARRAY(struct endpoint_sum);
+};
+
 /* All zeroes is empty. */
 struct request_profile {
 	struct request_row *rows;
 
 	/* Set by request_profile_settle(). Those that took the most time come first. */
-	ARRAY(struct endpoint_sum) listeners, upstreams;
+	struct endpoint_sums listeners, upstreams;
 };
 
 /* What a request_profile works within. Strings go into the pool. */

@@ -8,14 +8,6 @@
 #define PARTS_SHOWN 4
 #define LEAST_PART_SHARE 0.05
 
-/* A view of a request_profile's listeners or upstreams. */
-struct sum_list {
-	const struct endpoint_sum *items;
-	size_t count;
-};
-
-#define SUM_LIST(array) ((struct sum_list){ (array).items, (array).count })
-
 /* Left out if nothing is known of them. */
 static void write_parts(FILE *out, const struct time_parts *parts,
 			const struct screen *screen)
@@ -51,7 +43,7 @@ static const struct endpoint_sum *main_listener(const struct report *report)
 }
 
 /* Gives the number of listeners or upstreams that were left out. */
-static size_t write_list(FILE *out, struct sum_list list,
+static size_t write_list(FILE *out, const struct endpoint_sums *list,
 			 const struct report *report, bool brief,
 			 const struct screen *screen)
 {
@@ -59,7 +51,7 @@ static size_t write_list(FILE *out, struct sum_list list,
 		report->diagnosis->listeners.items;
 	size_t shown = 0, hidden = 0;
 
-	array_for_each(sum, &list) {
+	array_for_each(sum, list) {
 		struct label text = request_headline(sum);
 		struct label remarks = request_remarks(sum);
 		bool calls = sum->endpoint.is_upstream;
@@ -82,7 +74,7 @@ static size_t write_list(FILE *out, struct sum_list list,
 			label_append(&text, " %s", remarks.text);
 		paragraph_print(text.text, ink, out, screen);
 		if (!calls)
-			write_parts(out, &summaries[sum - list.items].parts,
+			write_parts(out, &summaries[sum - list->items].parts,
 				    screen);
 	}
 	return hidden;
@@ -106,11 +98,9 @@ void requests_write(FILE *out, const struct report *report, bool brief,
 
 	if (!requests->rows)
 		return;
-	hidden = write_list(out, SUM_LIST(requests->listeners), report, brief,
-			    screen);
+	hidden = write_list(out, &requests->listeners, report, brief, screen);
 	write_hidden(out, hidden, "more listener", screen);
-	hidden = write_list(out, SUM_LIST(requests->upstreams), report, brief,
-			    screen);
+	hidden = write_list(out, &requests->upstreams, report, brief, screen);
 	write_hidden(out, hidden, "more upstream", screen);
 	fputc('\n', out);
 }
