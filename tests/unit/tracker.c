@@ -110,6 +110,30 @@ START_TEST(a_sleep_that_a_snapshot_saw_is_paired)
 }
 END_TEST
 
+START_TEST(a_snapshot_between_switch_in_and_finish_keeps_the_pair)
+{
+	bool is_this_sleep = _i;
+	int in_ms = is_this_sleep ? 20 : 12;
+	struct sleepprof_snapshot look = {
+		.flags = SLEEPPROF_FLAG_ON_CPU,
+		.since_ns = AT(in_ms),
+		.time_ns = AT(in_ms),
+		.totals = { .on_cpu_ns = 10 * NS_PER_MS,
+			    .interruptible_ns = (in_ms - 10) * NS_PER_MS }
+	};
+
+	feed_begin(CAPABILITY_TOTALS, BIT(STATE_S), AT(100));
+	feed_sample(1, AT(10), EVENT_SWITCH, -1,
+		    (struct sample_record){ .out.state = S });
+	feed(1, AT(in_ms),
+	     (struct record){ .type = RECORD_SNAPSHOT,
+			      .snapshot.totals = &look });
+	feed_finish(is_this_sleep ? 10 : 12, 20, 10, UINT64_MAX);
+
+	ck_assert_uint_eq(feed_end().paired, is_this_sleep);
+}
+END_TEST
+
 static size_t count_overdue(int ms)
 {
 	struct thread_list list = {};
@@ -403,6 +427,9 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, finish_stamped_before_its_switch);
 	tcase_add_test(tests, snapshot_between_a_switch_and_its_finish);
 	tcase_add_loop_test(tests, a_sleep_that_a_snapshot_saw_is_paired, 0, 2);
+	tcase_add_loop_test(
+		tests, a_snapshot_between_switch_in_and_finish_keeps_the_pair,
+		0, 2);
 	tcase_add_test(tests, a_look_that_met_the_mmap_lock_is_repeated);
 	tcase_add_test(tests, so_is_one_of_the_stock_back_end);
 	tcase_add_test(tests, no_pairing_across_a_gap);

@@ -195,8 +195,10 @@ static bool is_same_interval(const struct tracker *tracker,
 			     const struct totals_sample *totals_sample)
 {
 	const struct off_cpu_interval *interval = &task->interval;
+	bool overtaken = totals_sample->finished &&
+			 totals_sample->to_ns == task->finish.seen_back_ns;
 
-	if (task->phase != PHASE_OFF || totals_sample->on_cpu)
+	if ((task->phase != PHASE_OFF && !overtaken) || totals_sample->on_cpu)
 		return false;
 	if (task->finish.confirmed_ns)
 		return interval->start_ns == totals_sample->from_ns;
@@ -445,6 +447,8 @@ static int take_snapshot(struct tracker *tracker, struct task *task,
 	if (error)
 		return error;
 	if (totals_sample.on_cpu) {
+		if (task->phase == PHASE_OFF)
+			finish->seen_back_ns = snapshot->since_ns;
 		task->phase = PHASE_RUNNING;
 		return 0;
 	}

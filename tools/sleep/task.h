@@ -72,6 +72,8 @@ struct finish_state {
 	enum state first_state;
 	/* The off-CPU interval is known to have lasted until then; 0 if only presumed. */
 	uint64_t confirmed_ns;
+	/* The switch-in that ended the interval, if a snapshot saw it before the finish event. */
+	uint64_t seen_back_ns;
 	/* A sched_switch has told of it. */
 	bool has_switch;
 	/* start_ns of the last finish event, by which a duplicate is known. */
