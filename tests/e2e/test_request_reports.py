@@ -15,7 +15,7 @@ from harness.timing import MS
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 SECOND = 1000 * MS
 # By enum tally.
-IRREGULAR, OVERLAP = 9, 11
+IRREGULAR, OVERLAP, CONTROL = 9, 11, 14
 
 
 class Accepting(Served):
@@ -100,11 +100,13 @@ def test_filters_choose_by_the_process(sleepprof):
     assert not result["upstreams"]
 
 
-@pytest.mark.parametrize("irregular, is_withheld", [(20, False), (40, True)])
-def test_a_few_odd_connections_leave_the_rest_timed(sleepprof, irregular,
+@pytest.mark.parametrize("sign, irregular, is_withheld", [
+    (OVERLAP, 20, False), (OVERLAP, 40, True),
+    (CONTROL, 2, False), (CONTROL, 3, True)])
+def test_a_few_odd_connections_leave_the_rest_timed(sleepprof, sign, irregular,
                                                     is_withheld):
     recording = Accepting().answer(0, [MS] * 100, tallies={
-        IRREGULAR: irregular, OVERLAP: irregular}).chosen(0, MS)
+        IRREGULAR: irregular, sign: irregular}).chosen(0, MS)
     result = recording.json(sleepprof)
     listener, = result["endpoints"]
     metrics = Metrics(recording.run(sleepprof, "--format=prometheus").stdout)
@@ -112,8 +114,9 @@ def test_a_few_odd_connections_leave_the_rest_timed(sleepprof, irregular,
     assert (listener["p50_ns"] is None) == is_withheld
     assert bool(result["requests"]) != is_withheld
     assert bool(metrics.sum("request_duration_seconds_count")) != is_withheld
-    assert ("withheld" if is_withheld else "20 exchanges left out") in (
-        recording.tree(sleepprof, COLUMNS="400"))
+    assert listener["requests"] == 100 + irregular * is_withheld
+    assert ("withheld" if is_withheld else f"{irregular} exchanges left out"
+            ) in recording.tree(sleepprof, COLUMNS="400")
 
 
 def test_the_slowest_come_once_and_in_order(sleepprof):

@@ -117,6 +117,8 @@ enum doubt request_sums_withheld(const struct request_sums *sums)
 	double answered = (double)sums->tallies[TALLY_ANSWERED];
 	double irregular = (double)sums->tallies[TALLY_IRREGULAR];
 	double doubtful = -irregular;
+	/* One odd turn says nothing about the others, if there are any. */
+	double tolerated = fmax(DOUBTFUL_SHARE * answered, 1);
 	enum doubt main = DOUBT_NONE;
 
 	for (enum doubt doubt = DOUBT_NONE + 1; doubt < DOUBT_COUNT; doubt++) {
@@ -124,9 +126,12 @@ enum doubt request_sums_withheld(const struct request_sums *sums)
 		if (doubts[doubt] > (main ? doubts[main] : 0))
 			main = doubt;
 	}
-	/* One odd turn says nothing about the others, if there are any. */
+	/*
+	 * Unlike a replica's connection, one that speaks HTTP/2 carries the listener's
+	 * requests, and others like it may not have been recognised.
+	 */
 	if (irregular >= IRREGULAR_SHARE * (answered + irregular) ||
-	    doubtful > fmax(DOUBTFUL_SHARE * answered, 1) ||
+	    doubtful > tolerated || (double)doubts[DOUBT_CONTROL] > tolerated ||
 	    !sums->tallies[TALLY_TIMED])
 		return main;
 	return DOUBT_NONE;
