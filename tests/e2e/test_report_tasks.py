@@ -4,7 +4,7 @@
 import pytest
 
 from harness.recordings import MARKER, MS, PYTHON, S, entry, signed
-from harness.served import KNOWS_REQUESTS, Part, Served
+from harness.served import KNOWS_REQUESTS, QUEUE, Part, Served
 
 TASKS, TIMEOUT, POOL = 24, 7, 8
 PACKAGES = "/usr/lib/python3/dist-packages/"
@@ -94,6 +94,24 @@ def test_a_queue_of_connections_stays_a_pool(sleepprof):
     text, = Loop().serve(POOL).suspend(PAY, "Queue.get", tasks=4).texts(
         sleepprof)
     assert "queued inside the server" in text
+
+
+def test_handlers_outweigh_an_estimated_queue_but_not_a_measured_one(
+        sleepprof):
+    """100 ms pass before the read. The thread that answers writes another
+    reply 200 ms later, as a pool's worker would before it was free.
+    """
+    loop = Loop()
+    for number in range(20):
+        loop.request(number * 50 * MS, shared=True, parts=[
+            Part(QUEUE, 100 * MS, loop.main), Part(QUEUE, 200 * MS, loop.main),
+            Part(TIMEOUT, 100 * MS, loop.main)])
+    loop.answer(0, [400 * MS] * 20, queued=100 * MS)
+    listener, = loop.suspend(PAY, "sleep", tasks=3).json(
+        sleepprof)["endpoints"]
+    assert [(part["kind"], round(part["share"], 2))
+            for part in listener["parts"] if part["share"]] == [
+        ("timer", .75), ("queue", .25)]
 
 
 def test_handlers_that_await_other_tasks(sleepprof):

@@ -96,7 +96,11 @@ static bool is_opaque(const struct wait_site *site)
 	return !site || !site->wait.function || is_poller(site);
 }
 
-/* The log's own account of a pool stands, unless the handlers show what they queue for. */
+/*
+ * The log's own account of a pool stands, unless the handlers show what they queue for.
+ * An estimated queue assumes that a thread serves one request at a time, which a
+ * thread that runs tasks does not.
+ */
 static bool handlers_explain(const struct handler_waits *waits,
 			     const struct span_part_key *key)
 {
@@ -104,6 +108,8 @@ static bool handlers_explain(const struct handler_waits *waits,
 		return false;
 	if (key->kind == PART_SLEEP)
 		return is_opaque(key->wait_site);
+	if (key->kind == PART_QUEUE)
+		return key->estimated;
 	return key->kind == PART_TIMEOUT || key->kind == PART_UNATTRIBUTED ||
 	       (key->kind == PART_POOL && waits->contend);
 }
