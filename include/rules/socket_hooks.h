@@ -191,12 +191,32 @@ RULE_APART int unix_take_read(struct watch *watch, __u64 key, __u32 bytes)
 	return 0;
 }
 
+/*
+ * Before a write, with nothing left to read. If a question came after the turn's
+ * latest part, the hook of its read gave up. Without that read, the answer would
+ * join the previous one, or pass for a greeting.
+ */
+static __always_inline void
+unix_take_missed_read(const struct hook_context *hook,
+		      struct connection *connection)
+{
+	__u64 arrived_ns = RULE_READ_ONCE(connection->arrived_ns);
+
+	if (RULE_LIKELY(arrived_ns <= connection->turn.last_ns) ||
+	    connection->role != ROLE_SERVER)
+		return;
+	connection_read(hook, connection, arrived_ns, connection->arrived_bytes,
+			false);
+	connection->turn.flags |= TURN_DAMAGED;
+}
+
 /* @inodes has the writer's in its upper half, and the reader's in its lower. */
 RULE_APART int unix_take_write(struct watch *watch, __u64 key, __u64 inodes,
 			       __u64 now, __u32 bytes)
 {
 	struct hook_context hook = { .watch = watch };
 	struct connection *connection;
+	bool unread;
 
 	hook_identify(&hook);
 	connection = unix_lock(
@@ -204,8 +224,10 @@ RULE_APART int unix_take_write(struct watch *watch, __u64 key, __u64 inodes,
 		(struct socket_identity){ inodes >> 32, (__u32)inodes }, 0);
 	if (!connection)
 		return 0;
-	connection_write(&hook, connection, now, bytes,
-			 READ_QUEUE(socket_at(key), qlen));
+	unread = READ_QUEUE(socket_at(key), qlen);
+	if (!unread)
+		unix_take_missed_read(&hook, connection);
+	connection_write(&hook, connection, now, bytes, unread);
 	connection_unlock(connection);
 	return 0;
 }

@@ -23,6 +23,8 @@ struct conditions {
 	int late_writes, missed_reads, missed_last_writes, missed_closes;
 	/* No other thread reads before a write's hook has run. */
 	bool one_thread;
+	/* In percent: the hook of a Unix socket's read finds the entry locked. */
+	int locked_reads;
 };
 
 /* A socket's memory, which is reused at once, by either family. */
@@ -201,14 +203,28 @@ static void ask(struct far_end *peer)
 		run_write_hook(peer);
 }
 
+static void read_while_locked(struct far_end *peer)
+{
+	uint64_t key = key_of(peer->own);
+	struct connection *connection = connection_lock(
+		&world.watch, slot_find(&world.watch, key), key);
+
+	hook_transfer(HOOK, key, QUESTION);
+	connection_unlock(connection);
+}
+
 static void take_question(struct far_end *peer)
 {
 	bool tcp = is_tcp(peer->listener);
+	int locked_reads = tcp ? 0 : world.conditions.locked_reads;
 
 	peer->own->sk.sk_receive_queue.qlen = 0;
 	if (tcp)
 		peer->own->tcp.copied_seq += QUESTION;
-	if (!tcp || peer->hook_due || !chance(world.conditions.missed_reads))
+	if (locked_reads && chance(locked_reads))
+		read_while_locked(peer);
+	else if (!tcp || peer->hook_due ||
+		 !chance(world.conditions.missed_reads))
 		hook_transfer(HOOK, key_of(peer->own), QUESTION);
 	if (peer->hook_due)
 		run_write_hook(peer);
@@ -437,7 +453,7 @@ static double check_times(void)
 }
 
 static const struct conditions roomy = {
-	40, { 64, 4096, 4096 }, 20 * NS_PER_MS, 0, 0, 0, 0, false
+	40, { 64, 4096, 4096 }, 20 * NS_PER_MS, 0, 0, 0, 0, false, 0
 };
 
 START_TEST(every_request_is_exact_as_addresses_are_reused)
@@ -473,6 +489,21 @@ START_TEST(a_missed_read_before_a_late_write_is_not_timed)
 	conditions.late_writes = conditions.missed_reads = 10;
 	simulate(conditions, _i);
 	ck_assert(check_times() > 0.98);
+}
+END_TEST
+
+START_TEST(a_unix_read_that_gave_up_is_counted_and_not_timed)
+{
+	struct conditions conditions = roomy;
+
+	conditions.locked_reads = 5;
+	simulate(conditions, _i);
+	for (int i = 0; i < LISTENERS; i++) {
+		ck_assert_uint_eq(world.sums[i].tallies[TALLY_ANSWERED],
+				  world.answered[i]);
+		ck_assert_uint_eq(world.sums[i].tallies[TALLY_HANDSHAKES], 0);
+	}
+	ck_assert(check_times() < 1);
 }
 END_TEST
 
@@ -523,6 +554,8 @@ static void add_tests(TCase *tests)
 			    4);
 	tcase_add_loop_test(
 		tests, a_missed_read_before_a_late_write_is_not_timed, 0, 3);
+	tcase_add_loop_test(
+		tests, a_unix_read_that_gave_up_is_counted_and_not_timed, 0, 3);
 	tcase_add_loop_test(tests, splice_with_late_or_missed_writes_is_exact,
 			    0, 3);
 	tcase_add_loop_test(tests, a_full_table_is_told_and_mixes_nothing, 0,
