@@ -52,6 +52,11 @@ OTHERS = [
     Case("pipelined", "r64w100" * 40, "w640r1000" * 4),
     Case("unused", "", "", clients=0),
 ]
+# An emulator stops one CPU while it runs the other. If that is inside a hook,
+# all the hooks of a request can find its socket locked. The host's CPUs do run
+# together, so tests there use them all.
+ONE_CPU = ("for each in $$ $pid $(cat /proc/$pid/task/$pid/children); do "
+           "taskset -apc 0 $each || exit; done >/dev/null")
 
 
 def check_counted(run, case):
@@ -77,7 +82,8 @@ def check_counted(run, case):
 
 
 def check_conformance(machine):
-    run = serve(machine, COUNTED + HUNG + OTHERS)
+    run = serve(machine, COUNTED + HUNG + OTHERS,
+                before="" if machine.name == "host" else ONE_CPU)
     for case in COUNTED:
         check_counted(run, case)
     assert run.listener("login")["handshakes"]["connections"] == 40
