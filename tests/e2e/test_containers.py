@@ -7,9 +7,10 @@ import re
 
 import pytest
 
+from harness.attach import outlive
 from harness.stacks import all_names, whole_through
 
-UNSHARE = "unshare", "--pid", "--fork", "--mount-proc"
+UNSHARE = "unshare", "--pid", "--fork", "--kill-child", "--mount-proc"
 DOCKER_ID = "0123456789abcdef" * 4
 DOCKER_CGROUP = f"/docker-{DOCKER_ID}.scope"
 
@@ -31,7 +32,9 @@ def native(host):
 
 
 def contained(program, *arguments, before=""):
-    """As pid 1, from a file that exists only in its own mount namespace."""
+    """As pid 1, from a file that exists only in its own mount namespace. The
+    tool can open that file only while the program lives.
+    """
     return (*UNSHARE, "sh", "-c",
             f'mount -t tmpfs none /mnt && cp "$0" /mnt/inner && {before}'
             'exec /mnt/inner "$@"', program, *arguments)
@@ -44,8 +47,8 @@ def thread_named(report, comm):
 
 
 def test_from_outside(machine, build):
-    report = machine.profile(
-        "--", *contained(build("frames.c"), "four")).report
+    report = outlive(machine, contained(build("frames.c"), "four", "stay"),
+                     "done").report
     stack = whole_through(report, "main", "four_ways")[0]
     inner = thread_named(report, "inner")
     assert stack["pid"] == inner["pid"] != 1
@@ -80,9 +83,10 @@ def test_from_inside(machine, build):
 
 
 def test_perf_map_under_the_inner_pid(native, build):
-    report = native.profile("--", *contained(
-        build("jit.c"), "true", "echo $ADDRESS 20 inside >$MAP",
-        before="mount -t tmpfs none /tmp && ")).report
+    report = outlive(native, contained(
+        build("jit.c"), "true",
+        "echo $ADDRESS 20 inside >$MAP; echo done; sleep infinity",
+        before="mount -t tmpfs none /tmp && "), "done").report
     whole_through(report, "main", "inside", "callback")
 
 
@@ -96,8 +100,8 @@ def test_link_cannot_leave_the_container(native, build, tmp_path, link):
     prepare = f"ln -s {link.format(tmp_path / 'debug')} /mnt/debug && "
     hide = f"mount -t tmpfs none {tmp_path} && "
     for before, named in (prepare, True), (prepare + hide, False):
-        report = native.profile("--", *contained(tmp_path / "bare", "four",
-                                                 before=before)).report
+        report = outlive(native, contained(tmp_path / "bare", "four", "stay",
+                                           before=before), "done").report
         assert ("four_ways" in all_names(report)) == named
 
 

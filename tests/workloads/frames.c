@@ -183,6 +183,8 @@ FRAME int main(int argc, char **argv)
 
 	if (!strcmp(kind, "four")) {
 		four_ways();
+		if (argc > 2 && dprintf(STDOUT_FILENO, "done\n") > 0)
+			pause();
 	} else if (!strcmp(kind, "signal")) {
 		interrupted(argc > 2 ? SA_ONSTACK : 0);
 	} else if (!strcmp(kind, "thread")) {
